@@ -1,0 +1,1 @@
+"""An L-layer network in NumPy."""

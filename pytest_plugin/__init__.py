@@ -1,0 +1,1 @@
+"""shapecheck's pytest plugin."""

@@ -1,0 +1,39 @@
+"""Find wrong dimensions and wrong gradients in networks written by hand in NumPy.
+
+PYTEST_DONT_REWRITE: this package may be imported before pytest starts.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from shapecheck.findings import Finding as Finding
+    from shapecheck.findings import GradientError as GradientError
+    from shapecheck.findings import InputError as InputError
+    from shapecheck.findings import Report as Report
+    from shapecheck.findings import ShapeError as ShapeError
+    from shapecheck.findings import SpecError as SpecError
+    from shapecheck.findings import UsageError as UsageError
+
+# Each name is imported on first use, so that a caller pays only for the part that it needs.
+_EXPORTS = {
+    "findings": "Finding Report ShapeError GradientError UsageError SpecError InputError",
+    "shapes": "checked assert_shape assert_network",
+    "gradients": "check_gradients assert_gradients",
+    "tracing": "watch",
+    "api": "check",
+    "notebook": "load_ipython_extension unload_ipython_extension",
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
+__all__ = [name for name, module in _HOMES.items() if module != "notebook"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'shapecheck' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"shapecheck.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,1 @@
+"""The checks of one network, against itself and against a reference."""

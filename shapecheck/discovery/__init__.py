@@ -1,0 +1,1 @@
+"""Someone's code behind one `Network` protocol."""

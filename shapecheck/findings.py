@@ -1,0 +1,200 @@
+"""The one result type. Exceptions carry it; every other output only renders it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
+from typing import Any, Literal, TypeVar
+
+SCHEMA = 1
+
+Status = Literal["pass", "fail", "unchecked"]
+Severity = Literal["error", "note"]
+Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Operand:
+    """One of the arrays that take part in a mismatch."""
+
+    name: str  # an argument's name, or an expression's source text
+    shape: Shape | None  # None for a value that is no array
+    spec: str | None = None  # what was promised, such as '"n_l n_prev"'
+    remark: str | None = None  # set on the culprit, such as "expected (4, 3)"
+    clashing_axes: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One mistake, or one thing worth knowing, at its cause."""
+
+    rule: str
+    message: str
+    severity: Severity = "error"
+    help: str | None = None
+    function: str | None = None
+    tensor: str | None = None
+    file: str | None = None
+    cell: int | None = None  # counts all of a notebook's cells, from 1
+    line: int | None = None  # from 1, within the cell or file
+    source: str | None = None  # the text of that line
+    span: tuple[int, int] | None = None  # the characters of `source` to underline
+    label: str | None = None  # printed beside the underline
+    operands: tuple[Operand, ...] = ()
+    notes: tuple[str, ...] = ()  # the evidence
+    fix: str | None = None  # a unified diff
+    proof: str | None = None  # why the fix can be trusted: "all 14 checks pass with it"
+
+    def __str__(self) -> str:
+        from shapecheck.render.text import finding_lines, plain
+
+        return plain(finding_lines(self))
+
+
+@dataclass(frozen=True)
+class Check:
+    """One thing that was tested, and how it came out."""
+
+    name: str
+    status: Status
+    reason: str | None = None  # why it is unchecked, and the way forward
+    decisive: bool = True  # left unchecked, it keeps the whole verdict from passing
+
+
+@dataclass(frozen=True)
+class DimensionRow:
+    """One array of a network: the shape that it needs beside the shape that it has."""
+
+    name: str  # "W1", "A0", "db2"
+    layer: int
+    symbolic: str  # "(n1, n0)"
+    expected: tuple[int | None, ...]  # None for a size that nothing tells
+    actual: Shape | None  # None where the array is missing, or was not given
+    ok: bool = True
+
+
+@dataclass(frozen=True)
+class GradientRow:
+    """One tensor's gradient beside the slope of the cost."""
+
+    tensor: str
+    status: Status
+    shape: Shape = ()
+    layer: int | None = None
+    error: float | None = None  # relative; None where it is not a finite number
+    kind: str | None = None  # the rule that names the mistake
+    factor: float | None = None  # set where the gradient is this multiple of the true one
+    remark: str | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """Everything that one run found out about one target."""
+
+    target: str
+    checks: tuple[Check, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    found: tuple[str, ...] = ()  # what was recognised, and what was assumed
+    dimensions: tuple[DimensionRow, ...] = ()
+    gradients: tuple[GradientRow, ...] = ()
+    seed: int | None = None
+
+    @property
+    def schema(self) -> int:
+        return SCHEMA
+
+    @property
+    def errors(self) -> tuple[Finding, ...]:
+        return tuple(finding for finding in self.findings if finding.severity == "error")
+
+    @property
+    def verdict(self) -> Status:
+        """Derived, so that no report can pass without a check that passed."""
+        if self.errors or any(check.status == "fail" for check in self.checks):
+            return "fail"
+        decisive = {check.status for check in self.checks if check.decisive}
+        return "pass" if decisive == {"pass"} else "unchecked"
+
+    def __bool__(self) -> bool:
+        """`assert report` holds only for a pass."""
+        return self.verdict == "pass"
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"schema": SCHEMA, "target": self.target, "verdict": self.verdict, **asdict(self)}
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Report:
+        return _rebuild(cls, data)
+
+    def __repr__(self) -> str:
+        from shapecheck.render.text import plain, report_lines
+
+        return plain(report_lines(self))
+
+
+_Record = TypeVar("_Record")
+_ROW_TYPES: dict[str, type] = {
+    "checks": Check,
+    "findings": Finding,
+    "operands": Operand,
+    "dimensions": DimensionRow,
+    "gradients": GradientRow,
+}
+
+
+def _rebuild(kind: type[_Record], data: Mapping[str, Any]) -> _Record:
+    """Undo `asdict` and JSON, which turn records into dicts and tuples into lists."""
+    values = {f.name: data[f.name] for f in fields(kind) if f.name in data}  # type: ignore[arg-type]
+    for name, value in values.items():
+        if name in _ROW_TYPES:
+            values[name] = tuple(_rebuild(_ROW_TYPES[name], row) for row in value)
+        elif isinstance(value, list):
+            values[name] = tuple(value)
+    return kind(**values)
+
+
+class CheckError(AssertionError):
+    """The checked code has a mistake, which `report` describes."""
+
+    def __init__(self, report: Report) -> None:
+        super().__init__(report)
+        self.report = report
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return self.report.findings
+
+    def __str__(self) -> str:
+        from shapecheck.render.text import exception_lines, plain
+
+        return plain(exception_lines(self.report))
+
+
+class ShapeError(CheckError, TypeError):
+    """An array does not have the shape or dtype that was promised."""
+
+    __module__ = "shapecheck"
+
+
+class GradientError(CheckError):
+    """A gradient is wrong, or could not be checked."""
+
+    __module__ = "shapecheck"
+
+
+class UsageError(ValueError):
+    """shapecheck itself was called wrongly; this says nothing about the checked code."""
+
+    __module__ = "shapecheck"
+
+
+class SpecError(UsageError):
+    """A shape annotation is malformed, or cannot be resolved."""
+
+    __module__ = "shapecheck"
+
+
+class InputError(UsageError):
+    """A file cannot be read, holds no code, or is past a limit."""
+
+    __module__ = "shapecheck"

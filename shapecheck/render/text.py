@@ -1,0 +1,215 @@
+"""Results as lines of styled text, which a terminal colours and everything else joins."""
+
+import re
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+
+from shapecheck.findings import DimensionRow, Finding, GradientRow, Report
+
+WIDTH = 80
+Line = Sequence[tuple[str, str]]  # pieces of (text, rich style)
+
+_STYLES = {
+    "error": "bold red",
+    "fail": "bold red",
+    "note": "bold cyan",
+    "pass": "bold green",
+    "unchecked": "bold yellow",
+}
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_HUNK = re.compile(r"@@ -\d+(?:,\d+)? \+(\d+)")
+
+
+def visible(text: str) -> str:
+    """Keep a learner's text from steering the terminal."""
+    return _CONTROL.sub(lambda match: repr(match.group())[1:-1], text)
+
+
+def plain(lines: Iterable[Line]) -> str:
+    return "\n".join(visible("".join(text for text, _ in line)).rstrip() for line in lines)
+
+
+def shape_text(shape: Sequence[int | None] | None) -> str:
+    if shape is None:
+        return "-"
+    sizes = ["?" if size is None else str(size) for size in shape]
+    return f"({', '.join(sizes)}{',' * (len(sizes) == 1)})"
+
+
+def place_text(finding: Finding) -> str:
+    parts = [
+        finding.file,
+        finding.cell and f"cell {finding.cell}",
+        finding.line and f"line {finding.line}",
+        finding.function and f"in {finding.function}",
+    ]
+    return ", ".join(part for part in parts if part)
+
+
+def paragraph(lead: str, text: str, style: str = "", indent: int = 2) -> Iterator[Line]:
+    """Wrap the first line of `text` after `lead`. Later lines are code, and stay as they are."""
+    prose, *code = text.split("\n")
+    wrapped = textwrap.wrap(
+        prose,
+        WIDTH,
+        initial_indent=lead,
+        subsequent_indent=" " * indent,
+        break_long_words=False,
+        break_on_hyphens=False,
+    ) or [lead]
+    yield [(lead, style), (wrapped[0][len(lead) :], "")]
+    yield from ([(line, "")] for line in wrapped[1:] + code)
+
+
+def table(rows: Sequence[Sequence[str]], styles: Sequence[str]) -> Iterator[Line]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row, style in zip(rows, styles, strict=True):
+        yield [("    " + "  ".join(map(str.ljust, row, widths)).rstrip(), style)]
+
+
+def dimension_lines(rows: Sequence[DimensionRow]) -> Iterator[Line]:
+    cells = [
+        (
+            r.name,
+            r.symbolic,
+            shape_text(r.expected),
+            shape_text(r.actual),
+            "" if r.ok else "<- wrong",
+        )
+        for r in rows
+    ]
+    styles = ["" if row.ok else "red" for row in rows]
+    return table([("array", "rule", "expected", "actual", ""), *cells], ["bold", *styles])
+
+
+def gradient_lines(rows: Sequence[GradientRow]) -> Iterator[Line]:
+    cells = [
+        (
+            row.tensor,
+            shape_text(row.shape),
+            "-" if row.error is None else f"{row.error:.0e}",
+            row.status,
+            row.remark or row.kind or "",
+        )
+        for row in rows
+    ]
+    styles = ["red" if row.status == "fail" else "" for row in rows]
+    return table([("gradient", "shape", "error", "status", ""), *cells], ["bold", *styles])
+
+
+def changed_lines(diff: str) -> Iterator[tuple[int, str]]:
+    """The lines that a unified diff adds, each with its number in the new text."""
+    number = 0
+    for line in diff.split("\n"):
+        if hunk := _HUNK.match(line):
+            number = int(hunk[1])
+        elif number and line.startswith(("+", " ")):
+            if line[0] == "+":
+                yield number, line[1:].rstrip("\r")
+            number += 1
+
+
+def _excerpt(finding: Finding, gutter: int) -> Iterator[Line]:
+    bar = (" " * gutter + " | ", "blue")
+    if finding.source is None:
+        return
+    yield [bar]
+    yield [(f"{finding.line or '':>{gutter}} | ", "blue"), (finding.source.expandtabs(4), "")]
+    style = _STYLES[finding.severity]
+    mark = ""
+    if finding.span:
+        start, end = (len(finding.source[:column].expandtabs(4)) for column in finding.span)
+        mark = " " * start + "^" * max(end - start, 1)
+    label = finding.label or ""
+    if len(bar[0] + mark + label) < WIDTH:
+        marks = [f"{mark} {label}"]
+    else:
+        marks = [mark, *textwrap.wrap(label, WIDTH - len(bar[0]))]
+    yield from ([bar, (text, style)] for text in marks if text.strip())
+
+
+def _body(finding: Finding) -> Iterator[Line]:
+    changes = list(changed_lines(finding.fix or ""))
+    gutter = 1 + len(str(max([finding.line or 1, *(number for number, _ in changes)])))
+    if finding.file:
+        yield [(" " * gutter + "--> ", "blue"), (place_text(finding), "")]
+    yield from _excerpt(finding, gutter)
+    if finding.operands:
+        rows = [
+            (o.name, shape_text(o.shape), o.spec or "", f"<- {o.remark}" if o.remark else "")
+            for o in finding.operands
+        ]
+        yield from table(rows, ["red" if o.remark else "" for o in finding.operands])
+    lead = " " * gutter + " = " if finding.file else "  "
+    for note in finding.notes:
+        yield from paragraph(lead, note, "blue", len(lead))
+    if finding.help:
+        yield from paragraph("help: ", finding.help, "bold", 6)
+    if changes:
+        yield [("fix", "bold green"), (f" ({finding.proof}):" if finding.proof else ":", "")]
+        for number, text in changes:
+            yield [(f"{number:>{gutter}} | ", "blue"), (text.expandtabs(4), "green")]
+
+
+def finding_lines(finding: Finding) -> Iterator[Line]:
+    lead = f"{finding.severity}[{finding.rule}]: "
+    yield from paragraph(lead, finding.message, _STYLES[finding.severity])
+    yield from _body(finding)
+
+
+def _evidence(report: Report) -> Iterator[Line]:
+    """The tables that show a fault, and the reason for each check that was left open."""
+    if not all(row.ok for row in report.dimensions):
+        yield from dimension_lines(report.dimensions)
+        yield []
+    if any(row.status != "pass" for row in report.gradients):
+        yield from gradient_lines(report.gradients)
+        yield []
+    left_open: dict[str, list[str]] = {}
+    for check in report.checks:
+        if check.status == "unchecked" and check.reason:
+            left_open.setdefault(check.reason, []).append(check.name)
+    for reason, names in left_open.items():
+        yield from paragraph("unchecked: ", f"{', '.join(names)}: {reason}", _STYLES["unchecked"])
+        yield []
+
+
+def verdict_lines(report: Report) -> Iterator[Line]:
+    passed = sum(check.status == "pass" for check in report.checks)
+    failed = [check.name for check in report.checks if check.status == "fail"]
+    summary = f"{report.target}: {passed} of {len(report.checks)} checks passed"
+    if failed:
+        summary += f"; failed: {', '.join(failed)}"
+    if report.seed is not None and report.verdict != "pass":
+        summary += f" (seed {report.seed})"
+    return paragraph(f"{report.verdict}: ", summary, _STYLES[report.verdict])
+
+
+def report_lines(report: Report) -> Iterator[Line]:
+    for fact in report.found:
+        yield from paragraph("found: ", fact, "dim", 7)
+    if report.found:
+        yield []
+    # Errors come last, where the eye lands when the output has scrolled.
+    for finding in sorted(report.findings, key=lambda finding: finding.severity == "error"):
+        yield from finding_lines(finding)
+        yield []
+    yield from _evidence(report)
+    yield from verdict_lines(report)
+
+
+def exception_lines(report: Report) -> Iterator[Line]:
+    """As `report_lines`, but the headline comes first, to follow the exception's name."""
+    lines: list[Line] = []
+    others = list(report.findings)
+    if report.errors:
+        others.remove(first := report.errors[0])
+        lines += [[(first.message, "bold")], *_body(first), []]
+    else:
+        lines += [[(f"{report.target} could not be checked", "bold")]]
+    for finding in others:
+        lines += [*finding_lines(finding), []]
+    lines += _evidence(report)
+    if report.seed is not None:
+        lines.append([(f"seed={report.seed} repeats this result", "dim")])
+    return iter(lines if lines[-1] else lines[:-1])

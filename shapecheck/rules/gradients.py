@@ -1,0 +1,5 @@
+"""Rules about gradients."""
+
+from shapecheck.rules.rule import Rule
+
+RULES: list[Rule] = []

@@ -1,0 +1,11 @@
+"""One row of the table of rules."""
+
+from typing import NamedTuple
+
+
+class Rule(NamedTuple):
+    name: str  # as in `error[missing-average]`
+    summary: str  # one line: what is wrong
+    explanation: str  # a paragraph for a beginner: why it matters, and what to look for
+    wrong: str = ""  # a line or two that break the rule
+    right: str = ""  # the same lines, mended
