@@ -10,6 +10,7 @@ SCHEMA = 1
 
 Status = Literal["pass", "fail", "unchecked"]
 Severity = Literal["error", "note"]
+Stage = Literal["initialisation", "forward", "cost", "backward", "update"]
 Shape = tuple[int, ...]
 
 
@@ -44,6 +45,7 @@ class Finding:
     notes: tuple[str, ...] = ()  # the evidence
     fix: str | None = None  # a unified diff
     proof: str | None = None  # why the fix can be trusted: "all 14 checks pass with it"
+    check: str | None = None  # the name of the check that it belongs to
 
     def __str__(self) -> str:
         from shapecheck.render.text import finding_lines, plain
@@ -59,6 +61,7 @@ class Check:
     status: Status
     reason: str | None = None  # why it is unchecked, and the way forward
     decisive: bool = True  # left unchecked, it keeps the whole verdict from passing
+    stage: Stage | None = None  # the part of a network that it tests
 
 
 @dataclass(frozen=True)
