@@ -1,0 +1,116 @@
+"""The one rule for whether shapes fit their specs. The result never depends on their order."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+from shapecheck.findings import Shape
+from shapecheck.shapes.spec import Axis, Computed, Fixed, Spec, Variadic, parse_spec
+
+# "n" and "n+1" hold an int, "*batch" a shape, and "#batch" what all `*#batch` broadcast to.
+Sizes = dict[str, Any]
+
+
+class Demand(NamedTuple):
+    """The part of a shape at `place` equals `wanted`: a number, or all else of that name."""
+
+    place: int | slice
+    wanted: int | str
+    axis: Axis
+
+
+def demands(spec: Spec) -> Iterator[Demand]:
+    """What a spec asks of a shape. Both `bind` and the generated guards are made from this."""
+    for position, axis in enumerate(spec.axes):
+        from_end = position - len(spec.axes)
+        place = position if spec.variadic is None or position < spec.variadic else from_end
+        if isinstance(axis, Fixed):
+            yield Demand(place, axis.size, axis)
+        elif axis.name is None:
+            continue
+        elif isinstance(axis, Variadic):
+            key = ("#" if axis.broadcast else "*") + axis.name
+            yield Demand(slice(position, from_end + 1 or None), key, axis)
+        else:
+            yield Demand(place, axis.name, axis)
+
+
+def rank_fits(spec: Spec, rank: int) -> bool:
+    return rank == len(spec.axes) if spec.variadic is None else rank >= len(spec.axes) - 1
+
+
+def bind(spec: Spec, shape: Shape, sizes: Sizes) -> bool:
+    """Add a shape's sizes to `sizes`. After a False, `sizes` is half changed and of no use."""
+    if not rank_fits(spec, len(shape)):
+        return False
+    for place, wanted, axis in demands(spec):
+        actual = shape[place]
+        if axis.broadcast and actual == 1:
+            continue
+        if isinstance(wanted, int):
+            fits = actual == wanted
+        elif axis.broadcast and isinstance(actual, tuple):
+            sizes[wanted] = _broadcast(sizes.get(wanted, ()), actual)
+            fits = sizes[wanted] is not None
+        else:
+            fits = sizes.setdefault(wanted, actual) == actual
+        if not fits:
+            return False
+    return True
+
+
+def _broadcast(first: Shape, second: Shape) -> Shape | None:
+    pairs = list(zip_longest(reversed(first), reversed(second), fillvalue=1))
+    if any(a != b and 1 not in (a, b) for a, b in pairs):
+        return None
+    return tuple(b if a == 1 else a for a, b in reversed(pairs))
+
+
+def computed_size(axis: Computed, sizes: Sizes, arguments: Mapping[str, Any]) -> Any:
+    """None while one of its names has no size yet."""
+    return axis.value(sizes, arguments) if axis.size_names <= sizes.keys() else None
+
+
+def settled(sizes: Sizes, arguments: Mapping[str, Any]) -> bool:
+    """Test what must wait until all arrays are in: arithmetic, and `*#batch` against `*batch`."""
+    for key, actual in sizes.items():
+        if key.isidentifier() or key[0] in "*<":
+            continue
+        if key[0] == "#":
+            whole = sizes.get("*" + key[1:], actual)
+            if _broadcast(whole, actual) != whole:
+                return False
+        else:
+            (axis,) = parse_spec(key).axes
+            assert isinstance(axis, Computed)
+            if computed_size(axis, sizes, arguments) not in (None, actual):
+                return False
+    return True
+
+
+def match(
+    shapes: Iterable[tuple[Spec, Shape]], given: Sizes, arguments: Mapping[str, Any]
+) -> Sizes | None:
+    """The sizes under which every shape fits, or None."""
+    sizes = dict(given)
+    fits = all(bind(spec, shape, sizes) for spec, shape in shapes)
+    return sizes if fits and settled(sizes, arguments) else None
+
+
+def expected_shape(
+    spec: Spec, shape: Sequence[int], sizes: Sizes, arguments: Mapping[str, Any]
+) -> tuple[int | None, ...]:
+    """The shape that `sizes` call for, with None where they do not tell."""
+    expected: list[int | None] = []
+    for axis in spec.axes:
+        if isinstance(axis, Fixed):
+            expected.append(axis.size)
+        elif isinstance(axis, Variadic):
+            unknown = [None] * (len(shape) - len(spec.axes) + 1)
+            expected += sizes.get(f"*{axis.name}", sizes.get(f"#{axis.name}", unknown))
+        elif isinstance(axis, Computed):
+            size = computed_size(axis, sizes, arguments)
+            expected.append(sizes.get(axis.name) if size is None else size)
+        else:
+            expected.append(sizes.get(axis.name or ""))
+    return tuple(expected)
