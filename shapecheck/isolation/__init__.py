@@ -1,1 +1,17 @@
-"""A limited child process."""
+"""The one worker: someone else's code runs in a limited child process, and plain data returns."""
+
+from shapecheck.isolation.limits import Frame, Limits, OutOfTimeError, Stopped, WorkerError
+from shapecheck.isolation.runner import prepare, run_isolated
+from shapecheck.isolation.steps import InProcessSteps, Steps
+
+__all__ = [
+    "Frame",
+    "InProcessSteps",
+    "Limits",
+    "OutOfTimeError",
+    "Steps",
+    "Stopped",
+    "WorkerError",
+    "prepare",
+    "run_isolated",
+]

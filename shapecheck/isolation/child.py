@@ -1,0 +1,124 @@
+"""What the child process does: confine itself, run one job, and write its result."""
+
+from __future__ import annotations
+
+import faulthandler
+import json
+import mmap
+import os
+import signal
+import sys
+import threading
+import time
+import traceback
+from importlib import import_module
+from pathlib import Path
+from types import FrameType
+from typing import IO, Any, NoReturn
+
+from shapecheck.isolation import mailbox
+from shapecheck.isolation.confine import confine
+from shapecheck.isolation.limits import Limits, Stopped
+from shapecheck.isolation.steps import TICK, Step, Steps
+
+_exit = os._exit
+
+
+class ChildSteps(Steps):
+    """Steps that the parent can see, so that it knows whom to blame if this process dies."""
+
+    def __init__(self, limits: Limits, stops: list[Any], state: mmap.mmap, log: IO[bytes]):
+        super().__init__(limits)
+        self._stops = {
+            key: Stopped(rule, message, map(tuple, frames)) for key, rule, message, frames in stops
+        }
+        self._state = state
+        self._log = log
+        self._changes = 0
+        self._uses: dict[str, int] = {}
+        self._forked = False
+
+    def start(self) -> None:
+        self._console.swap()
+        os._exit = self._exit_with_stack
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=lambda: setattr(self, "_forked", True))
+        if hasattr(signal, "SIGALRM"):
+            signal.signal(signal.SIGALRM, self._on_alarm)
+            signal.setitimer(signal.ITIMER_REAL, TICK, TICK)
+        else:
+            threading.Thread(target=self._tick_forever, daemon=True).start()
+
+    def _enter(self, step: Step) -> None:
+        # The hash seed is fixed, so the nth step of a name has the same key after a restart.
+        use = self._uses[step.name] = self._uses.get(step.name, 0) + 1
+        step.key = hash((step.name, use)) or 1
+        if step.key in self._stops:
+            raise self._stops[step.key]
+        self._open.append(step)
+        self._publish()
+
+    def _leave(self, step: Step) -> None:
+        self._open.pop()
+        self._publish()
+        if (stop := step.stop) and stop.rule == "timeout":  # too slow to repeat after a restart
+            entry = [step.key, stop.rule, stop.message, stop.frames]
+            self._log.write(json.dumps(entry).encode() + b"\n")
+
+    def _publish(self) -> None:
+        if self._forked:  # a copy made by os.fork() must not go on with the job
+            _exit(0)
+        self._changes += 1
+        key, seconds = (self._open[-1].key, self._open[-1].seconds) if self._open else (0, 0)
+        mailbox.STATE_LAYOUT.pack_into(self._state, 0, key, seconds, self._changes)
+
+    def _on_alarm(self, number: int, frame: FrameType | None) -> None:
+        if stop := self._tick(frame):
+            raise stop.with_traceback(None)
+
+    def _tick_forever(self) -> None:
+        main = threading.main_thread().ident or 0
+        while True:
+            time.sleep(TICK)
+            self._tick_from_thread(main)
+
+    def _exit_with_stack(self, status: int) -> NoReturn:
+        if not self._forked:
+            faulthandler.dump_traceback(self._log, all_threads=False)
+        _exit(status)
+
+
+def run(folder: Path, readable: list[str]) -> NoReturn:
+    try:
+        with (folder / mailbox.RESULT).open("wb") as result:
+            try:
+                answer = json.dumps({"value": _run_job(folder, readable)})
+            except BaseException:
+                answer = json.dumps({"error": traceback.format_exc()})
+            result.write(answer.encode())
+    finally:
+        _exit(0)  # without waiting for the threads and exit handlers of foreign code
+
+
+def _run_job(folder: Path, readable: list[str]) -> Any:
+    request = json.loads((folder / mailbox.REQUEST).read_bytes())
+    limits = Limits(*request["limits"])
+    with (folder / mailbox.STATE).open("r+b") as file:
+        state = mmap.mmap(file.fileno(), 0)
+    log = (folder / mailbox.LOG).open("ab", buffering=0)
+    faulthandler.enable(log, all_threads=False)
+    if request["spawned"]:  # no server ends this process if the parent dies
+        faulthandler.dump_traceback_later(limits.overall + 5, exit=True, file=log)
+    module, _, function = request["job"].partition(":")
+    job = getattr(import_module(module), function)
+    _seed_global_generators()
+    confine(folder / mailbox.SCRATCH, readable, limits)
+    steps = ChildSteps(limits, request["stops"], state, log)
+    steps.start()
+    return job(request["payload"], steps)
+
+
+def _seed_global_generators() -> None:
+    for name in ("random", "numpy.random"):
+        if name in sys.modules:
+            sys.modules[name].seed(0)

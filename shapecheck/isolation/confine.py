@@ -1,0 +1,92 @@
+"""Shut this process in, for good, with whatever the system offers."""
+
+from __future__ import annotations
+
+import contextlib
+import mmap
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from shapecheck.isolation.guard import install_guard
+from shapecheck.isolation.limits import LARGEST_FILE, MEGABYTE, Limits
+
+
+@cache
+def landlock_version() -> int:
+    """The version of Landlock that the kernel enforces, or 0."""
+    if sys.platform != "linux":
+        return 0
+    import landlockpy
+
+    try:
+        return landlockpy.abi_version()
+    except landlockpy.LandlockError:  # a container's filter refuses the system call
+        return 0
+
+
+def confine(scratch: Path, readable: list[str], limits: Limits) -> None:
+    os.chdir(scratch)
+    os.environ.update(dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TEMP"), str(scratch)))
+    tempfile.tempdir = str(scratch)
+    sys.dont_write_bytecode = True
+    _limit_resources(limits)
+    hidden = [*limits.hidden, str(scratch.parent.parent)]  # the last holds other jobs' folders
+    files = [part for path in readable for part in _without(path, hidden)]
+    if landlock_version():
+        _landlock(scratch, readable, files)
+    install_guard(str(scratch), readable, files, kernel_guards_files=landlock_version() >= 3)
+
+
+def _limit_resources(limits: Limits) -> None:
+    try:
+        import resource
+    except ImportError:
+        return
+    wanted = {resource.RLIMIT_CORE: 0, resource.RLIMIT_FSIZE: LARGEST_FILE}
+    with contextlib.suppress(OSError):  # without /proc, the parent's watch on memory remains
+        pages = int(Path("/proc/self/statm").read_bytes().split()[0])
+        wanted[resource.RLIMIT_AS] = pages * mmap.PAGESIZE + limits.memory_mb * MEGABYTE
+    for kind, value in wanted.items():
+        with contextlib.suppress(ValueError):  # a lower limit is in force already
+            resource.setrlimit(kind, (value, value))
+
+
+def _without(path: str, hidden: list[str]) -> Iterator[str]:
+    """Paths that cover `path` except for what is hidden in it, since Landlock can only allow."""
+    if path in hidden:
+        return
+    if not any(secret.startswith(path + os.sep) for secret in hidden):
+        yield path
+        return
+    for entry in os.scandir(path):
+        if not entry.is_symlink():
+            yield from _without(entry.path, hidden)
+
+
+def _landlock(scratch: Path, folders: list[str], files: list[str]) -> None:
+    from landlockpy import AccessFS, Ruleset, Scope
+
+    in_scratch = (
+        AccessFS.READ_FILE
+        | AccessFS.READ_DIR
+        | AccessFS.WRITE_FILE
+        | AccessFS.TRUNCATE
+        | AccessFS.MAKE_REG
+        | AccessFS.MAKE_DIR
+        | AccessFS.REMOVE_FILE
+        | AccessFS.REMOVE_DIR
+        | AccessFS.REFER
+    )
+    # Every right that the kernel knows is denied unless it is granted here: ports among them.
+    with Ruleset(scoped=Scope.SIGNAL | Scope.ABSTRACT_UNIX_SOCKET) as rules:
+        rules.allow_path(scratch, in_scratch)
+        rules.allow_path(os.devnull, AccessFS.READ_FILE | AccessFS.WRITE_FILE | AccessFS.TRUNCATE)
+        for path in files:
+            rules.allow_path(path, AccessFS.READ_FILE)
+        for path in filter(os.path.isdir, folders):
+            rules.allow_path(path, AccessFS.READ_DIR)
+        rules.restrict()

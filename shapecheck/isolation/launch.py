@@ -1,0 +1,177 @@
+"""Two ways to start a child: forked from a preloaded server on Linux, and spawned elsewhere.
+
+macOS can fork, but its system libraries, NumPy's BLAS among them, may crash afterwards.
+"""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import json
+import os
+import select
+import subprocess
+import sys
+from collections import defaultdict
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from shapecheck.isolation.limits import WorkerError
+
+_INHERITED = ("SYSTEMROOT", "PYTHONHOME", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
+_ENVIRONMENT = {
+    "PYTHONHASHSEED": "0",
+    "PYTHONUTF8": "1",
+    "MPLBACKEND": "Agg",
+    "OPENBLAS_NUM_THREADS": "1",
+    "OMP_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "VECLIB_MAXIMUM_THREADS": "1",
+}
+
+Modules = tuple[str, ...]
+
+
+def can_fork() -> bool:
+    return sys.platform == "linux" and hasattr(os, "fork")
+
+
+@cache
+def _setup(modules: Modules) -> str:
+    """Where a fresh interpreter finds what this one finds."""
+    names = {"shapecheck", *(module.partition(".")[0] for module in modules)}
+    origins = {
+        spec.name: place
+        for spec in filter(None, map(find_spec, sorted(names)))
+        for place in ([spec.origin] if spec.has_location else spec.submodule_search_locations or [])
+    }
+    folders = [Path(entry) for entry in sys.path if Path(entry).is_absolute()]
+    return json.dumps(
+        {
+            "modules": modules,
+            "origins": origins,
+            "libraries": [str(folder) for folder in folders if any(folder.glob("*.dist-info"))],
+        }
+    )
+
+
+def _python(modules: Modules, *arguments: str, pipes: int) -> subprocess.Popen[bytes]:
+    boot = Path(__file__).with_name("boot.py")
+    inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    return subprocess.Popen(
+        [sys.executable, "-P", "-s", str(boot), _setup(modules), *arguments],
+        stdin=pipes,
+        stdout=pipes,
+        stderr=subprocess.DEVNULL,
+        bufsize=0,
+        cwd=boot.parent,
+        env=inherited | _ENVIRONMENT,
+        start_new_session=True,  # Ctrl-C is for the parent, which then ends its children
+    )
+
+
+class Spawned:
+    def __init__(self, modules: Modules, folder: Path) -> None:
+        self._process = _python(modules, str(folder), pipes=subprocess.DEVNULL)
+        self.pid = self._process.pid
+
+    def wait(self, seconds: float) -> int | None:
+        """The exit status, or None if the child is still running after so long."""
+        try:
+            return self._process.wait(seconds)
+        except subprocess.TimeoutExpired:
+            return None
+
+    def close(self) -> None:
+        """End the child, and whatever it started."""
+        if self._process.poll() is None:
+            from shapecheck.isolation.processes import kill_descendants
+
+            kill_descendants(self.pid)
+            self._process.kill()
+            self._process.wait()
+        if hasattr(os, "killpg"):
+            with contextlib.suppress(OSError):
+                os.killpg(self.pid, 9)
+
+
+class _Server:
+    def __init__(self, modules: Modules) -> None:
+        self.process = _python(modules, pipes=subprocess.PIPE)
+        assert self.process.stdin
+        assert self.process.stdout
+        self._requests, self._answers = self.process.stdin, self.process.stdout
+        self._poll = select.poll()
+        self._poll.register(self._answers, select.POLLIN)
+
+    def send(self, line: str) -> None:
+        with contextlib.suppress(BrokenPipeError):  # `receive` tells
+            self._requests.write(line.encode() + b"\n")
+
+    def receive(self, seconds: float) -> int | None:
+        if not self._poll.poll(seconds * 1000):
+            return None
+        if line := self._answers.readline():
+            return int(line)
+        raise WorkerError(f"the worker's server ended with status {self.process.wait()}")
+
+    def close(self, busy: bool) -> None:
+        self._answers.close()
+        self._requests.close()
+        if not busy:  # a busy one first ends its child, and then itself
+            self.process.kill()
+        self.process.wait()
+
+
+# Each job borrows a server of its own, so threads need no lock: a list's pop is atomic.
+_idle: defaultdict[Modules, list[_Server]] = defaultdict(list)
+
+
+def start_server(modules: Modules) -> None:
+    if can_fork() and not _idle[modules]:
+        _idle[modules].append(_Server(modules))
+
+
+def _borrow(modules: Modules) -> _Server:
+    with contextlib.suppress(IndexError):
+        while (server := _idle[modules].pop()).process.poll() is not None:
+            server.close(busy=False)
+        return server
+    return _Server(modules)
+
+
+@atexit.register
+def _close_servers() -> None:
+    for servers in list(_idle.values()):
+        while servers:
+            servers.pop().close(busy=False)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.clear)
+
+
+class Forked:
+    def __init__(self, modules: Modules, folder: Path) -> None:
+        self._modules = modules
+        self._server = _borrow(modules)
+        self._status: int | None = None
+        self.pid = 0  # until the server has started
+        self._server.send(os.fsencode(folder).hex())
+
+    def wait(self, seconds: float) -> int | None:
+        self.pid = self.pid or self._server.receive(seconds) or 0
+        if self.pid and self._status is None:
+            self._status = self._server.receive(seconds)
+        return self._status
+
+    def close(self) -> None:
+        if self._status is None and self.pid:
+            self._server.send("")
+            with contextlib.suppress(WorkerError):
+                self.wait(5)
+        if self._status is None:
+            self._server.close(busy=bool(self.pid))
+        else:
+            _idle[self._modules].append(self._server)

@@ -1,0 +1,160 @@
+"""The parent's side: start a job, watch it, and start it again without the step that killed it."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import re
+import signal
+import tempfile
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from shapecheck.isolation import launch, mailbox
+from shapecheck.isolation.limits import (
+    LARGEST_FILE,
+    MEGABYTE,
+    Frame,
+    Limits,
+    OutOfTimeError,
+    Stopped,
+    WorkerError,
+    out_of_memory,
+    timed_out,
+)
+from shapecheck.isolation.steps import foreign
+
+_POLL = 0.1
+_GRACE = 0.2  # the child's own timer gets this long to work
+_BASE_MEMORY_MB = 256  # Python and the preloaded modules
+_MOST_RESTARTS = 200
+_FRAME = re.compile(r'^  File "(.*)", line (\d+) in (.*)$', re.MULTILINE)
+_ESCAPE = re.compile(r"\\(?:x[89a-f][0-9a-f]|u[0-9a-f]{4}|U[0-9a-f]{8})")
+
+
+def prepare(job: str, preload: Iterable[str] = ()) -> None:
+    """Start importing for a coming `run_isolated`, while the caller does something else."""
+    launch.start_server(_modules(job, preload))
+
+
+def run_isolated(
+    job: str,
+    payload: Any,
+    limits: Limits = Limits(),  # noqa: B008 - immutable
+    preload: Iterable[str] = (),
+) -> Any:
+    """Call `job` ("module:function") as `function(payload, steps)` in a confined child process.
+
+    The payload and the result are JSON values. The child can import Python's installed packages,
+    and the packages of `job` and `preload` wherever they are. If it dies in a step, the job runs
+    again and that step raises `Stopped` on entry, so a job must open its steps repeatably.
+    """
+    modules = _modules(job, preload)
+    deadline = time.monotonic() + limits.overall
+    stops: list[Any] = []
+    request = {
+        "job": job,
+        "payload": payload,
+        "limits": limits._replace(hidden=tuple(map(os.path.realpath, limits.hidden))),
+        "stops": stops,
+        "spawned": not launch.can_fork(),
+    }
+    for _ in range(_MOST_RESTARTS):
+        with tempfile.TemporaryDirectory(prefix="shapecheck-", ignore_cleanup_errors=True) as name:
+            folder = Path(name).resolve()
+            _post(folder, request)
+            stop = _supervise(modules, folder, limits, deadline)
+            answer = _parse(_read(folder / mailbox.RESULT))
+            if isinstance(answer, dict) and "value" in answer:
+                return answer["value"]
+            if isinstance(answer, dict):
+                raise WorkerError(answer.get("error"))
+            stops += _post_mortem(folder, stop)
+    raise OutOfTimeError(f"the code ended its process {_MOST_RESTARTS} times")
+
+
+def _modules(job: str, preload: Iterable[str]) -> launch.Modules:
+    return (*preload, job.partition(":")[0])
+
+
+def _post(folder: Path, request: dict[str, Any]) -> None:
+    (folder / mailbox.SCRATCH).mkdir()
+    (folder / mailbox.REQUEST).write_bytes(json.dumps(request).encode())
+    (folder / mailbox.STATE).write_bytes(bytes(mailbox.STATE_LAYOUT.size))
+
+
+def _supervise(modules: launch.Modules, folder: Path, limits: Limits, deadline: float) -> Stopped:
+    """Run one child to its end. The answer says why it ended, in case it left no result."""
+    child = (launch.Forked if launch.can_fork() else launch.Spawned)(modules, folder)
+    with contextlib.closing(child):
+        meter, seen, spent = None, None, 0.0
+        while (status := child.wait(_POLL)) is None:
+            if time.monotonic() > deadline:
+                raise OutOfTimeError(f"the checks were still running after {limits.overall:g} s")
+            key, seconds, changes = _state(folder)
+            if changes != seen:  # it is getting on, and its own limits are at work
+                seen, spent = changes, 0.0
+                if launch.can_fork() and meter is None:
+                    continue
+            if not child.pid or not changes:
+                continue
+            from shapecheck.isolation.processes import Meter
+
+            meter = meter or Meter(child.pid)
+            used, memory = meter.read(_POLL)
+            spent += used
+            if memory > (limits.memory_mb + _BASE_MEMORY_MB) * MEGABYTE:
+                return _abort(child, out_of_memory())
+            if key and spent > seconds + _GRACE:
+                return _abort(child, timed_out(seconds))
+    if status >= 0 and status < 256:  # Windows reports a crash as a large status
+        return Stopped("exited", "ends the whole program")
+    cause = signal.strsignal(-status) if -signal.NSIG < status < 0 else f"status {status:#x}"
+    return Stopped("crashed", f"crashed Python ({cause})")
+
+
+def _abort(child: launch.Forked | launch.Spawned, stop: Stopped) -> Stopped:
+    if os.name == "posix":
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(child.pid, signal.SIGABRT)  # faulthandler logs the stack, even in a C call
+        child.wait(0.5)
+    return stop
+
+
+def _post_mortem(folder: Path, stop: Stopped) -> list[Any]:
+    """The steps that the next attempt must skip."""
+    key = _state(folder)[0]
+    log = _read(folder / mailbox.LOG).decode("ascii", "replace")
+    if not key:
+        raise WorkerError(f"outside any step, the job {stop.message}\n{log[-4000:]}")
+    timeouts = [_parse(line) for line in log.splitlines() if line.startswith("[")]
+    return [*filter(None, timeouts), [key, stop.rule, stop.message, _frames(log)]]
+
+
+def _frames(log: str) -> list[Frame]:
+    """Read faulthandler's stack, which is in ASCII and has the innermost call first."""
+    text = _ESCAPE.sub(lambda escape: escape[0].encode().decode("unicode_escape"), log)
+    return foreign([(file, int(line), name) for file, line, name in _FRAME.findall(text)][::-1])
+
+
+def _state(folder: Path) -> tuple[Any, ...]:
+    size = mailbox.STATE_LAYOUT.size
+    return mailbox.STATE_LAYOUT.unpack(_read(folder / mailbox.STATE, size).ljust(size, b"\0"))
+
+
+def _read(path: Path, most: int = LARGEST_FILE) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(min(most, path.stat().st_size))
+    except FileNotFoundError:
+        return b""
+
+
+def _parse(text: str | bytes) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):  # cut short by the child's death
+        return None

@@ -1,0 +1,113 @@
+"""The clean process from which children are forked, one at a time.
+
+It is told only the name of each job's folder, so no payload ever enters its memory. It answers
+with the child's process id, and later with its exit status. Any input in between ends the child.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import os
+import select
+import shutil
+import signal
+import site
+import sys
+import sysconfig
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from shapecheck.isolation import child
+from shapecheck.isolation.confine import landlock_version
+
+_SHARED_LIBRARIES = ("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib")
+_SYSTEM_FILES = ("/etc/ld.so.cache", "/etc/localtime", "/dev/urandom", "/usr/share/zoneinfo")
+_SET_PARENT_DEATH_SIGNAL, _SET_CHILD_SUBREAPER = 1, 36  # from linux/prctl.h
+
+
+def main(setup: dict[str, Any]) -> None:
+    for module in setup["modules"]:
+        with contextlib.suppress(Exception):  # the job meets the same error, and reports it
+            import_module(module)
+    readable = _readable(setup)
+    if len(sys.argv) > 1:
+        child.run(Path(sys.argv.pop()), readable)
+    _serve(readable)
+    os._exit(0)
+
+
+def _readable(setup: dict[str, Any]) -> list[str]:
+    origins = [Path(origin) for origin in setup["origins"].values()]
+    paths = [
+        *(path.parent if path.stem == "__init__" else path for path in origins),
+        *setup["libraries"],
+        *site.getsitepackages([sys.prefix])[-1:],
+        sysconfig.get_path("stdlib"),
+        *(Path(sys.base_prefix, name) for name in ("lib", "lib64", "DLLs")),
+        *_SHARED_LIBRARIES,
+        *_SYSTEM_FILES,
+    ]
+    return sorted({os.path.realpath(path) for path in paths if Path(path).exists()})
+
+
+def _serve(readable: list[str]) -> None:
+    import ctypes
+    import resource  # noqa: F401 - once, for every child
+
+    landlock_version()
+    prctl = ctypes.CDLL(None).prctl
+    prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # orphans of a child become ours, to be ended
+    woken, wake = os.pipe2(os.O_NONBLOCK)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+    gc.freeze()  # a child's collector then copies none of these pages
+    while line := sys.stdin.buffer.readline():
+        if not line.strip():  # a request to end a child that had just ended
+            continue
+        folder = Path(os.fsdecode(bytes.fromhex(line.decode())))
+        if (pid := os.fork()) == 0:
+            prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL, 0, 0, 0)
+            _leave_server(woken, wake)
+            child.run(folder, readable)
+        try:
+            try:
+                os.write(1, b"%d\n" % pid)
+                status = _wait(pid, woken)
+            finally:
+                _end_descendants()
+            os.write(1, b"%d\n" % status)
+        except BrokenPipeError:  # the parent is gone, and cannot tidy up
+            shutil.rmtree(folder, ignore_errors=True)
+            return
+
+
+def _leave_server(*pipes: int) -> None:
+    os.setsid()
+    signal.set_wakeup_fd(-1)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for stream in (0, 1, 2):
+        os.dup2(nowhere, stream)
+    for descriptor in (nowhere, *pipes):
+        os.close(descriptor)
+
+
+def _wait(pid: int, woken: int) -> int:
+    while not (ended := os.waitpid(pid, os.WNOHANG))[0]:
+        if 0 in select.select([0, woken], [], [])[0]:
+            os.kill(pid, signal.SIGKILL)
+            ended = os.waitpid(pid, 0)
+            break
+        os.read(woken, 4096)
+    return os.waitstatus_to_exitcode(ended[1])
+
+
+def _end_descendants() -> None:
+    with contextlib.suppress(ChildProcessError):  # none is left
+        while True:
+            if not os.waitpid(-1, os.WNOHANG)[0]:
+                from shapecheck.isolation.processes import kill_descendants
+
+                kill_descendants(os.getpid())
