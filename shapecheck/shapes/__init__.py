@@ -2,6 +2,7 @@
 
 from shapecheck.shapes.arrays import ArrayHint, array_hint
 from shapecheck.shapes.decorator import checked
+from shapecheck.shapes.network_assert import assert_network
 from shapecheck.shapes.network_hints import Caches, Gradients, Parameters
 from shapecheck.shapes.switches import checks_off, on_violation
 
@@ -11,6 +12,7 @@ __all__ = [
     "Gradients",
     "Parameters",
     "array_hint",
+    "assert_network",
     "checked",
     "checks_off",
     "on_violation",

@@ -1,0 +1,117 @@
+"""When shapes disagree, which arrays are the ones to change."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from shapecheck.findings import Shape
+from shapecheck.shapes.matching import Sizes, bind, match
+from shapecheck.shapes.slips import Slip, recognise
+from shapecheck.shapes.spec import Spec
+
+# Weighing each array against all others is quadratic. Past this many, the first ones are trusted.
+_MOST_WEIGHED = 40
+
+
+@dataclass(frozen=True, eq=False)
+class Seen:
+    """An array's shape beside its spec."""
+
+    name: str
+    spec: Spec
+    shape: Shape
+    derived: bool = False  # no real array, but a summary such as a network's layer sizes
+
+
+@dataclass(frozen=True)
+class Blame:
+    slips: dict[Seen, Slip]  # the culprits, in the order given
+    sizes: Sizes  # what all the other arrays agree on
+    sources: dict[str, str]  # the array that each of those sizes comes from
+
+
+def blame(arrays: Sequence[Seen], given: Sizes, arguments: Mapping[str, Any]) -> Blame:
+    """Find few arrays whose change would reconcile the rest. `given` sizes are beyond doubt."""
+    innocent = list(arrays)
+    if _match(innocent, given, arguments) is None:
+        innocent = _outvote(arrays, given, arguments)
+    if _match(innocent, given, arguments) is None:
+        innocent = _leave_out(innocent, given, arguments)
+    sizes = dict(given)
+    sources: dict[str, str] = {}
+    for array in innocent:
+        bind(array.spec, array.shape, sizes)
+        for name in _own_sizes(array) or ():
+            if name not in given:
+                sources.setdefault(name, array.name)
+    cleared = set(innocent)
+    slips = {a: _slip(a, sizes, arguments) for a in arrays if a not in cleared}
+    return Blame(slips, sizes, sources)
+
+
+def _match(arrays: Sequence[Seen], given: Sizes, arguments: Mapping[str, Any]) -> Sizes | None:
+    return match(((array.spec, array.shape) for array in arrays), given, arguments)
+
+
+def _own_sizes(array: Seen) -> Sizes | None:
+    sizes: Sizes = {}
+    return sizes if bind(array.spec, array.shape, sizes) else None
+
+
+def _slip(array: Seen, sizes: Sizes, arguments: Mapping[str, Any]) -> Slip:
+    return recognise(array.spec, array.shape, sizes, arguments, real=not array.derived)
+
+
+def _outvote(arrays: Sequence[Seen], given: Sizes, arguments: Mapping[str, Any]) -> list[Seen]:
+    """Drop the array that most others contradict, until each name has one size."""
+    claims = {
+        array: {name: size for name, size in own.items() if name[0] != "#"}
+        for array in arrays
+        if (own := _own_sizes(array)) is not None
+        and all(given.get(name, size) == size for name, size in own.items() if name[0] != "#")
+    }
+    votes: dict[str, Counter[Any]] = defaultdict(Counter)
+    for own in claims.values():
+        for name, size in own.items():
+            votes[name][size] += 1
+
+    def suspicion(array: Seen) -> tuple[int, bool, bool]:
+        margin, others = 0, dict(given)
+        for name, size in claims[array].items():
+            rival = next((v for v in votes[name].most_common(2) if v[0] != size), None)
+            allies = votes[name][size] - 1
+            if rival:
+                margin += rival[1] - allies
+            if rival or allies:
+                others[name] = rival[0] if rival and rival[1] > allies else size
+        return margin, _slip(array, others, arguments).familiar, not array.derived
+
+    for _ in range(_MOST_WEIGHED):
+        disputed = next((name for name, sizes in votes.items() if len(sizes) > 1), None)
+        if disputed is None:
+            break
+        # Arrays with one spec and one shape are equally suspect, so the last stands for all.
+        suspects = {(a.spec, a.shape): a for a in claims if disputed in claims[a]}
+        culprit = max(list(reversed(suspects.values()))[:_MOST_WEIGHED], key=suspicion)
+        for name, size in claims.pop(culprit).items():
+            votes[name] -= Counter([size])
+    return list(claims)
+
+
+def _leave_out(arrays: list[Seen], given: Sizes, arguments: Mapping[str, Any]) -> list[Seen]:
+    """Settle what votes cannot see, such as `n+1` against `n`."""
+    options = []
+    for place, array in enumerate(arrays if len(arrays) <= _MOST_WEIGHED else ()):
+        rest = arrays[:place] + arrays[place + 1 :]
+        if (sizes := _match(rest, given, arguments)) is not None:
+            slip = _slip(array, sizes, arguments)
+            options.append((slip.familiar, bool(slip.clashing_axes), place, rest))
+    if options:
+        return max(options)[-1]
+    kept, agreed = [], given
+    for array in arrays:
+        if (sizes := _match([array], agreed, arguments)) is not None:
+            kept.append(array)
+            agreed = sizes
+    return kept

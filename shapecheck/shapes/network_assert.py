@@ -1,0 +1,58 @@
+"""`assert_network`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from shapecheck.findings import DimensionRow, ShapeError
+from shapecheck.render.text import dimension_lines, plain
+from shapecheck.shapes.network import Layout, judge
+from shapecheck.shapes.network_values import array_shape, cache_shapes, dict_shapes
+
+__tracebackhide__ = True
+
+
+@dataclass(frozen=True, repr=False)
+class DimensionTable:
+    """Each array's rule, expected shape and actual shape. Print it."""
+
+    rows: tuple[DimensionRow, ...]
+    layout: Layout
+
+    def __repr__(self) -> str:
+        return plain(dimension_lines(self.rows))
+
+
+def assert_network(
+    parameters: Mapping[str, Any],
+    X: Any = None,
+    Y: Any = None,
+    caches: Sequence[Any] | Mapping[str, Any] | None = None,
+    grads: Mapping[str, Any] | None = None,
+    layer_dims: Sequence[int] | None = None,
+    *,
+    layout: Layout | None = None,
+) -> DimensionTable:
+    """Raise ShapeError unless the layers chain, m agrees, and no key is missing or stray.
+
+    `layout` says whether examples are "columns" or "rows"; left out, it is inferred.
+
+    >>> import numpy as np
+    >>> assert_network({"W1": np.ones((4, 3)), "b1": np.ones((4, 1))}, X=np.ones((3, 7)))
+        array  rule      expected  actual
+        X      (n0, m)   (3, 7)    (3, 7)
+        W1     (n1, n0)  (4, 3)    (4, 3)
+        b1     (n1, 1)   (4, 1)    (4, 1)
+    """
+    shapes, needed = dict_shapes(parameters, "parameters"), {"W", "b"}
+    shapes |= {name: array_shape(a) for name, a in (("X", X), ("Y", Y)) if a is not None}
+    if caches is not None:
+        shapes |= cache_shapes(caches)
+        needed |= {"Z", "A"} if isinstance(caches, Mapping) else {"Z", "A", "A0"}
+    if grads is not None:
+        shapes |= dict_shapes(grads, "grads")
+        needed |= {"dW", "db"}
+    outcome = judge(shapes, needed, layout, layer_dims)
+    if outcome.report.errors:
+        raise ShapeError(outcome.report)
+    return DimensionTable(outcome.report.dimensions, outcome.layout)

@@ -1,0 +1,199 @@
+"""The usual ways to get a shape wrong, and the words for each."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from shapecheck.findings import Operand, Shape
+from shapecheck.render.text import shape_text
+from shapecheck.shapes.matching import Sizes, demands, expected_shape, match, rank_fits
+from shapecheck.shapes.spec import Computed, Fixed, Named, Spec
+
+_EXAMPLES = (Named("m"), Named("batch"), Named("n_samples"), Named("n_examples"))
+_RULES = {  # the rule under which each kind of slip is reported
+    "size": "shape-mismatch",
+    "rank": "shape-mismatch",
+    "transposed": "transposed",
+    "row": "rows-for-columns",
+    "examples": "rows-for-columns",
+    "flat": "rank-one-array",
+    "all axes": "summed-over-all-axes",
+    "other axis": "summed-over-wrong-axis",
+}
+
+
+@dataclass(frozen=True)
+class Slip:
+    kind: str
+    spec: Spec
+    shape: Shape
+    expected: tuple[int | None, ...]
+
+    @property
+    def familiar(self) -> bool:
+        return self.kind not in ("size", "rank")
+
+    @property
+    def clashing_axes(self) -> tuple[int, ...]:
+        if len(self.shape) != len(self.expected):
+            return tuple(range(len(self.shape)))
+        stretched = {
+            place % len(self.shape)
+            for place, _, axis in demands(self.spec)
+            if axis.broadcast and isinstance(place, int) and self.shape[place] == 1
+        }
+        pairs = enumerate(zip(self.shape, self.expected, strict=True))
+        return tuple(i for i, (a, b) in pairs if b not in (None, a) and i not in stretched)
+
+    def operand(self, name: str) -> Operand:
+        remark = f"expected {shape_text(self.expected)}"
+        return Operand(name, self.shape, str(self.spec), remark, self.clashing_axes)
+
+
+def recognise(
+    spec: Spec, shape: Shape, sizes: Sizes, arguments: Mapping[str, Any], real: bool = True
+) -> Slip:
+    """Name the slip by trying the change that would undo it."""
+    expected = expected_shape(spec, shape, sizes, arguments)
+    if real and (kind := _bad_sum(spec, shape, expected, sizes, only_total=True)):
+        return Slip(kind, spec, shape, expected)
+    for kind, mended in _mends(spec, shape) if real else ():
+        if match([(spec, mended)], sizes, arguments) is not None:
+            return Slip(kind, spec, shape, mended)
+    kind = _bad_sum(spec, shape, expected, sizes) if real else None
+    return Slip(kind or ("size" if rank_fits(spec, len(shape)) else "rank"), spec, shape, expected)
+
+
+def _mends(spec: Spec, shape: Shape) -> Iterator[tuple[str, Shape]]:
+    if len(shape) >= 2:
+        kind = "transposed"
+        if len(spec.axes) == len(shape) == 2 and Fixed(1) in spec.axes:
+            kind = "row"
+        elif len(spec.axes) == len(shape) == 2 and any(axis in _EXAMPLES for axis in spec.axes):
+            kind = "examples"
+        yield kind, (*shape[:-2], shape[-1], shape[-2])
+    for place in range(len(shape), -1, -1) if shape else ():
+        mended = (*shape[:place], 1, *shape[place:])
+        if len(mended) == len(spec.axes) and (len(shape) == 1 or spec.axes[place] == Fixed(1)):
+            yield "flat", mended
+
+
+def _bad_sum(
+    spec: Spec, shape: Shape, expected: Sequence[int | None], sizes: Sizes, only_total: bool = False
+) -> str | None:
+    """A column or row is what a sum over the examples leaves."""
+    if len(spec.axes) != 2 or Fixed(1) not in spec.axes or any(a in _EXAMPLES for a in spec.axes):
+        return None
+    if only_total:
+        return "all axes" if shape == () else None
+    if shape == (1, 1):
+        return "all axes"
+    m = sizes.get("m")
+    return "other axis" if shape in ((m,), (1, m) if expected[1] == 1 else (m, 1)) else None
+
+
+def words(slip: Slip, name: str, computed: bool) -> tuple[str, str, str]:
+    """The rule, the headline and the help. `computed` is for a result, as against an input."""
+    if slip.kind in ("all axes", "other axis") and not computed:
+        kind = "size" if rank_fits(slip.spec, len(slip.shape)) else "rank"
+        slip = Slip(kind, slip.spec, slip.shape, slip.expected)
+    expected = shape_text(slip.expected)
+    column = slip.expected[-1:] == (1,) and slip.spec.axes[0] != Fixed(1)
+    line, other = ("column", "row") if column else ("row", "column")
+    keep = f"sum(..., axis={int(column)}, keepdims=True)"
+    reshape = f".reshape({'-1, 1' if column else '1, -1'})"
+    if slip.kind == "flat" and computed:
+        return (
+            "lost-keepdims",
+            f"{name} has lost an axis, as from a sum without keepdims,",
+            f"a sum or a mean drops its axis unless you pass keepdims=True; {name} must be "
+            f"{expected}, or it will broadcast the wrong way",
+        )
+    headline, advice = {
+        "size": (_size_headline(slip, name), f"make {name} {expected}"),
+        "rank": (
+            f"{name} has {_axes(len(slip.shape))}, where {slip.spec} needs "
+            f"{'' if slip.spec.variadic is None else 'at least '}{_axes(len(slip.expected))},",
+            f"make {name} {expected}",
+        ),
+        "transposed": (f"{name} looks transposed", _transpose_help(slip, name)),
+        "row": (
+            f"{name} looks transposed: it is a {other} where a {line} belongs,",
+            f"{name}.T is the {line} {expected}",
+        ),
+        "examples": (
+            f"{name} looks transposed: its examples are "
+            + ("rows, not columns," if slip.spec.axes[-1:] and slip.spec.axes[-1] in _EXAMPLES
+               else "columns, not rows,"),
+            f"{name}.T has the shape {expected}. Transpose it; a reshape would mix the examples up",
+        ),
+        "flat": (
+            f"{name} is a rank-1 array where a {line} belongs"
+            if len(slip.shape) == 1
+            else f"{name} lacks an axis of size 1",
+            f"{shape_text(slip.shape)} broadcasts differently from {expected}. Create it with the "
+            f"shape {expected}{f', or use {name}{reshape}' * (len(slip.shape) == 1)}; if it comes "
+            "from a sum or a mean, pass keepdims=True",
+        ),
+        "all axes": (
+            f"{name} is one number, as from a sum over all axes,",
+            f"each unit needs its own sum over the examples: use {keep}",
+        ),
+        "other axis": (
+            f"{name} has one entry for each example, as from a sum over the wrong axis,",
+            f"add up the examples, not the units: use {keep}",
+        ),
+    }[slip.kind]  # fmt: skip
+    return _RULES[slip.kind], headline, advice
+
+
+def headline_in(headline: str, place: str | None) -> str:
+    """A headline's last comma is only there to set off the place that follows it."""
+    return f"{headline} in {place}" if place else headline.rstrip(",")
+
+
+def _axes(count: int) -> str:
+    return {0: "no axes", 1: "1 axis"}.get(count, f"{count} axes")
+
+
+def _size_headline(slip: Slip, name: str) -> str:
+    if len(slip.clashing_axes) != 1 or len(slip.shape) != len(slip.expected):
+        return f"{name} has the wrong shape"
+    (place,) = slip.clashing_axes
+    wanted = str(slip.expected[place])
+    for demand in demands(slip.spec):
+        here = demand.place in (place, place - len(slip.shape))
+        if here and isinstance(demand.wanted, str):
+            wanted = f"{demand.wanted} = {wanted}"
+    return f"axis {place} of {name} has size {slip.shape[place]}, not {wanted},"
+
+
+def _transpose_help(slip: Slip, name: str) -> str:
+    names = [getattr(axis, "name", None) for axis in slip.spec.axes]
+    if names == ["n_l", "n_prev"]:
+        return f"{name} has one row for each unit of this layer and one column for each input"
+    turned = f"{name}.T" if len(slip.shape) == 2 else f"{name}.swapaxes(-1, -2)"
+    return f"{turned} has the shape {shape_text(slip.expected)}"
+
+
+def source_note(
+    specs: Iterable[Spec], sizes: Sizes, sources: Mapping[str, str]
+) -> tuple[str, ...]:
+    """Where the sizes in these specs came from: "n = 3 comes from A, and m = 4 from b"."""
+    wanted: set[object] = set()
+    for spec in specs:
+        for _, key, axis in demands(spec):
+            wanted |= {key, *(axis.size_names if isinstance(axis, Computed) else ())}
+            if isinstance(key, str) and key[0] in "*#":
+                wanted |= {"*" + key[1:], "#" + key[1:]}
+    facts = [
+        (f"{name.lstrip('*#')} = {sizes[name]}", source)
+        for name, source in sources.items()
+        if name in wanted and name in sizes
+    ]
+    parts = [
+        f"{size} {'' if i else 'comes '}from {source}" for i, (size, source) in enumerate(facts)
+    ]
+    if len(parts) > 1:
+        parts[-1] = "and " + parts[-1]
+    return (", ".join(parts),) if parts else ()
