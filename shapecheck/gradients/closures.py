@@ -1,0 +1,64 @@
+"""What a function can reach besides its arguments: its data, and its random generators."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+_MAX_OBJECTS = 2000
+_MAX_ITEMS = 100  # of one container: a list of examples is not worth the walk
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)
+
+
+def _held_by_function(function: FunctionType) -> Iterator[Any]:
+    if (function.__module__ or "").partition(".")[0] == "numpy":
+        return
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # not assigned yet
+            yield cell.cell_contents
+    yield from function.__defaults__ or ()
+    yield from (function.__kwdefaults__ or {}).values()
+    names = list(_names(function.__code__))
+    for value in map(function.__globals__.get, names):
+        yield value
+        if isinstance(value, ModuleType) and value is not np:
+            yield from map(vars(value).get, names)
+
+
+def _held_by(value: Any) -> Iterable[Any]:
+    if isinstance(value, FunctionType):
+        return _held_by_function(value)
+    if isinstance(value, MethodType):
+        return value.__self__, value.__func__
+    if isinstance(value, partial):
+        return value.func, *value.args, *value.keywords.values()
+    if isinstance(value, dict):
+        return islice(value.values(), _MAX_ITEMS)
+    if isinstance(value, list | tuple):
+        return value[:_MAX_ITEMS]
+    if isinstance(value, ModuleType | type | np.ndarray) or not type(value).__dictoffset__:
+        return ()
+    return *getattr(value, "__dict__", {}).values(), *vars(type(value)).values()
+
+
+def reachable(*roots: Any) -> Iterator[Any]:
+    """Closed-over values, globals, defaults and attributes, the nearest first."""
+    seen = {id(root): root for root in roots}
+    queue = deque(roots)
+    while queue and len(seen) < _MAX_OBJECTS:
+        for value in _held_by(queue.popleft()):
+            if id(value) not in seen:
+                seen[id(value)] = value
+                queue.append(value)
+                yield value

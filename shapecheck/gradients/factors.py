@@ -1,0 +1,90 @@
+"""Give a factor its name: m, 1/m, a sign, a layer's width."""
+
+import math
+from collections import Counter
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from shapecheck.gradients.closures import reachable
+from shapecheck.gradients.problem import Problem
+
+
+class FactorName(NamedTuple):
+    rule: str
+    phrase: str  # completes "dW2 ..."
+    meaning: str = ""  # follows "11 times the true gradient"
+
+
+def same(a: float, b: float) -> bool:
+    return math.isclose(a, b, rel_tol=5e-4) and math.isclose(a - 1, b - 1, rel_tol=0.01)
+
+
+def whole_ratio(factor: float) -> int | None:
+    """n, where the factor is n or 1/n, of either sign."""
+    size = max(abs(factor), 1 / abs(factor))
+    return round(size) if math.isclose(size, round(size), rel_tol=2e-4) else None
+
+
+def factor_text(factor: float) -> str:
+    whole = whole_ratio(factor)
+    if whole and whole > 1 and abs(factor) < 1:
+        return f"{'-' * (factor < 0)}1/{whole}"
+    return f"{factor:.4g}" if abs(factor - 1) > 0.01 else f"{factor:.6g}"
+
+
+class FactorNames:
+    def __init__(self, problem: Problem, m: int | None) -> None:
+        self._problem = problem
+        self._hint = m
+        self._widths = {size for tensor in problem.layout.tensors for size in tensor.shape}
+
+    @cached_property
+    def example_counts(self) -> list[int]:
+        """What m may be: the hint, or a side of the data that the parameters do not account for."""
+        if self._hint:
+            return [self._hint]
+        own = {id(tensor.original) for tensor in self._problem.layout.tensors}
+        data = [
+            value
+            for value in reachable(self._problem.functions.cost_source)
+            if isinstance(value, np.ndarray) and value.ndim and id(value) not in own
+        ]
+        sides = Counter(side for array in data for side in {array.shape[0], array.shape[-1]})
+        ranked = [side for side, _ in sides.most_common() if side > 1]
+        # Where m equals a layer's width, it is the side that X and Y share.
+        shared = [side for side in ranked[:1] if sides[side] > 1]
+        return [side for side in ranked if side not in self._widths] or shared
+
+    def _is_m(self, whole: int) -> bool:
+        if self.example_counts:
+            return whole in self.example_counts
+        is_network = len(self._problem.layout.tensors) > 1 and any(self._problem.layout.layers)
+        return is_network and whole > 2 and whole not in self._widths
+
+    def name(self, factor: float) -> FactorName:
+        whole = whole_ratio(factor)
+        if whole == 1 and factor < 0:
+            return FactorName("wrong-sign", "has the wrong sign")
+        direction = "large" if abs(factor) > 1 else "small"
+        sign = ", and has the wrong sign" * (factor < 0)
+        if whole is None or whole == 1:
+            return FactorName("wrong-factor", f"is {factor_text(factor)} times the true gradient")
+        if self._is_m(whole):
+            rule = "missing-average" if abs(factor) > 1 else "extra-average"
+            meaning = f"with m = {whole} examples"
+            if not self.example_counts:
+                meaning = f"if there are m = {whole} examples"
+            return FactorName(rule, f"is m times too {direction}{sign}", meaning)
+        meaning = f"and {whole} is {self._width_text(whole)}" if whole in self._widths else ""
+        phrase = f"is {whole} times too {direction}{sign}"
+        return FactorName("wrong-factor", phrase, meaning if whole > 2 else "")
+
+    def _width_text(self, width: int) -> str:
+        layout = self._problem.layout
+        for tensor, layer in zip(layout.tensors, layout.layers, strict=True):
+            if tensor.size == width and layer is not None:
+                return f"the width of layer {layer}"
+        owner = next(tensor for tensor in layout.tensors if width in tensor.shape)
+        return f"a layer's width (a side of {owner.name})"

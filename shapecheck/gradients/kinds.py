@@ -1,0 +1,188 @@
+"""The third stage: which kind of mistake explains a tensor's wrong gradient?"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from shapecheck.findings import Shape
+from shapecheck.gradients.elements import Element, find_wrong_elements
+from shapecheck.gradients.layout import Tensor, Vector
+from shapecheck.gradients.slopes import Probe, central, measure
+
+_PROBES = 3
+_FIT = 2e-3  # the share of the disagreement that an explanation may leave over
+
+
+@dataclass(frozen=True)
+class Mistake:
+    kind: str  # a rule's name; "factor" until the factor has been named
+    factor: float | None = None  # claimed / true
+    penalty: float | None = None  # true - claimed, as a multiple of the tensor itself
+    detail: str = ""
+    elements: tuple[Element, ...] = ()
+    shape: Shape | None = None
+
+
+UNEXPLAINED = Mistake("wrong-gradient")
+
+
+def shape_mistake(tensor: Tensor, shape: Shape) -> Mistake:
+    size = math.prod(shape)
+    is_vector = tensor.size == max(tensor.shape, default=1)
+    if not is_vector and shape == tensor.shape[::-1]:
+        return Mistake("transposed-gradient", shape=shape)
+    if is_vector and size != tensor.size and size == max(shape, default=1):
+        return Mistake("wrong-axis", shape=shape)
+    return Mistake("gradient-shape", shape=shape)
+
+
+def _another(probe: Probe, direction: Vector) -> Probe:
+    """A further direction at the same point, with the step that is known to work there."""
+    point, span = probe.point, probe.span
+    rung = central(point, span, direction, probe.step / 10)
+    claimed = float(point.gradient.flat[span].dot(direction))
+    bar = probe.bar + rung.rounding
+    return Probe(point, span, direction, claimed, probe.size, rung.slope, bar, probe.step)
+
+
+class _Case:
+    """One wrong tensor, with enough probes to test an explanation against."""
+
+    def __init__(self, tensor: Tensor, probes: Sequence[Probe]) -> None:
+        self.tensor = tensor
+        self.lead = max(probes, key=lambda probe: (probe.point.fresh, abs(probe.gap) / probe.bar))
+        self.probes = list(probes)
+        self.extend(_PROBES)
+        # At one point, a single element's error is a multiple of anything.
+        self.freedom = tensor.size * len({id(probe.point) for probe in probes})
+
+    def extend(self, count: int) -> None:
+        while len(self.probes) < count:
+            self.probes.append(_another(self.lead, self.lead.point.direction(self.lead.span)))
+
+    def along(self, of: Callable[[Vector, Vector], Vector]) -> list[float]:
+        """The slope along each probe, were `of(gradient, parameter)` the true gradient."""
+        span, shape = self.tensor.span, self.tensor.shape
+        pairs = [(p.point.gradient.flat[span], p.point.flat[span]) for p in self.probes]
+        guesses = [of(g.reshape(shape), x.reshape(shape)).ravel() for g, x in pairs]
+        return [float(g.dot(p.direction)) for g, p in zip(guesses, self.probes, strict=True)]
+
+    def fit(self, base: Sequence[float] | float, *terms: Sequence[float]) -> list[float] | None:
+        """The weights with which `base + sum(weight * term)` gives the slopes, if any do."""
+        slopes, gaps, bars = np.array([(p.slope, p.gap, p.bar) for p in self.probes]).T
+        rest, weights = slopes - base, np.zeros(0)
+        allowed = _FIT * np.minimum(np.abs(gaps), np.abs(slopes)) + 3 * bars + 1e-300
+        allowed += _FIT * min(np.abs(gaps[-1]), np.abs(slopes[-1]))
+        columns = np.array(terms).reshape(-1, len(slopes)).T
+        if self.freedom <= len(terms) or not np.isfinite(columns.sum() + rest.sum()):
+            return None
+        if terms:
+            weights = np.linalg.lstsq(columns / allowed[:, None], rest / allowed, rcond=None)[0]
+        explained = (np.abs(rest - columns @ weights) <= allowed).all()
+        return [float(weight) for weight in weights] if explained else None
+
+    @property
+    def claims(self) -> list[float]:
+        return [probe.claimed for probe in self.probes]
+
+    @property
+    def gradient(self) -> Vector:
+        return self.lead.point.gradient.flat[self.tensor.span]
+
+
+def _unused(case: _Case) -> Mistake | None:
+    if all(abs(probe.slope) <= probe.bar for probe in case.probes):
+        return Mistake("wrong-gradient", detail="the cost does not depend on it")
+    return None
+
+
+def _factor(case: _Case) -> Mistake | None:
+    weights = case.fit(0.0, case.claims)
+    return Mistake("factor", factor=1 / weights[0]) if weights and weights[0] else None
+
+
+def _l2(case: _Case) -> Mistake | None:
+    if weights := case.fit(case.claims, case.along(lambda g, x: x)):
+        return Mistake("missing-l2" if weights[0] > 0 else "extra-l2", penalty=weights[0])
+    return None
+
+
+def _l1(case: _Case) -> Mistake | None:
+    if case.tensor.size > 1 and (weights := case.fit(case.claims, case.along(_signs))):
+        detail = f"it is off by {-weights[0]:.3g} * sign({case.tensor.name}), an L1 term"
+        return Mistake("wrong-gradient", detail=detail)
+    return None
+
+
+def _signs(gradient: Vector, parameter: Vector) -> Vector:
+    return np.sign(parameter)
+
+
+def _transposed(case: _Case) -> Mistake | None:
+    shape = case.tensor.shape
+    if len(shape) != 2 or min(shape) == 1:
+        return None
+    # The second undoes a reshape that stood in for a transpose.
+    for undo in (lambda g, x: g.T, lambda g, x: g.reshape(shape[::-1]).T):
+        if case.fit(case.along(undo)) is not None:
+            return Mistake("transposed-gradient")
+    return None
+
+
+def _wrong_axis(case: _Case) -> Mistake | None:
+    """However a bias's gradient is summed, its total is that of all of dZ."""
+    tensor, gradient, lead = case.tensor, case.gradient, case.lead
+    if tensor.size == 1 or tensor.size != max(tensor.shape):
+        return None
+    scale = float(lead.point.scales[tensor.span].mean())
+    total = _another(lead, np.full(tensor.size, scale))
+    allowed = 3 * total.bar + 1e-5 * abs(total.slope)
+    if np.ptp(gradient) == 0 and abs(gradient[0] * scale - total.slope) <= allowed:
+        return Mistake("wrong-axis", detail="every element holds the sum of them all")
+    # Under softmax the total is zero, whatever else is wrong.
+    is_zero = abs(total.slope) <= 3 * total.bar
+    if abs(total.gap) <= allowed and (not is_zero or lead.size <= allowed):
+        return Mistake("wrong-axis", detail="its total is right, but not its elements")
+    return None
+
+
+def _elements(case: _Case) -> Mistake | None:
+    elements = find_wrong_elements(case.tensor, case.lead)
+    return Mistake("wrong-elements", elements=elements) if elements else None
+
+
+def _factor_beside_l2(case: _Case) -> Mistake | None:
+    """A factor on the data's part alone, as when the L2 term has its 1/m and the rest does not."""
+    case.extend(_PROBES + 1)
+    weights = case.fit(0.0, case.claims, case.along(lambda g, x: x))
+    if weights and weights[0] and case.tensor.size > 3:
+        return Mistake("factor", 1 / weights[0], weights[1], "apart from an L2 term")
+    return None
+
+
+_CHEAP = (_unused, _factor, _l2, _transposed, _l1)
+_COSTLY = (_wrong_axis, _factor_beside_l2, _elements)
+
+
+def explain(tensor: Tensor, probes: Sequence[Probe], thorough: bool) -> Mistake:
+    """`thorough` is False for a tensor whose error may just be handed down by a later layer."""
+    if not any(probe.size for probe in probes):
+        return Mistake("zero-gradient", factor=0.0)
+    case = _Case(tensor, probes)
+    tests = _CHEAP + _COSTLY if thorough else _CHEAP
+    return next(filter(None, (test(case) for test in tests)), UNEXPLAINED)
+
+
+def explain_slight(tensor: Tensor, probes: Sequence[Probe]) -> Mistake | None:
+    """A difference small enough for an epsilon is still a mistake if it has a mistake's form."""
+    if tensor.size < 3:
+        return None
+    case = _Case(tensor, probes)
+    case.extend(_PROBES + 1)
+    again = measure(case.lead.point, tensor.span, case.probes[-1].direction)
+    if again.outcome != "differs" and len(probes) == 1:
+        return None
+    tests = (_l2, _l1, _elements) if tensor.size >= 8 else (_l2,)
+    return next(filter(None, (test(case) for test in tests)), None)

@@ -1,0 +1,85 @@
+"""Random directions, and fresh points at which a hidden mistake shows."""
+
+import re
+
+import numpy as np
+
+from shapecheck.gradients.layout import WEIGHT_NAME, Layout, Tensor, Vector
+
+# Drawing a number for each weight of a large layer costs as much as the forward pass, so a
+# block is repeated. Its length is prime, and so fits no layer's width.
+_BLOCK = 4093
+_POSITIVE_NAME = re.compile(r"(?i)(var|variance|sigma|std|scale|probs?|temperature)(_\w+|\d*)$")
+_CENTRING = 0.85  # short of 1, where W would have a symmetry for mistakes to hide in
+
+
+class Sampler:
+    def __init__(self, layout: Layout, seed: int) -> None:
+        self._layout = layout
+        self._rng = np.random.default_rng(seed)
+
+    def direction(self, size: int) -> Vector:
+        """Random signs, with sizes from 0.5 to 1.5, so that every element counts."""
+        block = self._rng.uniform(-1, 1, min(size, _BLOCK))
+        block += np.copysign(0.5, block)
+        return block if size <= _BLOCK else np.tile(block, -(-size // _BLOCK))[:size]
+
+    def fresh(self, gain: float = 1.0) -> Vector:
+        """He-scaled weights and non-zero biases, whatever the given ones are."""
+        layout = self._layout
+        flat = self.direction(layout.size)
+        for tensor, scale in zip(layout.tensors, layout.usual_scales.tolist(), strict=True):
+            values, given = flat[tensor.span], layout.given[tensor.span]
+            if not WEIGHT_NAME.match(tensor.key) and _has_domain(tensor, given):
+                values[:] = _rescaled(tensor, given, values, 0.3)
+            else:
+                _centre(values, tensor)
+                values *= gain * scale
+        return flat
+
+    def similar(self, flat: Vector, spread: float) -> Vector:
+        """Each element changes by a share of itself, which keeps it inside most domains."""
+        moved = self.direction(flat.size)
+        for tensor in self._layout.tensors:
+            moved[tensor.span] = _rescaled(tensor, flat[tensor.span], moved[tensor.span], spread)
+        return moved
+
+    def neighbour(self, flat: Vector) -> Vector:
+        """Close by, but off any kink that `flat` sits on: zeros move too."""
+        layout = self._layout
+        nudge = self.direction(flat.size) * np.repeat(1e-3 * layout.scales(flat), layout.sizes)
+        for tensor in layout.tensors:
+            if _is_symmetric(tensor, flat[tensor.span]):
+                nudge[tensor.span] = 0
+        return np.where(flat == 0, nudge, self.similar(flat, 1e-3))
+
+
+def _centre(values: Vector, tensor: Tensor) -> None:
+    """With weights that nearly sum to zero over a layer's units, some are on and some are off."""
+    if len(tensor.shape) == 2 and min(tensor.shape) > 1:
+        matrix = values.reshape(tensor.shape)
+        for axis, length in enumerate(tensor.shape):
+            if length < 32:  # a wider layer has both by chance
+                matrix -= matrix.sum(axis, keepdims=True) * (_CENTRING / length)
+    elif tensor.size > 1:
+        values -= values.sum() * (_CENTRING / tensor.size)
+
+
+def _is_symmetric(tensor: Tensor, values: Vector) -> bool:
+    """Like a covariance, whose gradient need only be right while it stays symmetric."""
+    if len(tensor.shape) != 2 or tensor.shape[0] != tensor.shape[1]:
+        return False
+    matrix = values.reshape(tensor.shape)
+    return bool((matrix == matrix.T).all() and values.min() < values.max())
+
+
+def _has_domain(tensor: Tensor, given: Vector) -> bool:
+    positive = _POSITIVE_NAME.match(tensor.key) and given.min() > 0
+    return bool(positive) or _is_symmetric(tensor, given)
+
+
+def _rescaled(tensor: Tensor, values: Vector, noise: Vector, spread: float) -> Vector:
+    if _is_symmetric(tensor, values):
+        side = np.exp(spread / 2 * noise[: tensor.shape[0]])
+        return values * np.outer(side, side).ravel()
+    return values * np.exp(spread * noise)

@@ -1,0 +1,186 @@
+"""The second stage: each tensor on its own, at as many points as it takes to decide."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from shapecheck.gradients.guards import LARGEST_EPSILON, Guards
+from shapecheck.gradients.layout import Vector
+from shapecheck.gradients.problem import CallError
+from shapecheck.gradients.slopes import Outcome, Point, Probe, measure
+
+# For each fresh point: a gain on all weights, which deep sigmoid networks need, and one on the
+# first layer's, which raw pixels need.
+_GAINS = ((1, 1), (1, 1), (3, 1), (1, 1 / 256), (3, 1 / 256), (6, 1))
+_SPREADS = (0.3, 0.03)  # for points like the given one, where the cost has a limited domain
+_SHARP = 1e-5  # agreement this close needs no further point
+_SLIGHT = 2e-3  # the most that we put down to an epsilon and still call agreement
+
+
+@dataclass
+class Evidence:
+    """The probes of one tensor."""
+
+    probes: list[Probe] = field(default_factory=list)
+    unused: bool = False  # the cost does not depend on it, and its gradient is zero
+
+    def having(self, *outcomes: Outcome) -> list[Probe]:
+        return [probe for probe in self.probes if probe.outcome in outcomes]
+
+
+class Survey:
+    def __init__(self, given: Point, tensors: Iterable[int], fresh_points: bool) -> None:
+        self.given = given
+        self.fresh_points = fresh_points
+        self.evidence = {index: Evidence() for index in tensors}
+        self.guards = Guards(given)
+        self.saturation: float | None = None  # what a log took, at a point set aside for that
+        self.left_given = False  # some fresh point was usable
+        self._problem, self._sampler = given.problem, given.sampler
+        self._layout = given.problem.layout
+        self._draws = 0
+
+    def is_wrong(self, index: int) -> bool:
+        """One point can mislead, as on a kink. Two do not."""
+        return len(self.evidence[index].having("differs")) >= 1 + self.fresh_points
+
+    def support(self, index: int) -> list[Probe]:
+        """The probes that show a tensor to be right. The given point may hide a mistake."""
+        probes = self.evidence[index].having("agrees", "slight")
+        return [probe for probe in probes if probe.point.fresh or not self.fresh_points]
+
+    def _is_settled(self, index: int) -> bool:
+        return self.is_wrong(index) or any(p.precision < _SHARP for p in self.support(index))
+
+    def run(self) -> None:
+        given, everything = self.given, list(self.evidence)
+        if math.isfinite(given.cost):
+            self._visit(given, everything)
+        for point in self._fresh() if self.fresh_points else ():
+            self.left_given = True
+            self._visit(point, [index for index in everything if not self._is_settled(index)])
+            self._confirm()
+            if all(map(self._is_settled, everything)):
+                break
+        for index, evidence in self.evidence.items():
+            if not self.is_wrong(index) and not self.support(index):
+                evidence.unused = _is_unused(evidence)
+
+    def _confirm(self) -> None:
+        """Look next to each point at which a tensor differed for the only time."""
+        doubts: dict[int, tuple[Point, list[int]]] = {}
+        for index, evidence in self.evidence.items():
+            for probe in evidence.having("differs") if not self.is_wrong(index) else ():
+                doubts.setdefault(id(probe.point), (probe.point, []))[1].append(index)
+        for point, indices in doubts.values():
+            near = self._point(self._sampler.neighbour(point.flat), point.draw, point.cautious)
+            if near is not None:
+                near.fresh = point.fresh
+                self._visit(near, indices)
+            for index in indices:
+                probes = self.evidence[index].probes
+                if near is not None and probes[-1].outcome in ("agrees", "slight", "flat"):
+                    probes[:] = [probe for probe in probes if probe.point is not point]
+
+    def _point(self, flat: Vector, draw: int, cautious: bool = False) -> Point | None:
+        """None outside the domain of either function."""
+        try:
+            cost = self._problem.cost(flat.copy(), draw)
+            gradient = self._problem.gradient(flat.copy(), draw) if math.isfinite(cost) else None
+        except CallError:
+            return None
+        if gradient is None:
+            return None
+        for index in self.evidence:
+            if not np.isfinite(gradient.flat[self._layout.tensors[index].span]).all():
+                return None
+        return Point(self._problem, self._sampler, flat, draw, cost, gradient, True, cautious)
+
+    def _fresh(self) -> Iterator[Point]:
+        for draw, (gain, first_gain) in enumerate(_GAINS, 1):
+            flat = self._calmed(self._sampler.fresh(gain), first_gain, draw)
+            if point := self._point(flat, draw):
+                yield point
+        for draw, spread in enumerate(_SPREADS, 1):
+            if point := self._point(self._sampler.similar(self.given.flat, spread), draw, True):
+                yield point
+        if point := self._point(self._sampler.neighbour(self.given.flat), 0, True):
+            yield point
+
+    def _calmed(self, flat: Vector, gain: float, draw: int) -> Vector:
+        """Scale the first layer to the data: down, until the data no longer dominate the cost."""
+        layout = self._layout
+        ranks = [
+            (t.size == max(t.shape, default=1), layer or 0, -t.size)
+            for t, layer in zip(layout.tensors, layout.layers, strict=True)
+        ]
+        first = layout.tensors[ranks.index(min(ranks))].span
+
+        def scaled(factor: float) -> Vector:
+            result = flat.copy()
+            result[first] *= factor
+            return result
+
+        calm = self._problem.cost_or_nan(scaled(0), draw)
+        for factor in (gain / 8**power for power in range(8) if math.isfinite(calm) and calm):
+            if abs(self._problem.cost_or_nan(scaled(factor), draw) - calm) <= 2 * abs(calm):
+                return scaled(factor)
+        return flat
+
+    def _visit(self, point: Point, indices: list[int]) -> None:
+        if self.guards.removed:
+            point = self.guards.shifted(point, self.guards.removed) or point
+        probes = self._probe(point, indices)
+        if any(probe.bar == math.inf for probe in probes) and not point.cautious:
+            probes = self._probe(replace(point, cautious=True), indices)
+        if any(probe.outcome == "differs" for probe in probes):
+            probes = self._allow_for_guards(probes, indices)
+        for index, probe in zip(indices, probes, strict=True):
+            self.evidence[index].probes.append(probe)
+
+    def _probe(self, point: Point, indices: list[int]) -> list[Probe]:
+        spans = [self._layout.tensors[index].span for index in indices]
+        return [measure(point, span, point.direction(span)) for span in spans]
+
+    def _allow_for_guards(self, probes: list[Probe], indices: list[int]) -> list[Probe]:
+        closest = min((p for p in probes if p.outcome == "differs"), key=lambda p: p.error)
+        smallest = self.guards.smallest_log_argument(closest.point)
+        if not self.guards.removed and (exact := self._without_epsilon(closest, smallest)):
+            probes = self._probe(exact, indices)
+        for place, probe in enumerate(probes):
+            if probe.outcome != "differs":
+                continue
+            slack = self.guards.slack(smallest, probe.error)
+            if probe.error <= min(slack, _SLIGHT) and slack < math.inf:
+                probes[place] = replace(probe, outcome="slight")
+            elif probe.error <= slack:
+                probes[place] = replace(probe, outcome="saturated")
+                self.saturation = smallest
+        return probes
+
+    def _without_epsilon(self, probe: Probe, smallest: float) -> Point | None:
+        """Take each small constant out of the logs, or put it in, and see if the two then agree."""
+        least = probe.error * smallest / 10  # a smaller one could not cause this error
+        if least > LARGEST_EPSILON or (probe.error > 0.1 and smallest > LARGEST_EPSILON):
+            return None
+        for epsilon in [c for c in self.guards.constants if c > least][:4]:
+            for shift in (-epsilon, epsilon):
+                point = self.guards.shifted(probe.point, shift)
+                if point and measure(point, probe.span, probe.direction).outcome == "agrees":
+                    self.guards.removed = shift
+                    return point
+        return None
+
+
+def _is_unused(evidence: Evidence) -> bool:
+    """As a bias before batch normalisation: even a long step leaves the cost where it was."""
+    probes = evidence.having("flat")
+    if not probes or evidence.having("differs"):
+        return False
+    moves = [(probe, sign * probe.direction) for probe in probes for sign in (1, -1)]
+    return all(
+        abs(probe.point.cost_at(probe.span, move) - probe.point.cost) <= 30 * probe.point.noise
+        for probe, move in moves
+    )

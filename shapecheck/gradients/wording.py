@@ -1,0 +1,207 @@
+"""Turn the tensors' mistakes into findings: one for each cause."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from shapecheck.findings import Finding
+from shapecheck.gradients.factors import FactorNames, factor_text, same
+from shapecheck.gradients.kinds import Mistake
+from shapecheck.gradients.layout import Tensor
+from shapecheck.render.text import shape_text
+
+_LISTED = 6
+
+# Each rule's headline, to follow the gradient's name, and its help.
+_TEXTS = {
+    "missing-average": ("", "the cost is a mean over examples, so its gradient is one too"),
+    "extra-average": (
+        "",
+        "divide by m once only, and only if the cost is a mean over examples, not a sum",
+    ),
+    "wrong-sign": (
+        "",
+        "the gradient points uphill, and the update subtracts it: look for Y - A where A - Y "
+        "belongs, or a minus that the cost has and the gradient lacks",
+    ),
+    "wrong-factor": ("", "each constant in the cost, such as 1/2 or 1/m, is in its gradient too"),
+    "transposed-gradient": (
+        "is transposed",
+        "element [i, j] of the gradient belongs to element [i, j] of {parameter}: swap the two "
+        "sides of the product, and use .T, not reshape",
+    ),
+    "wrong-axis": (
+        "is summed over the wrong axis",
+        "sum over the examples only: np.sum(dZ, axis=1, keepdims=True) where examples are "
+        "columns, and axis=0 where they are rows",
+    ),
+    "missing-l2": (
+        "lacks an L2 term that the cost has",
+        "λ / (2m) * sum(W**2) in the cost adds λ / m * W to the gradient",
+    ),
+    "extra-l2": (
+        "has an L2 term that the cost lacks",
+        "use the same λ, and the same 1/m, in the cost and in the gradient",
+    ),
+    "wrong-elements": (
+        "is wrong in {count}",
+        "look for an index, a slice or a loop range that is off by one",
+    ),
+    "zero-gradient": (
+        "is all zeros, but the cost depends on {parameter}",
+        "check that the backward loop reaches this layer, and that its result is stored",
+    ),
+    "nan-gradient": (
+        "holds NaN or infinity",
+        "look for 0/0, the log of 0, or an exp that overflows; with cross-entropy, "
+        "dZ = A - Y needs no division",
+    ),
+    "gradient-shape": (
+        "has the wrong shape",
+        "a gradient has the shape of its parameter; in a sum, check axis= and keepdims=True",
+    ),
+    "missing-gradient": (
+        "is missing",
+        "return a gradient for each parameter, in the same structure or under keys such as dW1; "
+        "keep values that are not learned out of the parameters",
+    ),
+    "wrong-gradient": (
+        "does not match the slope of the cost",
+        "compare each step of the backward pass with the forward step that it undoes",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Fault:
+    """One tensor's mistake."""
+
+    name: str  # of the gradient
+    tensor: Tensor
+    layer: int | None
+    mistake: Mistake
+
+
+def rule_of(mistake: Mistake, names: FactorNames) -> str:
+    return names.name(mistake.factor or 1).rule if mistake.kind == "factor" else mistake.kind
+
+
+def remark(fault: Fault) -> str:
+    """A few words for the tensor's row in the table."""
+    mistake = fault.mistake
+    if mistake.kind == "factor":
+        text = f"{factor_text(mistake.factor or 1)} times the true gradient"
+        return f"{text}, {mistake.detail}" if mistake.detail else text
+    if mistake.penalty is not None:
+        verb = "lacks" if mistake.penalty > 0 else "has an extra"
+        return f"{verb} {abs(mistake.penalty):.4g} * {fault.tensor.name}"
+    if mistake.shape is not None:
+        return f"shape {shape_text(mistake.shape)}, not {shape_text(fault.tensor.shape)}"
+    if mistake.elements:
+        return "wrong at " + _listed([str(list(e.place)) for e in mistake.elements])
+    return mistake.detail
+
+
+def _listed(items: Sequence[str]) -> str:
+    if len(items) > _LISTED:
+        return f"{', '.join(items[:_LISTED])} and {len(items) - _LISTED} more"
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
+def _follows(fault: Fault, cause: list[Fault], spreads: bool) -> bool:
+    """Whether `cause`, in the same or a later layer, accounts for `fault` too."""
+    root, mistake = cause[0].mistake, fault.mistake
+    if root.kind == mistake.kind == "factor" and root.factor and mistake.factor:
+        # A factor in dA_prev is applied again in each layer on the way back.
+        powers = range(1, 2 + abs((cause[0].layer or 0) - (fault.layer or 0)))
+        return any(same(math.prod([root.factor] * power), mistake.factor) for power in powers)
+    if root.kind == mistake.kind:
+        return True
+    if root.shape is not None and mistake.shape is not None:
+        return fault.tensor.key.rstrip("0123456789") == cause[0].tensor.key.rstrip("0123456789")
+    return spreads and mistake.kind == "wrong-gradient"
+
+
+def group_by_cause(faults: Sequence[Fault], layers: Sequence[int | None]) -> list[list[Fault]]:
+    """Errors flow from the last layer to the first, so each group starts with its latest."""
+    groups: list[list[Fault]] = []
+    for fault in sorted(faults, key=lambda fault: -(fault.layer or 0)):
+        for group in groups:
+            top = group[0].layer
+            # Only a wrong dZ reaches earlier layers, and it spoils all of its own layer.
+            spreads = sum(member.layer == top for member in group) == layers.count(top) > 1
+            if _follows(fault, group, spreads and group[0].mistake.penalty is None):
+                group.append(fault)
+                break
+        else:
+            groups.append([fault])
+    return groups
+
+
+def _entry(group: list[Fault], right: Sequence[tuple[str, int | None]]) -> tuple[str, str] | None:
+    """Where an error enters the backward pass, and the help for that place."""
+    layer = group[0].layer
+    if layer is None or len({at for _, at in right} | {fault.layer for fault in group}) == 1:
+        return None
+    if siblings := [name for name, at in right if at == layer]:
+        return (
+            f"the error enters at layer {layer}, where {_listed(siblings)} is right",
+            f"this layer's dZ is right, so check the line that makes {group[0].name} from it",
+        )
+    if any(at is not None and at > layer for _, at in right):
+        return (
+            f"the error enters at layer {layer}, on the way back from the layer after it",
+            f"check dA{layer} = W{layer + 1}.T @ dZ{layer + 1}, and dZ{layer} = dA{layer} * "
+            f"g'(Z{layer}), where g is the activation of layer {layer}",
+        )
+    return (
+        f"the error enters at layer {layer}, where the backward pass starts",
+        "check the derivative of the cost, and of the last activation",
+    )
+
+
+def _evidence(fault: Fault, names: FactorNames) -> list[str]:
+    mistake = fault.mistake
+    if mistake.kind.endswith("-l2") and mistake.penalty:
+        size = abs(mistake.penalty)
+        text = f"that is λ = {size:.4g} in λ * W"
+        if len(counts := names.example_counts) == 1:
+            text += f", or λ = {size * counts[0]:.4g} in λ / m * W with m = {counts[0]}"
+        return [text]
+    return [
+        f"{fault.name}{list(e.place)} is {e.claimed:.4g}, but the cost's slope is {e.true:.4g}"
+        for e in mistake.elements[:_LISTED]
+    ]
+
+
+def finding_for(
+    group: list[Fault], right: Sequence[tuple[str, int | None]], names: FactorNames
+) -> Finding:
+    """`right` has the name and layer of each gradient that passed."""
+    fault, label = group[0], remark(group[0])
+    rule = rule_of(fault.mistake, names)
+    phrase, advice = _TEXTS[rule]
+    if fault.mistake.kind == "factor":
+        _, phrase, meaning = names.name(fault.mistake.factor or 1)
+        label = f"{label}, {meaning}" if meaning else label
+    count = len(fault.mistake.elements)
+    words = {"parameter": fault.tensor.name, "count": f"{count} element{'s' * (count > 1)}"}
+    finding = Finding(
+        rule,
+        f"{fault.name} {phrase.format(**words)}",
+        help=advice.format(**words),
+        tensor=fault.name,
+        label=label or None,
+        check=fault.name,
+    )
+    notes = _evidence(fault, names)
+    if entry := _entry(group, right):
+        if rule == "wrong-gradient" and not fault.mistake.detail:
+            finding = replace(finding, message=f"{finding.message}: {entry[0]}", help=entry[1])
+        elif rule in ("wrong-factor", "wrong-sign", "zero-gradient", "nan-gradient"):
+            notes.append(entry[0])
+    if len(group) > 1:
+        notes.append(f"the same cause affects {_listed([other.name for other in group[1:]])}")
+    if right:
+        notes.append(f"right: {_listed([name for name, _ in right])}")
+    return replace(finding, notes=tuple(notes))
