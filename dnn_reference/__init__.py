@@ -4,9 +4,13 @@ Read in this order: activations, layers, costs, model, initialization, optimizer
 
 >>> import numpy as np
 >>> X, Y = np.array([[0, 0, 1, 1], [0, 1, 0, 1]]), np.array([[0, 1, 1, 0]])
+
+PYTEST_DONT_REWRITE: this package may be imported before pytest starts.
 >>> parameters, costs = train(X, Y, [2, 8, 1], learning_rate=0.5, num_iterations=200)
 >>> predict(X, parameters)
 array([[0, 1, 1, 0]])
+
+PYTEST_DONT_REWRITE: this package may be imported before pytest starts.
 """
 
 from dnn_reference.activations import (

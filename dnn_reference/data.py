@@ -17,8 +17,9 @@ def as_inputs(X: ArrayLike, n_x: int) -> ndarray:
         "If X[i] is example i, pass X.reshape(len(X), -1).T",
     )
     require(
-        X.dtype != np.uint8 or X.max() <= 1,
-        "X holds raw pixel values, which are too large to learn from. Pass X / 255",
+        X.dtype.kind not in "iu" or X.max() < 100,
+        "X holds large integers, which make learning unstable. Pass X / 255 for pixels, "
+        "or X.astype(float) to use the values as they are",
     )
     X = X.astype(np.float32 if X.dtype == np.float32 else np.float64, copy=False)
     require(np.isfinite(X).all(), "X holds NaN or infinity. Fill in or drop those examples")

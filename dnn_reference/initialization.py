@@ -18,6 +18,15 @@ SCALES: dict[str, Callable[[int], float]] = {
 }
 
 
+def count_layers(layer_dims: Sequence[int]) -> int:
+    """L, which does not count the input."""
+    require(
+        len(layer_dims) >= 2 and all(isinstance(n, int | np.integer) and n > 0 for n in layer_dims),
+        f"layer_dims must list the input size and each layer's, as in [4, 3, 1], not {layer_dims}",
+    )
+    return len(layer_dims) - 1
+
+
 def initialize_parameters_deep(
     layer_dims: Sequence[int],
     *,
@@ -26,10 +35,7 @@ def initialize_parameters_deep(
     dtype: DTypeLike = np.float64,
 ) -> Parameters:
     """W_l of shape (n_l, n_prev) and b_l of shape (n_l, 1), for layer_dims = [n_x, ..., n_y]."""
-    require(
-        len(layer_dims) >= 2 and all(isinstance(n, int | np.integer) and n > 0 for n in layer_dims),
-        f"layer_dims must list the input size and each layer's, as in [4, 3, 1], not {layer_dims}",
-    )
+    count_layers(layer_dims)
     scale = choose("initialization", initialization, SCALES)
     # RandomState draws the same numbers as the course's np.random.seed, in every NumPy version.
     rng = seed if isinstance(seed, np.random.RandomState) else np.random.RandomState(seed)

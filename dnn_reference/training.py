@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from dnn_reference.costs import compute_cost
 from dnn_reference.data import as_inputs, as_labels, mini_batches
-from dnn_reference.initialization import initialize_parameters_deep
+from dnn_reference.initialization import count_layers, initialize_parameters_deep
 from dnn_reference.model import L_model_backward, L_model_forward, layer_activations
 from dnn_reference.optimizers import make_optimizer
 from dnn_reference.options import Hyperparameters
@@ -41,7 +41,7 @@ def train(
     The `options` are the fields of `Hyperparameters`.
     """
     h = Hyperparameters(**options)
-    g = layer_activations(len(layer_dims) - 1, h.activations)
+    g = layer_activations(count_layers(layer_dims), h.activations)
     X = as_inputs(X, layer_dims[0])
     Y = as_labels(Y, layer_dims[-1], X.shape[1], g[-1]).astype(X.dtype)
     rng = np.random.RandomState(h.seed)
@@ -54,7 +54,9 @@ def train(
         for i in _steps(h.iterations(X.shape[1]), h.progress):
             X_batch, Y_batch = next(batches)
             masks = dropout_masks(layer_dims, X_batch.shape[1], h.keep_prob, rng, X.dtype)
-            cost, grads = _cost_and_gradients(X_batch, Y_batch, parameters, g, masks, h.lambd)
+            cost, grads = _cost_and_gradients(
+                X_batch, Y_batch, parameters, g, masks, float(h.lambd)
+            )
             if not math.isfinite(cost):
                 raise DivergenceError(f"the cost is {cost} at iteration {i}. {ADVICE}")
             costs.append(cost)
