@@ -1,0 +1,84 @@
+"""One file on disk to its units."""
+
+from __future__ import annotations
+
+import json
+import re
+import tokenize
+from pathlib import Path
+from typing import Any
+
+from shapecheck.findings import InputError
+from shapecheck.source.units import Unit
+
+MAX_FILE_MB = 200  # outputs make notebooks large
+MAX_CODE_MB = 5  # the code alone, whose tree takes a hundred times as much memory
+SUFFIXES = (".py", ".ipynb")
+_NOTEBOOK_START = re.compile(rb'\s*\{\s*"(cells|metadata|nbformat|worksheets)"')
+
+
+def read_units(path: Path, file: str) -> list[Unit]:
+    """`file` is the name that the units will carry."""
+    data = _read_bytes(path)
+    if path.suffix.lower() == ".ipynb" or _NOTEBOOK_START.match(data):
+        cells = _cells(data, path)
+    elif path.suffix.lower() == ".py":
+        cells = [(None, _decode(data, path))]
+    else:
+        raise InputError(f"{path} is not a Python file (.py), a notebook (.ipynb) or a folder")
+    if sum(len(text) for _, text in cells) > MAX_CODE_MB * 10**6:
+        raise InputError(f"{path} holds more than {MAX_CODE_MB} MB of code, which is the limit")
+    return [Unit(file, cell, re.sub(r"\r\n?", "\n", text)) for cell, text in cells]
+
+
+def _read_bytes(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > MAX_FILE_MB * 10**6:
+            raise InputError(f"{path} is larger than {MAX_FILE_MB} MB, which is the limit")
+        if not path.is_file():
+            raise InputError(f"{path} is not a regular file")
+        return path.read_bytes()
+    except FileNotFoundError:
+        raise InputError(f"{path} does not exist") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}") from None
+
+
+def _decode(data: bytes, path: Path) -> str:
+    if b"\0" in data:
+        raise InputError(f"{path} is binary or UTF-16, which Python cannot run: save it as UTF-8")
+    # A stray byte is nearly always in a comment. Anywhere else it shows as a syntax error.
+    head = data[:1000].decode(errors="replace").encode().splitlines(keepends=True)
+    try:
+        return data.decode(tokenize.detect_encoding(iter(head).__next__)[0], errors="replace")
+    except (SyntaxError, LookupError, UnicodeError) as error:
+        raise InputError(f"{path} has a coding line that Python refuses: {error}") from None
+
+
+def _cells(data: bytes, path: Path) -> list[tuple[int | None, str]]:
+    if not data or data.isspace():
+        raise InputError(f"{path} is empty")
+    try:
+        notebook = json.loads(data)
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text, as a notebook must be") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not a notebook, or is damaged: {error}") from None
+    try:
+        return [
+            (number, _cell_text(cell))
+            for number, cell in enumerate(_all_cells(notebook), 1)
+            if cell["cell_type"] == "code"
+        ]
+    except (KeyError, TypeError, AttributeError):
+        raise InputError(f"{path} is not a notebook: it has no readable list of cells") from None
+
+
+def _all_cells(notebook: Any) -> Any:
+    if "worksheets" in notebook:  # format 3
+        return [cell for sheet in notebook["worksheets"] for cell in sheet["cells"]]
+    return notebook["cells"]
+
+
+def _cell_text(cell: Any) -> str:
+    return "".join(cell.get("source") or cell.get("input") or "")

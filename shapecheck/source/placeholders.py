@@ -1,0 +1,160 @@
+"""Objects that stand where a package would, so that loading imports nothing heavy."""
+
+from __future__ import annotations
+
+import dis
+import operator
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
+from functools import cache
+from typing import Any
+
+# While this is set, `scipy.special.expit` is only noted down, and scipy is not imported.
+DEFERRING: ContextVar[bool] = ContextVar("deferring", default=False)
+_ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")
+_COMPARISONS = ("lt", "le", "gt", "ge")
+
+
+class MissingPackage(ImportError):  # noqa: N818
+    """The code really uses something that is not here. That is no mistake of the learner's."""
+
+
+class Placeholder:
+    """Something that the learner imported, and we did not."""
+
+    def __init__(self, name: str) -> None:
+        self._label = name
+
+    def __repr__(self) -> str:
+        return f"<{self._label}, not imported>"
+
+    def __mro_entries__(self, bases: object) -> tuple[type, ...]:
+        return ()  # a class may derive from it, and gets nothing
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):  # Python and NumPy ask for protocols this way
+            raise AttributeError(name)
+        return self._attribute(name)
+
+    def _attribute(self, name: str) -> Any:
+        raise NotImplementedError
+
+    def __deepcopy__(self, memo: object) -> Placeholder:
+        return self
+
+
+def is_placeholder(value: object) -> bool:
+    """Whether touching this value of a namespace could import a package."""
+    return isinstance(value, Placeholder)
+
+
+class Lazy(Placeholder):
+    """Fetches the real thing when it is first used."""
+
+    def __init__(self, name: str, fetch: Callable[[], Any]) -> None:
+        super().__init__(name)
+        self._fetch = cache(fetch)
+
+    def _attribute(self, name: str) -> Any:
+        part = self._part(name)
+        return part if DEFERRING.get() else part._fetch()
+
+    def _part(self, name: str) -> Lazy:
+        return Lazy(f"{self._label}.{name}", lambda: _member(self._fetch(), name))
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._fetch()(*args, **kwargs)
+
+    def __array__(self, dtype: Any = None, copy: object = None) -> Any:
+        return sys.modules["numpy"].array(self._fetch(), dtype)
+
+    def __instancecheck__(self, instance: object) -> bool:
+        try:
+            return isinstance(instance, self._fetch())
+        except MissingPackage:
+            return False
+
+
+def _member(owner: Any, name: str) -> Any:
+    if isinstance(owner, type(sys)) and not hasattr(owner, name):
+        return real_module(f"{owner.__name__}.{name}")
+    return getattr(owner, name)
+
+
+def real_module(name: str) -> Any:
+    try:
+        __import__(name)
+    except ImportError as error:
+        raise MissingPackage(f"the code needs {name}, which is not installed", name=name) from error
+    return sys.modules[name]
+
+
+def unavailable(name: str, reason: str) -> Lazy:
+    def refuse() -> None:
+        raise MissingPackage(f"the code needs {name}, {reason}", name=name)
+
+    return Lazy(name, refuse)
+
+
+class Inert(Placeholder):
+    """A plotting package, and all that comes from it: takes any use and does nothing."""
+
+    def _attribute(self, name: str) -> Any:
+        return self
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self
+
+    __getitem__ = __setitem__ = __enter__ = __call__
+
+    def __exit__(self, *error: object) -> None:
+        return None
+
+    def __iter__(self) -> Iterator[Any]:
+        """As many items as `fig, (left, right) = plt.subplots(1, 2)` asks for."""
+        caller = sys._getframe(1)
+        opcode, count = caller.f_code.co_code[caller.f_lasti : caller.f_lasti + 2]
+        return iter([self] * (count if dis.opname[opcode] == "UNPACK_SEQUENCE" else 0))
+
+
+class Progress(Inert):
+    """A progress bar, which only hands on its items."""
+
+    def __init__(self, items: Iterable[Any]) -> None:
+        super().__init__("progress bar")
+        self._items = items
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._items)
+
+
+class Wrapper(Inert):
+    """tqdm, numba, or a part of one: gives back the function or the items that it is given."""
+
+    def _attribute(self, name: str) -> Any:
+        return Wrapper(name)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self._label in ("trange", "tnrange", "prange"):
+            return Progress(range(*args))
+        first = args[0] if args else kwargs.get("iterable")
+        if callable(first) and not is_placeholder(first):
+            return sys.modules["numpy"].vectorize(first) if self._label == "vectorize" else first
+        return Progress(first) if "tqdm" in self._label and first is not None else self
+
+
+def _forward(function: Callable[..., Any], *, reflected: bool = False) -> Callable[..., Any]:
+    if reflected:
+        return lambda self, other: function(other, self._fetch())
+    return lambda self, *others: function(self._fetch(), *others)
+
+
+for _name in (*_ARITHMETIC, *_COMPARISONS, "neg", "getitem", "index"):
+    setattr(Lazy, f"__{_name}__", _forward(getattr(operator, _name)))
+for _name in _ARITHMETIC:
+    setattr(Lazy, f"__r{_name}__", _forward(getattr(operator, _name), reflected=True))
+    setattr(Inert, f"__{_name}__", Inert.__call__)
+    setattr(Inert, f"__r{_name}__", Inert.__call__)
+for _function in (float, int, len, iter, bool):
+    setattr(Lazy, f"__{_function.__name__}__", _forward(_function))

@@ -1,0 +1,113 @@
+"""A learner's code, as text: all that a child process needs to load it."""
+
+from __future__ import annotations
+
+import posixpath
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from shapecheck.source.packages import WELL_KNOWN
+from shapecheck.source.units import Unit
+
+MODULE_ENDINGS = (".py", "/__init__.py", ".ipynb")
+_HANDOUTS = "handouts/"
+
+
+@dataclass(frozen=True)
+class Project:
+    name: str  # the path as the user gave it
+    units: tuple[Unit, ...]
+    entries: tuple[str, ...]  # the files that may hold the network, likeliest first
+    root: str = "."  # the folder that each unit's `file` is relative to
+    skipped: tuple[str, ...] = ()  # why some of its files could not be read
+
+    @cached_property
+    def files(self) -> dict[str, list[Unit]]:
+        files: dict[str, list[Unit]] = {}
+        for unit in self.units:
+            files.setdefault(unit.file, []).append(unit)
+        return files
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "units": [[unit.file, unit.cell, unit.text] for unit in self.units],
+            "entries": list(self.entries),
+            "root": self.root,
+            "skipped": list(self.skipped),
+        }
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Project:
+        units = tuple(Unit(*row) for row in data["units"])
+        entries, skipped = tuple(data["entries"]), tuple(data["skipped"])
+        return cls(data["name"], units, entries, data["root"], skipped)
+
+    def with_helpers(self, helpers: Project) -> Project:
+        """Add modules, such as an instructor's handouts. The learner's own copy comes first."""
+        added = [
+            replace(unit, file=_HANDOUTS + unit.file)
+            for unit in helpers.units
+            if _HANDOUTS + unit.file not in self.files
+        ]
+        return replace(self, units=(*self.units, *added))
+
+    def with_text(self, unit: Unit, text: str) -> Project:
+        """A copy in which one unit reads differently. The others are not parsed again."""
+        units = tuple(replace(old, text=text) if old == unit else old for old in self.units)
+        return replace(self, units=units)
+
+    def resolve(self, module: str, importer: str) -> str | None:
+        """The file that `importer` means by `module` (as in `Import`), if it is the learner's."""
+        top = module.partition("/")[0]
+        if top == "numpy":
+            return None
+        public = top in sys.stdlib_module_names or top in WELL_KNOWN
+        beside = posixpath.normpath(posixpath.join(posixpath.dirname(importer), module))
+        for ending in MODULE_ENDINGS[:2] if public else MODULE_ENDINGS:
+            file = posixpath.normpath(beside + ending)
+            if file in self.files and file != importer:
+                return file
+        if public:
+            return None
+        # Wherever else it lies, the author had it on the path somehow: take the nearest.
+        found = [file for file in self._by_module.get(module.lstrip("./"), ()) if file != importer]
+        return min(found, key=lambda file: _distance(file, importer), default=None)
+
+    def is_package(self, module: str) -> bool:
+        """Whether some folder of the project has this name."""
+        top = module.partition("/")[0]
+        public = top in sys.stdlib_module_names or top in WELL_KNOWN
+        name = module.strip("./")
+        return not public and (not name or any(f"/{name}/" in f"/{file}" for file in self.files))
+
+    def imported_by(self, file: str) -> Iterator[str]:
+        for unit in self.files[file]:
+            for module, names in unit.imports:
+                for candidate in modules_meant(module, names):
+                    if found := self.resolve(candidate, file):
+                        yield found
+
+    @cached_property
+    def _by_module(self) -> dict[str, list[str]]:
+        index: dict[str, list[str]] = {}
+        for file in self.files:
+            parts = posixpath.splitext(file)[0].removesuffix("/__init__").split("/")
+            for start in range(len(parts)):
+                index.setdefault("/".join(parts[start:]), []).append(file)
+        return index
+
+
+def modules_meant(module: str, names: tuple[str, ...]) -> list[str]:
+    """`from a.b import c` may read a, a/b and a/b/c."""
+    parts = module.split("/")
+    packages = ["/".join(parts[:n]) for n in range(1, len(parts)) if parts[n - 1].strip(".")]
+    return [*packages, module, *(posixpath.join(module, name) for name in names if name != "*")]
+
+
+def _distance(file: str, importer: str) -> tuple[bool, int, int, bool]:
+    shared = posixpath.commonprefix([file, importer]).count("/")
+    return file.startswith(_HANDOUTS), -shared, file.count("/"), not file.endswith(".py")

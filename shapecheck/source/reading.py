@@ -1,0 +1,153 @@
+"""A path to a project: which files belong to it, and which may hold the network."""
+
+from __future__ import annotations
+
+import ast
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from shapecheck.findings import InputError
+from shapecheck.source.files import SUFFIXES, read_units
+from shapecheck.source.project import MODULE_ENDINGS, Project, modules_meant
+from shapecheck.source.syntax import DEFINITIONS, statements
+from shapecheck.source.units import Unit
+
+MAX_FILES = 500
+_NOT_THE_LEARNERS = {"__MACOSX", "__pycache__", "node_modules", "site-packages"}
+_ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
+_CHANGES_PATH = re.compile(r"path\.(append|insert|extend)|path *\+?=|chdir|\bcd ")
+_TEST_FILE = re.compile(r"(^|/)(public_)?test[^/]*$", re.IGNORECASE)
+
+
+def read_project(path: str | os.PathLike[str], *, within: Path | None = None) -> Project:
+    """Read a file with the modules that it imports, or a whole folder. No code is run.
+
+    A folder's project holds nothing from outside it. A file's imports are followed wherever they
+    lead, unless `within` names a folder to stay in.
+    """
+    target = Path(path)
+    project = _read_folder(target) if os.path.isdir(target) else _read_file(target, within)  # noqa: PTH112
+    if not project.entries:
+        reason = project.skipped[0] if project.skipped else f"{target} holds no Python code"
+        raise InputError(reason)
+    return project
+
+
+def _read_file(path: Path, within: Path | None) -> Project:
+    root = path.parent
+    files = {path.name: read_units(path, path.name)}
+    folders, skipped, waiting = [root], [], [path.name]
+    for importer in waiting:
+        here = (root / importer).parent
+        folders += [f for f in _added_folders(files[importer], here) if f not in folders]
+        for sibling in _siblings(files[importer], here, folders):
+            name = Path(os.path.relpath(sibling, root)).as_posix()
+            if name in files or (within and not _lies_in(sibling, within)):
+                continue
+            if len(files) >= MAX_FILES:
+                raise InputError(f"{path} imports more than {MAX_FILES} files, which is the limit")
+            files[name] = _read_or_skip(sibling, name, skipped)
+            waiting.append(name)
+    units = tuple(unit for file in files.values() for unit in file)
+    entries = (path.name,) if any(unit.text.strip() for unit in files[path.name]) else ()
+    return Project(str(path), units, entries, str(root), tuple(skipped))
+
+
+def _read_or_skip(path: Path, name: str, skipped: list[str]) -> list[Unit]:
+    try:
+        return read_units(path, name)
+    except InputError as error:
+        skipped.append(str(error).replace(str(path), name, 1))
+        return []
+
+
+def _lies_in(path: Path, folder: Path) -> bool:
+    return Path(os.path.realpath(path)).is_relative_to(folder.resolve())
+
+
+def _siblings(units: list[Unit], here: Path, folders: list[Path]) -> Iterator[Path]:
+    wanted = [name for unit in units for found in unit.imports for name in modules_meant(*found)]
+    above = here.resolve().parts
+    for module in dict.fromkeys(wanted):
+        bases = [here] if module.startswith(".") else list(dict.fromkeys([here, *folders]))
+        top = module.partition("/")[0]
+        if top in above[-3:]:  # a file that names the package it lies in
+            bases.append(here.joinpath(*[".."] * (above[::-1].index(top) + 1)))
+        files = (f"{base}/{module}{ending}" for base in bases for ending in MODULE_ENDINGS)
+        if found := next(filter(os.path.isfile, files), None):
+            yield Path(found)
+
+
+def _added_folders(units: list[Unit], here: Path) -> Iterator[Path]:
+    """Where `sys.path.append(...)` and the like may point, read from their words alone."""
+    for unit in units:
+        if not _CHANGES_PATH.search(unit.text):
+            continue
+        for node in statements(unit.tree.body, into_definitions=False):
+            if not isinstance(node, ast.Expr | ast.Assign | ast.AugAssign):
+                continue
+            if not _CHANGES_PATH.search(unit.lines[node.lineno - 1]):
+                continue
+            literals = [n for n in ast.walk(node) if isinstance(n, ast.Constant)]
+            literals.sort(key=lambda n: (n.lineno, n.col_offset))
+            words = [n.value.replace("\\", "/") for n in literals if isinstance(n.value, str)]
+            tail = "/".join(word.strip("/") for word in words if word not in ("cd", "__file__"))
+            # The last two are for a path computed from __file__, or true on another machine.
+            guesses = [here / tail, here / ".." / tail, here / Path(tail).name]
+            if words and Path(words[0]).is_absolute():
+                guesses.insert(0, Path(words[0]))
+            yield from filter(os.path.isdir, guesses)
+
+
+def _read_folder(root: Path) -> Project:
+    units: list[Unit] = []
+    skipped: list[str] = []
+    paths = []
+    for path in _source_files(root):
+        paths.append(path)
+        if len(paths) > MAX_FILES:
+            raise InputError(
+                f"{root} holds more than {MAX_FILES} Python files and notebooks, which is the "
+                "limit: name the file that holds the network"
+            )
+    for path in paths:
+        units += _read_or_skip(path, path.relative_to(root).as_posix(), skipped)
+    project = Project(str(root), tuple(units), (), str(root), tuple(skipped))
+    return replace(project, entries=_rank_entries(project))
+
+
+def _source_files(root: Path) -> Iterator[Path]:
+    for folder, subfolders, names in os.walk(root):
+        if Path(folder) != root and _ENVIRONMENT_MARKS.intersection(names + subfolders):
+            subfolders.clear()
+            continue
+        subfolders[:] = sorted(s for s in subfolders if s[0] != "." and s not in _NOT_THE_LEARNERS)
+        for name in sorted(names):
+            if name.lower().endswith(SUFFIXES) and name[0] != ".":
+                path = Path(folder, name)
+                if _lies_in(path, root):
+                    yield path
+
+
+def _rank_entries(project: Project) -> tuple[str, ...]:
+    """The file that reaches the most definitions comes first, and tests come last."""
+    imports = {file: set(project.imported_by(file)) for file in project.files}
+    own = {file: sum(map(_count_definitions, units)) for file, units in project.files.items()}
+
+    def rank(file: str) -> tuple[bool, int, int]:
+        reached, fresh = {file}, {file}
+        while fresh := {found for name in fresh for found in imports[name]} - reached:
+            reached |= fresh
+        total = sum(own[name] for name in reached if not _TEST_FILE.search(name))
+        return bool(_TEST_FILE.search(file)), -total, -own[file]
+
+    written = [f for f, units in project.files.items() if any(u.text.strip() for u in units)]
+    return tuple(sorted(written, key=rank))
+
+
+def _count_definitions(unit: Unit) -> int:
+    nodes = statements(unit.tree.body, into_definitions=True)
+    return sum(isinstance(node, DEFINITIONS) for node in nodes)

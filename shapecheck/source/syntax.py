@@ -1,0 +1,119 @@
+"""Small questions about syntax trees and code objects."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterable, Iterator
+from types import CodeType
+from typing import NamedTuple
+
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
+_RUN = re.compile(r"""run,? +(?:-\w +)*["']?(?:\./)?(.+?)(?:\.py|\.ipynb|["']|$)""")
+
+
+class Import(NamedTuple):
+    module: str  # with slashes: "pkg/utils". A relative import starts with "./" or "../".
+    names: tuple[str, ...]  # after `from module import`; `%run` counts as "*"
+
+
+def inner_statements(node: ast.AST) -> Iterator[ast.stmt]:
+    for name in ("body", "handlers", "cases", "orelse", "finalbody"):
+        for child in getattr(node, name, ()):
+            yield from [child] if isinstance(child, ast.stmt) else child.body
+
+
+def statements(body: Iterable[ast.stmt], *, into_definitions: bool) -> Iterator[ast.stmt]:
+    """Every statement, in order. Far quicker than `ast.walk`, as it skips expressions."""
+    for node in body:
+        yield node
+        if into_definitions or not isinstance(node, DEFINITIONS):
+            yield from statements(inner_statements(node), into_definitions=into_definitions)
+
+
+def imports_in(body: Iterable[ast.stmt]) -> Iterator[Import]:
+    for node in statements(body, into_definitions=True):
+        if isinstance(node, ast.Import):
+            yield from (Import(module_path(alias.name), ()) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            names = tuple(alias.name for alias in node.names)
+            yield Import(module_path(node.module or "", node.level), names)
+        elif script := script_run_by(node):
+            yield Import(script, ("*",))
+
+
+def module_path(dotted_name: str, level: int = 0) -> str:
+    return ("./" + "../" * (level - 1) if level else "") + dotted_name.replace(".", "/")
+
+
+def script_run_by(node: ast.stmt) -> str | None:
+    """The file, less its suffix, that a `%run` line names."""
+    match node:
+        case ast.Expr(ast.Call(ast.Attribute(attr="run_line_magic" | "magic"), arguments)):
+            words = " ".join(str(a.value) for a in arguments if isinstance(a, ast.Constant))
+            return found[1] if (found := _RUN.match(words)) else None
+    return None
+
+
+def root_name(node: ast.AST) -> str | None:
+    """`a`, for `a.b[0].c()`."""
+    while isinstance(node, ast.Attribute | ast.Subscript | ast.Call | ast.Starred):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return node.id if isinstance(node, ast.Name) else None
+
+
+def called_name(call: ast.Call) -> str | None:
+    """`f`, for `f()` and for `a.b.f()`."""
+    return getattr(call.func, "id", None) or getattr(call.func, "attr", None)
+
+
+def names_in(node: ast.AST, context: type[ast.expr_context] = ast.Load) -> set[str]:
+    return {n.id for n in ast.walk(node) if isinstance(n, ast.Name) and type(n.ctx) is context}
+
+
+def targets(node: ast.stmt) -> list[ast.expr]:
+    """What this statement itself assigns to, with tuples taken apart."""
+    found: list[ast.expr] = []
+    match node:
+        case ast.Assign():
+            found = node.targets
+        case ast.AugAssign() | ast.For() | ast.AnnAssign(value=ast.expr()):
+            found = [node.target]
+        case ast.With():
+            found = [item.optional_vars for item in node.items if item.optional_vars]
+    return list(_leaves(found))
+
+
+def _leaves(nodes: list[ast.expr]) -> Iterator[ast.expr]:
+    for node in nodes:
+        if isinstance(node, ast.Tuple | ast.List):
+            yield from _leaves(node.elts)
+        else:
+            yield node.value if isinstance(node, ast.Starred) else node
+
+
+def assigned(node: ast.stmt) -> dict[str, ast.expr | None]:
+    """The names that this statement binds, each with its own value where it has one."""
+    values: dict[str, ast.expr | None] = {
+        target.id: None for target in targets(node) if isinstance(target, ast.Name)
+    }
+    if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
+        for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+            pairs = [(target, node.value)]
+            if isinstance(target, ast.Tuple) and isinstance(node.value, ast.Tuple):
+                pairs = list(zip(target.elts, node.value.elts, strict=False))
+            values |= {name.id: value for name, value in pairs if isinstance(name, ast.Name)}
+    return values
+
+
+def nested_code(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from nested_code(constant)
+
+
+def names_used(code: CodeType) -> set[str]:
+    """The globals and attributes that the code mentions."""
+    return {name for inner in nested_code(code) for name in inner.co_names}
