@@ -25,7 +25,8 @@ def relu(Z: Units) -> tuple[Units, Units]:
 def relu_backward(dA: Units, cache: Units) -> Units:
     """dZ = dA where Z > 0, and 0 elsewhere"""
     Z = cache
-    return dA * (Z > 0)
+    dZ: Units = dA * (Z > 0)
+    return dZ
 
 
 @checked
@@ -51,7 +52,8 @@ def tanh(Z: Units) -> tuple[Units, Units]:
 def tanh_backward(dA: Units, cache: Units) -> Units:
     """dZ = dA (1 - A²)"""
     A, _ = tanh(cache)
-    return dA * (1 - A**2)
+    dZ: Units = dA * (1 - A**2)
+    return dZ
 
 
 @checked
@@ -65,7 +67,8 @@ def sigmoid(Z: Units) -> tuple[Units, Units]:
 def sigmoid_backward(dA: Units, cache: Units) -> Units:
     """dZ = dA A (1 - A)"""
     A, _ = sigmoid(cache)
-    return dA * A * (1 - A)
+    dZ: Units = dA * A * (1 - A)
+    return dZ
 
 
 @checked

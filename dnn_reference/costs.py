@@ -38,7 +38,8 @@ def _cross_entropy(AL: Outputs, Y: Outputs, Z: Outputs | None) -> Outputs:
 
 def _half_squared_error(AL: Outputs, Y: Outputs, Z: Outputs | None) -> Outputs:
     """(AL - Y)² / 2"""
-    return (AL - Y) ** 2 / 2
+    losses: Outputs = (AL - Y) ** 2 / 2
+    return losses
 
 
 LOSSES = {
@@ -68,4 +69,5 @@ def cost_backward(AL: Outputs, Y: Labels) -> Outputs:
 
     Going by way of dAL = -Y / AL + ... would divide by zero at a saturated output.
     """
-    return AL - Y.astype(AL.dtype, copy=False)
+    dZ: Outputs = AL - Y.astype(AL.dtype, copy=False)
+    return dZ

@@ -1,24 +1,18 @@
-"""Three ways to step downhill. θ stands for any W or b, and α for the learning rate.
-
-Momentum and Adam only choose a direction; `update_parameters` takes every step. They work in
-place, since making new ones would take longer than the arithmetic.
-"""
+"""Three ways to step downhill. θ stands for any W or b, and α for the learning rate."""
 
 import copy
 import math
-from collections.abc import Callable
 from typing import SupportsFloat
 
 import numpy as np
-from numpy import ndarray
 
-from dnn_reference.options import Hyperparameters, choose
+from dnn_reference.options import Hyperparameters
 from shapecheck.shapes import Gradients, Parameters, checked
 
 
 @checked
 def update_parameters(
-    parameters: Parameters, grads: Gradients, learning_rate: SupportsFloat
+    parameters: Parameters, grads: Gradients, learning_rate: float | SupportsFloat
 ) -> Parameters:
     """θ = θ - α dθ, in a new dictionary of new arrays"""
     updated = copy.copy(parameters)
@@ -28,64 +22,57 @@ def update_parameters(
     return updated
 
 
-class Descent:
-    """The gradient itself."""
-
-    def direction(self, dtheta: ndarray) -> ndarray:
-        return dtheta
+def _zero_gradients(parameters: Parameters) -> Gradients:
+    return {"d" + name: np.zeros_like(theta) for name, theta in parameters.items()}
 
 
-class Momentum(Descent):
-    """v = β v + (1 - β) dθ, a running mean of the gradient, takes the place of dθ."""
+class GradientDescent:
+    def __init__(self, parameters: Parameters, h: Hyperparameters) -> None:
+        self.h = h
 
-    def __init__(self, theta: ndarray, beta: float) -> None:
-        self.beta, self.v = beta, np.zeros_like(theta)
-
-    def direction(self, dtheta: ndarray) -> ndarray:
-        self.v -= dtheta  # as β (v - dθ) + dθ, which needs no extra array
-        self.v *= self.beta
-        self.v += dtheta
-        return self.v
+    def step(self, parameters: Parameters, grads: Gradients) -> Parameters:
+        return update_parameters(parameters, grads, self.h.learning_rate)
 
 
-class Adam(Descent):
-    """v / (√s + ε) takes the place of dθ, where v is a running mean of dθ, and s of dθ².
+class Momentum(GradientDescent):
+    """With v = β v + dθ, the running mean (1 - β) v takes the place of dθ."""
 
-    Both start at zero, so at step t each is first divided by its 1 - βᵗ.
+    def __init__(self, parameters: Parameters, h: Hyperparameters) -> None:
+        self.h, self.v = h, _zero_gradients(parameters)
+
+    def step(self, parameters: Parameters, grads: Gradients) -> Parameters:
+        for name, v in self.v.items():
+            v *= self.h.beta1
+            v += grads[name]
+        return update_parameters(parameters, self.v, self.h.learning_rate * (1 - self.h.beta1))
+
+
+class Adam(GradientDescent):
+    """mean(dθ) / (√mean(dθ²) + ε) takes the place of dθ.
+
+    v = β1 v + dθ and s = β2 s + dθ² are running sums. After t steps, a factor of
+    (1 - β) / (1 - βᵗ) makes each a mean. The work is done in place, which saves time.
     """
 
-    def __init__(self, theta: ndarray, beta1: float, beta2: float, epsilon: float) -> None:
-        self.v, self.s = Momentum(theta, beta1), Momentum(theta, beta2)
-        self.epsilon, self.t, self.scratch = epsilon, 0, np.empty_like(theta)
+    def __init__(self, parameters: Parameters, h: Hyperparameters) -> None:
+        self.h, self.t = h, 0
+        self.v, self.s, self.directions = (_zero_gradients(parameters) for _ in range(3))
 
-    def direction(self, dtheta: ndarray) -> ndarray:
-        self.t += 1
-        v_fix, s_fix = 1 - self.v.beta**self.t, math.sqrt(1 - self.s.beta**self.t)
-        v = self.v.direction(dtheta)
-        s = self.s.direction(np.square(dtheta, out=self.scratch))
-        step = np.sqrt(s, out=self.scratch)
-        step += self.epsilon * s_fix
-        np.divide(v, step, out=step)
-        step *= s_fix / v_fix
-        return step
-
-
-OPTIMIZERS: dict[str, Callable[[ndarray, Hyperparameters], Descent]] = {
-    "gd": lambda theta, h: Descent(),
-    "momentum": lambda theta, h: Momentum(theta, h.beta1),
-    "adam": lambda theta, h: Adam(theta, h.beta1, h.beta2, h.epsilon),
-}
+    def step(self, parameters: Parameters, grads: Gradients) -> Parameters:
+        h, self.t = self.h, self.t + 1
+        v_factor = (1 - h.beta1) / (1 - h.beta1**self.t)
+        root_s_factor = math.sqrt((1 - h.beta2) / (1 - h.beta2**self.t))
+        for name, direction in self.directions.items():
+            v, s = self.v[name], self.s[name]
+            v *= h.beta1
+            v += grads[name]
+            s *= h.beta2
+            s += np.square(grads[name], out=direction)
+            np.sqrt(s, out=direction)
+            direction += h.epsilon / root_s_factor
+            np.divide(v, direction, out=direction)
+        rate = h.learning_rate * v_factor / root_s_factor
+        return update_parameters(parameters, self.directions, rate)
 
 
-def make_optimizer(
-    parameters: Parameters, h: Hyperparameters
-) -> Callable[[Parameters, Gradients], Parameters]:
-    """An `update(parameters, grads)` that keeps the running means of each W and b."""
-    start = choose("optimizer", h.optimizer, OPTIMIZERS)
-    states = {"d" + name: start(theta, h) for name, theta in parameters.items()}
-
-    def update(parameters: Parameters, grads: Gradients) -> Parameters:
-        directions = {name: state.direction(grads[name]) for name, state in states.items()}
-        return update_parameters(parameters, directions, h.learning_rate)
-
-    return update
+OPTIMIZERS = {"gd": GradientDescent, "momentum": Momentum, "adam": Adam}

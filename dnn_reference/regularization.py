@@ -23,7 +23,8 @@ def l2_backward(
     W: Float[ndarray, "n_l n_prev"], lambd: float, m: int
 ) -> Float[ndarray, "n_l n_prev"]:
     """λ W / m, which adds to dW"""
-    return float(lambd / m) * W
+    dW: ndarray = float(lambd / m) * W
+    return dW
 
 
 def dropout_masks(
@@ -43,10 +44,12 @@ def dropout_masks(
 @checked
 def dropout(A: Units, D: Units) -> Units:
     """A * D"""
-    return A * D
+    A_kept: Units = A * D
+    return A_kept
 
 
 @checked
 def dropout_backward(dA: Units, D: Units) -> Units:
     """dA * D, with the D of the forward pass"""
-    return dA * D
+    dA_kept: Units = dA * D
+    return dA_kept

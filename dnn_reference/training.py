@@ -13,8 +13,8 @@ from dnn_reference.costs import compute_cost
 from dnn_reference.data import as_inputs, as_labels, mini_batches
 from dnn_reference.initialization import count_layers, initialize_parameters_deep
 from dnn_reference.model import L_model_backward, L_model_forward, layer_activations
-from dnn_reference.optimizers import make_optimizer
-from dnn_reference.options import Hyperparameters
+from dnn_reference.optimizers import OPTIMIZERS
+from dnn_reference.options import Hyperparameters, choose
 from dnn_reference.regularization import dropout_masks, l2_cost
 from shapecheck.shapes import Gradients, Parameters, assert_network
 
@@ -48,7 +48,7 @@ def train(
     parameters = initialize_parameters_deep(
         layer_dims, initialization=h.initialization, seed=rng, dtype=X.dtype
     )
-    update, costs = make_optimizer(parameters, h), []
+    optimizer, costs = choose("optimizer", h.optimizer, OPTIMIZERS)(parameters, h), []
     batches = mini_batches(X, Y, h.batch_size or X.shape[1], rng)
     with np.errstate(all="ignore"):  # overflow is reported once, below, with advice
         for i in _steps(h.iterations(X.shape[1]), h.progress):
@@ -60,7 +60,7 @@ def train(
             if not math.isfinite(cost):
                 raise DivergenceError(f"the cost is {cost} at iteration {i}. {ADVICE}")
             costs.append(cost)
-            parameters = update(parameters, grads)
+            parameters = optimizer.step(parameters, grads)
     _report_divergence(parameters, costs)
     return TrainedParameters(parameters, g), costs
 

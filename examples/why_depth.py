@@ -76,17 +76,18 @@ def first_layer_features() -> np.ndarray:
     from sklearn.datasets import load_digits
 
     images, labels = load_digits(return_X_y=True)
-    X = images.T / 16
+    order = np.random.default_rng(0).permutation(len(labels))
+    X, labels = images[order].T / 16, labels[order]
     parameters, _ = dnn.train(
         X[:, :1400],
         labels[:1400],
         [64, 16, 16, 10],
-        activations=["relu", "relu", "softmax"],
+        activations=["tanh", "relu", "softmax"],
         optimizer="adam",
         learning_rate=0.01,
         epochs=40,
         batch_size=128,
-        lambd=0.5,  # shrinks the random starting weights away, which leaves what was learned
+        lambd=0.2,  # shrinks the random starting weights away, which leaves what was learned
     )
     accuracy = np.mean(dnn.predict(X[:, 1400:], parameters) == labels[1400:])
     print(f"A [64, 16, 16, 10] network reads {accuracy:.0%} of held-out digits.")
@@ -105,7 +106,7 @@ def plot_features(features: np.ndarray, file: str) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(8, 2.6), layout="constrained")
-    figure.suptitle("What each first-layer unit responds to: red ink excites it, blue quiets it")
+    figure.suptitle("Each first-layer unit: ink on a red pixel excites it, and ink on a blue one quiets it")
     limit = np.abs(features).max()
     for axes, feature in zip(figure.subplots(2, 8).flat, features, strict=True):
         axes.imshow(feature, cmap="RdBu_r", vmin=-limit, vmax=limit)
