@@ -1,7 +1,7 @@
 """The one worker: someone else's code runs in a limited child process, and plain data returns."""
 
 from shapecheck.isolation.limits import Frame, Limits, OutOfTimeError, Stopped, WorkerError
-from shapecheck.isolation.runner import prepare, run_isolated
+from shapecheck.isolation.runner import interrupt, prepare, run_isolated
 from shapecheck.isolation.steps import InProcessSteps, Steps
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "Steps",
     "Stopped",
     "WorkerError",
+    "interrupt",
     "prepare",
     "run_isolated",
 ]

@@ -31,6 +31,7 @@ _POLL = 0.1
 _GRACE = 0.2  # the child's own timer gets this long to work
 _BASE_MEMORY_MB = 256  # Python and the preloaded modules
 _MOST_RESTARTS = 200
+_interrupts = 0
 _FRAME = re.compile(r'^  File "(.*)", line (\d+) in (.*)$', re.MULTILINE)
 _ESCAPE = re.compile(r"\\(?:x[89a-f][0-9a-f]|u[0-9a-f]{4}|U[0-9a-f]{8})")
 
@@ -76,6 +77,12 @@ def run_isolated(
     raise OutOfTimeError(f"the code ended its process {_MOST_RESTARTS} times")
 
 
+def interrupt() -> None:
+    """Pass a Ctrl-C on to the jobs that other threads are running now."""
+    global _interrupts
+    _interrupts += 1
+
+
 def _modules(job: str, preload: Iterable[str]) -> launch.Modules:
     return (*preload, job.partition(":")[0])
 
@@ -89,9 +96,12 @@ def _post(folder: Path, request: dict[str, Any]) -> None:
 def _supervise(modules: launch.Modules, folder: Path, limits: Limits, deadline: float) -> Stopped:
     """Run one child to its end. The answer says why it ended, in case it left no result."""
     child = (launch.Forked if launch.can_fork() else launch.Spawned)(modules, folder)
+    interrupts = _interrupts
     with contextlib.closing(child):
         meter, seen, spent = None, None, 0.0
         while (status := child.wait(_POLL)) is None:
+            if _interrupts != interrupts:
+                raise KeyboardInterrupt
             if time.monotonic() > deadline:
                 raise OutOfTimeError(f"the checks were still running after {limits.overall:g} s")
             key, seconds, changes = _state(folder)

@@ -1,6 +1,6 @@
 """Every rule that a finding can name. `shapecheck explain` and docs/rules.md are made from it."""
 
-from shapecheck.rules import gradients, loading, network, running, shapes, tracing
+from shapecheck.rules import gradients, grading, loading, network, shapes, tracing
 from shapecheck.rules.rule import Rule
 
 FAMILIES: dict[str, list[Rule]] = {
@@ -9,6 +9,6 @@ FAMILIES: dict[str, list[Rule]] = {
     "Gradients": gradients.RULES,
     "The network": network.RULES,
     "Loading and running a file": loading.RULES,
-    "Code that does not return, and work that is not one's own": running.RULES,
+    "Work that is handed in": grading.RULES,
 }
 RULES = {rule.name: rule for family in FAMILIES.values() for rule in family}
