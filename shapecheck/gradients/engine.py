@@ -157,7 +157,7 @@ def _findings(
 ) -> Iterator[Finding]:
     problem = survey.given.problem
     right = [(row.tensor, row.layer) for row in rows if row.status == "pass"]
-    for group in wording.group_by_cause(faults, problem.layout.layers):
+    for group in wording.group_by_cause(faults, problem.layout.layers, names):
         finding = wording.finding_for(group, right, names)
         if finding.rule == "missing-gradient":
             returned = obstacles.describe(survey.given.gradient.returned)

@@ -11,6 +11,9 @@ from shapecheck.gradients.closures import reachable
 from shapecheck.gradients.problem import Problem
 
 
+_LEEWAY = 3e-3  # an epsilon in the cost blurs a factor by up to this share
+
+
 class FactorName(NamedTuple):
     rule: str
     phrase: str  # completes "dW2 ..."
@@ -18,13 +21,14 @@ class FactorName(NamedTuple):
 
 
 def same(a: float, b: float) -> bool:
-    return math.isclose(a, b, rel_tol=5e-4) and math.isclose(a - 1, b - 1, rel_tol=0.01)
+    return math.isclose(a, b, rel_tol=_LEEWAY) and math.isclose(a - 1, b - 1, rel_tol=0.05)
 
 
 def whole_ratio(factor: float) -> int | None:
     """n, where the factor is n or 1/n, of either sign."""
     size = max(abs(factor), 1 / abs(factor))
-    return round(size) if math.isclose(size, round(size), rel_tol=2e-4) else None
+    leeway = 0.0 if round(factor) == 1 else min(_LEEWAY * size, 0.1)
+    return round(size) if abs(size - round(size)) <= max(leeway, 1e-6) else None
 
 
 def factor_text(factor: float) -> str:
@@ -70,7 +74,8 @@ class FactorNames:
         direction = "large" if abs(factor) > 1 else "small"
         sign = ", and has the wrong sign" * (factor < 0)
         if whole is None or whole == 1:
-            return FactorName("wrong-factor", f"is {factor_text(factor)} times the true gradient")
+            phrase = f"is {factor_text(factor)} times the true gradient"
+            return FactorName("wrong-factor", phrase, self._divisor_text(factor))
         if self._is_m(whole):
             rule = "missing-average" if abs(factor) > 1 else "extra-average"
             meaning = f"with m = {whole} examples"
@@ -80,6 +85,19 @@ class FactorNames:
         meaning = f"and {whole} is {self._width_text(whole)}" if whole in self._widths else ""
         phrase = f"is {whole} times too {direction}{sign}"
         return FactorName("wrong-factor", phrase, meaning if whole > 2 else "")
+
+    def mistaken_side(self, factor: float) -> int | None:
+        """The layer's width by which a gradient was divided, where m belongs."""
+        counts = self.example_counts
+        return next((w for w in self._widths for m in counts if same(factor, m / w)), None)
+
+    def _divisor_text(self, factor: float) -> str:
+        if side := self.mistaken_side(factor):
+            m = round(factor * side)
+            return f"as if divided by {side}, {self._width_text(side)}, and not by m = {m}"
+        if any(same(factor, m / (m - 1)) for m in self.example_counts if m > 1):
+            return "as if divided by m - 1, and not by m"
+        return ""
 
     def _width_text(self, width: int) -> str:
         layout = self._problem.layout

@@ -17,7 +17,7 @@ import numpy as np
 from shapecheck.gradients.problem import CallError
 from shapecheck.gradients.slopes import Point
 
-LARGEST_EPSILON = 1.01e-3  # that we try to take out of a log, which proves itself
+_LARGEST_EPSILON = 1.01e-3  # that we try to take out of a log, which proves itself
 _LARGEST_UNPROVEN = 1.01e-5  # that we allow for without proof; a larger constant may be a rate
 _ALWAYS_ALLOWED = 2e-5  # what a float32 constant inside float64 code can cause
 _SATURATED = 1e-6
@@ -45,7 +45,7 @@ class Guards:
             if any(value is log for log in _LOGS) and not known:  # from numpy import log
                 self._homes.append((namespace, name))
         small = (float(value) for value in values if isinstance(value, float | np.floating))
-        self._constants.update(value for value in small if 1e-17 < value < LARGEST_EPSILON)
+        self._constants.update(value for value in small if 1e-17 < value < _LARGEST_EPSILON)
 
     @cached_property
     def constants(self) -> list[float]:

@@ -12,7 +12,9 @@ from shapecheck.gradients.layout import Tensor, Vector
 from shapecheck.gradients.slopes import Probe, central, measure
 
 _PROBES = 3
-_FIT = 2e-3  # the share of the disagreement that an explanation may leave over
+# The share of the disagreement that an explanation may leave over. An exact one goes first; the
+# loose one leaves room for an epsilon in the cost.
+_EXACT, _LOOSE = 1e-6, 4e-3
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class _Case:
         self.tensor = tensor
         self.lead = max(probes, key=lambda probe: (probe.point.fresh, abs(probe.gap) / probe.bar))
         self.probes = list(probes)
+        self.leeway = _LOOSE
         self.extend(_PROBES)
         # At one point, a single element's error is a multiple of anything.
         self.freedom = tensor.size * len({id(probe.point) for probe in probes})
@@ -73,8 +76,8 @@ class _Case:
         """The weights with which `base + sum(weight * term)` gives the slopes, if any do."""
         slopes, gaps, bars = np.array([(p.slope, p.gap, p.bar) for p in self.probes]).T
         rest, weights = slopes - base, np.zeros(0)
-        allowed = _FIT * np.minimum(np.abs(gaps), np.abs(slopes)) + 3 * bars + 1e-300
-        allowed += _FIT * min(np.abs(gaps[-1]), np.abs(slopes[-1]))
+        allowed = self.leeway * np.minimum(np.abs(gaps), np.abs(slopes)) + 3 * bars + 1e-300
+        allowed += self.leeway * min(np.abs(gaps[-1]), np.abs(slopes[-1]))
         columns = np.array(terms).reshape(-1, len(slopes)).T
         if self.freedom <= len(terms) or not np.isfinite(columns.sum() + rest.sum()):
             return None
@@ -155,24 +158,32 @@ def _elements(case: _Case) -> Mistake | None:
 
 def _factor_beside_l2(case: _Case) -> Mistake | None:
     """A factor on the data's part alone, as when the L2 term has its 1/m and the rest does not."""
+    if case.tensor.size <= 3:
+        return None
     case.extend(_PROBES + 1)
     weights = case.fit(0.0, case.claims, case.along(lambda g, x: x))
-    if weights and weights[0] and case.tensor.size > 3:
+    if weights and weights[0]:
         return Mistake("factor", 1 / weights[0], weights[1], "apart from an L2 term")
     return None
 
 
-_CHEAP = (_unused, _factor, _l2, _transposed, _l1)
-_COSTLY = (_wrong_axis, _factor_beside_l2, _elements)
+def _first(case: _Case, *tests: Callable[[_Case], Mistake | None]) -> Mistake | None:
+    return next(filter(None, (test(case) for test in tests)), None)
 
 
 def explain(tensor: Tensor, probes: Sequence[Probe], thorough: bool) -> Mistake:
     """`thorough` is False for a tensor whose error may just be handed down by a later layer."""
     if not any(probe.size for probe in probes):
         return Mistake("zero-gradient", factor=0.0)
-    case = _Case(tensor, probes)
-    tests = _CHEAP + _COSTLY if thorough else _CHEAP
-    return next(filter(None, (test(case) for test in tests)), UNEXPLAINED)
+    wrong = [probe for probe in probes if probe.outcome == "differs"]
+    # The given point may be saturated, which blurs a fit. A single element needs every point.
+    fresh = [probe for probe in wrong if probe.point.fresh and tensor.size > 1]
+    case = _Case(tensor, fresh or wrong)
+    case.leeway = _EXACT
+    exact = _first(case, _l2, _unused, _factor, *([_factor_beside_l2] if thorough else []))
+    case.leeway = _LOOSE
+    costly = (_wrong_axis, _factor_beside_l2, _elements) if thorough else ()
+    return exact or _first(case, _factor, _l2, _transposed, _l1, *costly) or UNEXPLAINED
 
 
 def explain_slight(tensor: Tensor, probes: Sequence[Probe]) -> Mistake | None:
@@ -185,4 +196,4 @@ def explain_slight(tensor: Tensor, probes: Sequence[Probe]) -> Mistake | None:
     if again.outcome != "differs" and len(probes) == 1:
         return None
     tests = (_l2, _l1, _elements) if tensor.size >= 8 else (_l2,)
-    return next(filter(None, (test(case) for test in tests)), None)
+    return _first(case, *tests)

@@ -1,10 +1,12 @@
 """Random directions, and fresh points at which a hidden mistake shows."""
 
+import math
 import re
 
 import numpy as np
 
 from shapecheck.gradients.layout import WEIGHT_NAME, Layout, Tensor, Vector
+from shapecheck.gradients.problem import Problem
 
 # Drawing a number for each weight of a large layer costs as much as the forward pass, so a
 # block is repeated. Its length is prime, and so fits no layer's width.
@@ -47,11 +49,33 @@ class Sampler:
     def neighbour(self, flat: Vector) -> Vector:
         """Close by, but off any kink that `flat` sits on: zeros move too."""
         layout = self._layout
-        nudge = self.direction(flat.size) * np.repeat(1e-3 * layout.scales(flat), layout.sizes)
-        for tensor in layout.tensors:
-            if _is_symmetric(tensor, flat[tensor.span]):
-                nudge[tensor.span] = 0
-        return np.where(flat == 0, nudge, self.similar(flat, 1e-3))
+        near = self.similar(flat, 1e-3)
+        for tensor, scale in zip(layout.tensors, layout.scales(flat).tolist(), strict=True):
+            zeros = flat[tensor.span] == 0
+            if zeros.any() and not _is_symmetric(tensor, flat[tensor.span]):
+                near[tensor.span][zeros] = 1e-3 * scale * self.direction(int(zeros.sum()))
+        return near
+
+
+def scaled_to_data(problem: Problem, flat: Vector, gain: float = 1.0, draw: int = 0) -> Vector:
+    """Shrink the first layer until the data no longer dominate the cost, as raw pixels do."""
+    layout = problem.layout
+    ranks = [
+        (t.size == max(t.shape, default=1), layer or 0, -t.size)
+        for t, layer in zip(layout.tensors, layout.layers, strict=True)
+    ]
+    first = layout.tensors[ranks.index(min(ranks))].span
+
+    def scaled(factor: float) -> Vector:
+        result = flat.copy()
+        result[first] *= factor
+        return result
+
+    calm = problem.cost_or_nan(scaled(0), draw)
+    for factor in (gain / 8**power for power in range(8) if math.isfinite(calm) and calm):
+        if abs(problem.cost_or_nan(scaled(factor), draw) - calm) <= 2 * abs(calm):
+            return flat if factor == 1 else scaled(factor)
+    return flat
 
 
 def _centre(values: Vector, tensor: Tensor) -> None:
@@ -59,7 +83,7 @@ def _centre(values: Vector, tensor: Tensor) -> None:
     if len(tensor.shape) == 2 and min(tensor.shape) > 1:
         matrix = values.reshape(tensor.shape)
         for axis, length in enumerate(tensor.shape):
-            if length < 32:  # a wider layer has both by chance
+            if length < 16:  # a wider layer has both by chance
                 matrix -= matrix.sum(axis, keepdims=True) * (_CENTRING / length)
     elif tensor.size > 1:
         values -= values.sum() * (_CENTRING / tensor.size)
@@ -82,4 +106,7 @@ def _rescaled(tensor: Tensor, values: Vector, noise: Vector, spread: float) -> V
     if _is_symmetric(tensor, values):
         side = np.exp(spread / 2 * noise[: tensor.shape[0]])
         return values * np.outer(side, side).ravel()
-    return values * np.exp(spread * noise)
+    noise *= spread
+    noise += 1
+    noise *= values
+    return noise

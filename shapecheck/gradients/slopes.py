@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -77,8 +77,7 @@ class Point:
         return _STEP * 10.0 ** min(int(math.log10(coarseness) / 2.6), 3)
 
 
-@dataclass(frozen=True)
-class Probe:
+class Probe(NamedTuple):
     """The gradient's claim about one direction, beside what the cost really does."""
 
     point: Point
@@ -145,20 +144,17 @@ def measure(point: Point, span: slice, direction: Vector, size: float | None = N
         rung = central(point, span, direction, step)
         gap = abs(rung.slope - best.claimed)
         if gap + rung.rounding < tolerance:
-            return replace(best, slope=rung.slope, bar=rung.rounding, step=step, outcome="agrees")
+            return best._replace(slope=rung.slope, bar=rung.rounding, step=step, outcome="agrees")
         rungs = sorted([*rungs, rung])
         if len(rungs) == 1:
             step *= 10
             continue
         short, long = rungs[:2] if rung is rungs[0] else rungs[-2:]
         if (bar := _bar(short, long)) < best.bar:
-            best = replace(best, slope=long.slope, bar=bar, step=long.step)
-            if _is_kink(short, long):
-                best = replace(best, outcome="kink")
-            elif abs(best.gap) > 100 * bar + tolerance + floor:
-                return replace(best, outcome="differs")
-            else:
-                best = replace(best, outcome="noisy")
+            outcome: Outcome = "kink" if _is_kink(short, long) else "noisy"
+            best = best._replace(slope=long.slope, bar=bar, step=long.step, outcome=outcome)
+            if best.outcome != "kink" and abs(best.gap) > 300 * bar + tolerance + floor:
+                return best._replace(outcome="differs")
         # While rounding is what limits us, a longer step helps. Otherwise a shorter one may.
         if bar <= 30 * short.rounding and bar < math.inf:
             if rung is rungs[0]:
@@ -168,7 +164,7 @@ def measure(point: Point, span: slice, direction: Vector, size: float | None = N
             step = rungs[0].step / 10
         else:
             break
-    return replace(best, outcome=_conclude(best, tolerance + floor))
+    return best._replace(outcome=_conclude(best, tolerance + floor))
 
 
 def _conclude(probe: Probe, tolerance: float) -> Outcome:

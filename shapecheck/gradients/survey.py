@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from shapecheck.gradients.guards import LARGEST_EPSILON, Guards
+from shapecheck.gradients.guards import Guards
 from shapecheck.gradients.layout import Vector
 from shapecheck.gradients.problem import CallError
+from shapecheck.gradients.sampling import scaled_to_data
 from shapecheck.gradients.slopes import Outcome, Point, Probe, measure
 
 # For each fresh point: a gain on all weights, which deep sigmoid networks need, and one on the
@@ -81,7 +83,8 @@ class Survey:
                 self._visit(near, indices)
             for index in indices:
                 probes = self.evidence[index].probes
-                if near is not None and probes[-1].outcome in ("agrees", "slight", "flat"):
+                cleared = probes[-1].outcome in ("agrees", "slight", "flat")
+                if near is not None and (cleared or not (point.fresh or self.is_wrong(index))):
                     probes[:] = [probe for probe in probes if probe.point is not point]
 
     def _point(self, flat: Vector, draw: int, cautious: bool = False) -> Point | None:
@@ -100,7 +103,7 @@ class Survey:
 
     def _fresh(self) -> Iterator[Point]:
         for draw, (gain, first_gain) in enumerate(_GAINS, 1):
-            flat = self._calmed(self._sampler.fresh(gain), first_gain, draw)
+            flat = scaled_to_data(self._problem, self._sampler.fresh(gain), first_gain, draw)
             if point := self._point(flat, draw):
                 yield point
         for draw, spread in enumerate(_SPREADS, 1):
@@ -108,26 +111,6 @@ class Survey:
                 yield point
         if point := self._point(self._sampler.neighbour(self.given.flat), 0, True):
             yield point
-
-    def _calmed(self, flat: Vector, gain: float, draw: int) -> Vector:
-        """Scale the first layer to the data: down, until the data no longer dominate the cost."""
-        layout = self._layout
-        ranks = [
-            (t.size == max(t.shape, default=1), layer or 0, -t.size)
-            for t, layer in zip(layout.tensors, layout.layers, strict=True)
-        ]
-        first = layout.tensors[ranks.index(min(ranks))].span
-
-        def scaled(factor: float) -> Vector:
-            result = flat.copy()
-            result[first] *= factor
-            return result
-
-        calm = self._problem.cost_or_nan(scaled(0), draw)
-        for factor in (gain / 8**power for power in range(8) if math.isfinite(calm) and calm):
-            if abs(self._problem.cost_or_nan(scaled(factor), draw) - calm) <= 2 * abs(calm):
-                return scaled(factor)
-        return flat
 
     def _visit(self, point: Point, indices: list[int]) -> None:
         if self.guards.removed:
@@ -137,6 +120,8 @@ class Survey:
             probes = self._probe(replace(point, cautious=True), indices)
         if any(probe.outcome == "differs" for probe in probes):
             probes = self._allow_for_guards(probes, indices)
+        if not self.fresh_points and not point.flat.all():
+            probes = [_unless_kinked(probe) for probe in probes]
         for index, probe in zip(indices, probes, strict=True):
             self.evidence[index].probes.append(probe)
 
@@ -154,24 +139,49 @@ class Survey:
                 continue
             slack = self.guards.slack(smallest, probe.error)
             if probe.error <= min(slack, _SLIGHT) and slack < math.inf:
-                probes[place] = replace(probe, outcome="slight")
+                probes[place] = probe._replace(outcome="slight")
             elif probe.error <= slack:
-                probes[place] = replace(probe, outcome="saturated")
+                probes[place] = probe._replace(outcome="saturated")
                 self.saturation = smallest
         return probes
 
     def _without_epsilon(self, probe: Probe, smallest: float) -> Point | None:
         """Take each small constant out of the logs, or put it in, and see if the two then agree."""
-        least = probe.error * smallest / 10  # a smaller one could not cause this error
-        if least > LARGEST_EPSILON or (probe.error > 0.1 and smallest > LARGEST_EPSILON):
-            return None
+        if probe.error > 0.1 and smallest > 0.01:
+            return None  # a plain mistake, which no epsilon even blurs
+        least = min(probe.error, 0.01) * min(smallest, 1) / 10  # smaller ones have no such effect
         for epsilon in [c for c in self.guards.constants if c > least][:4]:
             for shift in (-epsilon, epsilon):
                 point = self.guards.shifted(probe.point, shift)
-                if point and measure(point, probe.span, probe.direction).outcome == "agrees":
+                if point and _is_exact(measure(point, probe.span, probe.direction)):
                     self.guards.removed = shift
                     return point
         return None
+
+
+def _is_exact(probe: Probe) -> bool:
+    """Right, or wrong by just a whole factor such as m or -1."""
+    if probe.outcome != "differs" or not probe.slope or not probe.claimed:
+        return probe.outcome == "agrees"
+    ratio = max(abs(probe.claimed / probe.slope), abs(probe.slope / probe.claimed))
+    return ratio < 1e4 and abs(ratio - round(ratio)) < 1e-7 * ratio
+
+
+def _unless_kinked(probe: Probe) -> Probe:
+    """A zero bias among tiny weights has kinks so near that the cost looks smooth across them.
+
+    The claimed gradient gives them away: it jumps within the step.
+    """
+    if probe.outcome != "differs":
+        return probe
+    point, bend = probe.point, -2 * probe.claimed
+    for step in (probe.step, -probe.step):
+        flat = point.flat.copy()
+        flat[probe.span] += step * probe.direction
+        with suppress(CallError):
+            point.problem.cost(flat.copy(), point.draw)
+            bend += point.problem.gradient(flat, point.draw).flat[probe.span].dot(probe.direction)
+    return probe._replace(outcome="kink") if abs(bend) > abs(probe.gap) / 2 else probe
 
 
 def _is_unused(evidence: Evidence) -> bool:

@@ -47,12 +47,12 @@ def measured_mistakes(survey: Survey, diagnose: bool) -> dict[int, Mistake]:
     for index in sorted(survey.evidence, key=lambda index: -(layers[index] or 0)):
         tensor, evidence = layout.tensors[index], survey.evidence[index]
         if survey.is_wrong(index):
-            unexplained = [layers[i] or 0 for i, found in mistakes.items() if found is UNEXPLAINED]
+            unexplained = [layers[i] or 0 for i in mistakes if mistakes[i] is UNEXPLAINED]
             thorough = sum(layer > (layers[index] or 0) for layer in unexplained) < 2
-            probes = evidence.having("differs")
-            mistakes[index] = explain(tensor, probes, thorough) if diagnose else UNEXPLAINED
-        elif (slight := evidence.having("slight")) and (found := explain_slight(tensor, slight)):
+            found = explain(tensor, evidence.probes, thorough) if diagnose else UNEXPLAINED
             mistakes[index] = found
+        elif (slight := evidence.having("slight")) and (small := explain_slight(tensor, slight)):
+            mistakes[index] = small
     if diagnose:
         _name_lone_ratios(survey, mistakes)
         _merge_within_layers(layers, mistakes)

@@ -108,10 +108,12 @@ def _listed(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
-def _follows(fault: Fault, cause: list[Fault], spreads: bool) -> bool:
+def _follows(fault: Fault, cause: list[Fault], spreads: bool, names: FactorNames) -> bool:
     """Whether `cause`, in the same or a later layer, accounts for `fault` too."""
     root, mistake = cause[0].mistake, fault.mistake
     if root.kind == mistake.kind == "factor" and root.factor and mistake.factor:
+        if names.mistaken_side(root.factor) and names.mistaken_side(mistake.factor):
+            return True  # m read from the wrong axis is another number in each layer
         # A factor in dA_prev is applied again in each layer on the way back.
         powers = range(1, 2 + abs((cause[0].layer or 0) - (fault.layer or 0)))
         return any(same(math.prod([root.factor] * power), mistake.factor) for power in powers)
@@ -122,7 +124,7 @@ def _follows(fault: Fault, cause: list[Fault], spreads: bool) -> bool:
     return spreads and mistake.kind == "wrong-gradient"
 
 
-def group_by_cause(faults: Sequence[Fault], layers: Sequence[int | None]) -> list[list[Fault]]:
+def group_by_cause(faults: Sequence[Fault], layers: Sequence[int | None], names: FactorNames) -> list[list[Fault]]:
     """Errors flow from the last layer to the first, so each group starts with its latest."""
     groups: list[list[Fault]] = []
     for fault in sorted(faults, key=lambda fault: -(fault.layer or 0)):
@@ -130,7 +132,7 @@ def group_by_cause(faults: Sequence[Fault], layers: Sequence[int | None]) -> lis
             top = group[0].layer
             # Only a wrong dZ reaches earlier layers, and it spoils all of its own layer.
             spreads = sum(member.layer == top for member in group) == layers.count(top) > 1
-            if _follows(fault, group, spreads and group[0].mistake.penalty is None):
+            if _follows(fault, group, spreads and group[0].mistake.penalty is None, names):
                 group.append(fault)
                 break
         else:
