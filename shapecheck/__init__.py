@@ -14,11 +14,18 @@ if TYPE_CHECKING:
     from shapecheck.findings import ShapeError as ShapeError
     from shapecheck.findings import SpecError as SpecError
     from shapecheck.findings import UsageError as UsageError
+    from shapecheck.shapes import Caches as Caches
+    from shapecheck.shapes import Gradients as Gradients
+    from shapecheck.shapes import Parameters as Parameters
+    from shapecheck.shapes import assert_network as assert_network
+    from shapecheck.shapes import assert_shape as assert_shape
+    from shapecheck.shapes import checked as checked
+    from shapecheck.shapes import checks_off as checks_off
 
 # Each name is imported on first use, so that a caller pays only for the part that it needs.
 _EXPORTS = {
     "findings": "Finding Report ShapeError GradientError UsageError SpecError InputError",
-    "shapes": "checked assert_shape assert_network",
+    "shapes": "checked assert_shape assert_network checks_off Parameters Gradients Caches",
     "gradients": "check_gradients assert_gradients",
     "tracing": "watch",
     "api": "check",

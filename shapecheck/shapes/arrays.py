@@ -72,7 +72,7 @@ def array_hint(annotation: object) -> ArrayHint | None:
 def dtype_names(dtype: Any) -> tuple[str, ...]:
     """The names that jaxtyping's dtype classes know a dtype by, the usual one first."""
     if isinstance(dtype, np.dtype):
-        return _numpy_names(dtype, dtype.type)
+        return _numpy_names(dtype, dtype.type.__name__)
     if hasattr(getattr(dtype, "type", None), "__name__"):  # JAX's random keys
         return (dtype.type.__name__,)
     if hasattr(dtype, "as_numpy_dtype"):  # TensorFlow
@@ -81,9 +81,9 @@ def dtype_names(dtype: Any) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=256)
-def _numpy_names(dtype: np.dtype[Any], scalar: type) -> tuple[str, ...]:
+def _numpy_names(dtype: np.dtype[Any], scalar_name: str) -> tuple[str, ...]:
     # C's `long long` is an int64 too, although its scalar class has another name.
-    return (str(dtype),) if dtype.names else (dtype.name, scalar.__name__)
+    return (str(dtype),) if dtype.names else (dtype.name, scalar_name)
 
 
 def shape_of(value: object) -> Shape | None:

@@ -1,38 +1,110 @@
-"""`@checked`."""
+"""`@checked`, for functions, methods, properties and classes."""
 
+import dataclasses
 import functools
 import inspect
-import typing
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from shapecheck.findings import Finding, Report
-from shapecheck.shapes.arrays import array_hint
-from shapecheck.shapes.matching import Sizes, bind
-from shapecheck.shapes.switches import checks_are_off, violated
+from shapecheck.findings import UsageError
+from shapecheck.shapes.contract import Contract, FieldContract
+from shapecheck.shapes.scope import Scope
+from shapecheck.shapes.switches import off_by_environment
+from shapecheck.shapes.wrappers import constructor, wrap
 
-_Target = TypeVar("_Target", bound=Callable[..., Any])
+_Target = TypeVar("_Target")
+_MARK = "__shapecheck_checked__"
 
 
 def checked(target: _Target) -> _Target:
-    """Enforce a function's shape hints on every call."""
-    signature = inspect.signature(target)
-    hints = {k: array_hint(v) for k, v in typing.get_type_hints(target).items()}
+    """Enforce the hints of a function, a method or a whole class on every call.
 
-    def check(name: str, value: Any, sizes: Sizes) -> None:
-        hint = hints.get(name)
-        if hint and not (hint.is_array(value) and bind(hint.spec, value.shape, sizes)):
-            message = f"{name} does not fit {hint.spec} in {target.__name__}()"
-            violated(Report(target.__name__, findings=(Finding("shape-mismatch", message),)))
+    A call that breaks them raises ShapeError. A malformed shape raises SpecError here.
 
-    @functools.wraps(target)
-    def wrapper(*args: Any, **kwargs: Any) -> Any:
-        if checks_are_off():
-            return target(*args, **kwargs)
-        sizes: Sizes = {}
-        for name, value in signature.bind(*args, **kwargs).arguments.items():
-            check(name, value, sizes)
-        check("return", result := target(*args, **kwargs), sizes)
-        return result
+    >>> import numpy as np
+    >>> from jaxtyping import Float
+    >>> @checked
+    ... def column_sums(A: Float[np.ndarray, "n m"]) -> Float[np.ndarray, "m"]:
+    ...     return A.sum(axis=0)
+    >>> column_sums(np.ones((2, 3))).shape
+    (3,)
+    """
+    if off_by_environment():
+        return target
+    frame = sys._getframe(1)
+    if isinstance(target, type):
+        return cast(_Target, _check_class(target, Scope.around(target, frame)))
+    return cast(_Target, _check_member(target, lambda body: Scope.around(body, frame)))
 
-    return cast(_Target, wrapper)
+
+def is_checked(target: object) -> bool:
+    """Whether `@checked` is on this function, method or class, under other decorators or not."""
+    if isinstance(target, type):
+        return _MARK in vars(target)
+    if isinstance(target, property):
+        target = target.fget
+    return getattr(getattr(target, "__func__", target), _MARK, False) is True
+
+
+def _check_member(member: Any, scope_of: Callable[[Any], Scope]) -> Any:
+    if isinstance(member, staticmethod | classmethod):
+        return type(member)(_check_member(member.__func__, scope_of))
+    if isinstance(member, property):
+        for verb, part in (("getter", "fget"), ("setter", "fset"), ("deleter", "fdel")):
+            if function := getattr(member, part):
+                member = getattr(member, verb)(_check_member(function, scope_of))
+        return member
+    if isinstance(member, functools.cached_property):
+        member.func = _check_member(member.func, scope_of)
+        return member
+    if not callable(member):
+        raise UsageError(
+            f"@checked goes above a function or a class, not a {type(member).__name__}. "
+            "To check one array, use assert_shape"
+        )
+    if is_checked(member):
+        return member
+    return _marked(wrap(Contract(member, scope_of(inspect.unwrap(member)))))
+
+
+def _marked(target: Any) -> Any:
+    setattr(target, _MARK, True)
+    return target
+
+
+def _check_class(kind: Any, scope: Scope) -> Any:
+    if is_checked(kind):
+        return kind
+    maker = "__new__" if issubclass(kind, tuple) else "__init__"
+    generated = maker == "__new__" or (
+        dataclasses.is_dataclass(kind) and _is_generated(vars(kind).get(maker))
+    )
+
+    def scope_of(body: Any) -> Scope:
+        foreign = getattr(body, "__globals__", scope.module) is not scope.module
+        return Scope.around(body, None) if foreign else scope.within(body)
+
+    for name, member in list(vars(kind).items()):
+        if _has_hints(member) and not (generated and name == maker):
+            setattr(kind, name, _check_member(member, scope_of))
+    if any(inspect.get_annotations(base) for base in kind.__mro__):
+        fields = FieldContract(kind, scope)
+        if generated or maker in vars(kind) or getattr(kind, maker) is not object.__init__:
+            made = _marked(constructor(getattr(kind, maker), fields))
+            setattr(kind, maker, staticmethod(made) if maker == "__new__" else made)
+        elif any(node.has_arrays for node in fields.parameters.values()):
+            fields.warn("its fields, as it has no __init__ yet. Put @checked above @dataclass")
+    return _marked(kind)
+
+
+def _is_generated(init: Any) -> bool:
+    return inspect.isfunction(init) and init.__code__.co_qualname.startswith("__create_fn__")
+
+
+def _has_hints(member: Any) -> bool:
+    if isinstance(member, property | functools.cached_property):
+        return True
+    function = member.__func__ if isinstance(member, staticmethod | classmethod) else member
+    wraps_one = callable(function) and inspect.isfunction(inspect.unwrap(function))
+    return wraps_one and bool(getattr(function, "__annotations__", None))

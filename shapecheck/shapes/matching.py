@@ -50,7 +50,7 @@ def bind(spec: Spec, shape: Shape, sizes: Sizes) -> bool:
         if isinstance(wanted, int):
             fits = actual == wanted
         elif axis.broadcast and isinstance(actual, tuple):
-            sizes[wanted] = _broadcast(sizes.get(wanted, ()), actual)
+            sizes[wanted] = broadcast(sizes.get(wanted, ()), actual)
             fits = sizes[wanted] is not None
         else:
             fits = sizes.setdefault(wanted, actual) == actual
@@ -59,7 +59,7 @@ def bind(spec: Spec, shape: Shape, sizes: Sizes) -> bool:
     return True
 
 
-def _broadcast(first: Shape, second: Shape) -> Shape | None:
+def broadcast(first: Shape, second: Shape) -> Shape | None:
     pairs = list(zip_longest(reversed(first), reversed(second), fillvalue=1))
     if any(a != b and 1 not in (a, b) for a, b in pairs):
         return None
@@ -77,8 +77,8 @@ def settled(sizes: Sizes, arguments: Mapping[str, Any]) -> bool:
         if key.isidentifier() or key[0] in "*<":
             continue
         if key[0] == "#":
-            whole = sizes.get("*" + key[1:], actual)
-            if _broadcast(whole, actual) != whole:
+            whole: Any = sizes.get("*" + key[1:], actual)
+            if broadcast(whole, actual) != whole:
                 return False
         else:
             (axis,) = parse_spec(key).axes
@@ -107,7 +107,8 @@ def expected_shape(
             expected.append(axis.size)
         elif isinstance(axis, Variadic):
             unknown = [None] * (len(shape) - len(spec.axes) + 1)
-            expected += sizes.get(f"*{axis.name}", sizes.get(f"#{axis.name}", unknown))
+            known = sizes.get(f"*{axis.name}", sizes.get(f"#{axis.name}"))
+            expected += unknown if known is None else known
         elif isinstance(axis, Computed):
             size = computed_size(axis, sizes, arguments)
             expected.append(sizes.get(axis.name) if size is None else size)

@@ -71,7 +71,11 @@ def layer_cache(cache: Any) -> Mapping[str, Any]:
             orders = [(*order, "Z") for order in _orders(("A_prev", "W", "b"), len(linear))]
             return _best_reading([*linear, _unwrapped(Z)], orders)
         case Mapping() if cache.keys() & _ROLES:
-            return {"A_prev": cache["A"], **cache} if cache.keys() & {"A", "A_prev"} == {"A"} else cache
+            return (
+                {"A_prev": cache["A"], **cache}
+                if cache.keys() & {"A", "A_prev"} == {"A"}
+                else cache
+            )
         case tuple() if set(getattr(cache, "_fields", ())) & {*_ROLES}:
             return layer_cache(cache._asdict())  # type: ignore[attr-defined]
         case [*arrays] if 2 <= len(arrays) <= len(_ROLES):

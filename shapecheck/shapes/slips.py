@@ -18,7 +18,7 @@ _RULES = {  # the rule under which each kind of slip is reported
     "examples": "rows-for-columns",
     "flat": "rank-one-array",
     "all axes": "summed-over-all-axes",
-    "other axis": "summed-over-wrong-axis",
+    "other axis": "wrong-axis",
 }
 
 
@@ -176,9 +176,7 @@ def _transpose_help(slip: Slip, name: str) -> str:
     return f"{turned} has the shape {shape_text(slip.expected)}"
 
 
-def source_note(
-    specs: Iterable[Spec], sizes: Sizes, sources: Mapping[str, str]
-) -> tuple[str, ...]:
+def source_note(specs: Iterable[Spec], sizes: Sizes, sources: Mapping[str, str]) -> tuple[str, ...]:
     """Where the sizes in these specs came from: "n = 3 comes from A, and m = 4 from b"."""
     wanted: set[object] = set()
     for spec in specs:

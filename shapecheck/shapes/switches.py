@@ -21,10 +21,6 @@ def off_by_environment() -> bool:
     return os.environ.get("SHAPECHECK_OFF", "").strip().lower() in {"1", "true", "yes", "on"}
 
 
-def checks_are_off() -> bool:
-    return OFF.get() or off_by_environment()
-
-
 @contextmanager
 def _setting(variable: ContextVar[_Value], value: _Value) -> Iterator[None]:
     token = variable.set(value)
@@ -36,7 +32,7 @@ def _setting(variable: ContextVar[_Value], value: _Value) -> Iterator[None]:
 
 @contextmanager
 def checks_off() -> Iterator[None]:
-    """Skip `@checked` and `assert_shape` inside this block, in this thread or task only."""
+    """Skip the checks of `@checked` inside this block, in this thread or task only."""
     with _setting(OFF, True):
         yield
 

@@ -1,0 +1,167 @@
+"""Checks of one value, which share the sizes of the checked call that they stand in."""
+
+import sys
+from collections.abc import Sequence
+from numbers import Integral
+from types import FrameType
+from typing import Any
+
+from shapecheck.findings import Finding, Report, ShapeError, SpecError, UsageError
+from shapecheck.shapes.arrays import array_hint, shape_of
+from shapecheck.shapes.blame import Seen
+from shapecheck.shapes.call import Call
+from shapecheck.shapes.explain import explain, report_of
+from shapecheck.shapes.hints import Reader
+from shapecheck.shapes.matching import Sizes, demands
+from shapecheck.shapes.network_values import array_shape
+from shapecheck.shapes.nodes import Array, Item, Node
+from shapecheck.shapes.scope import Scope
+from shapecheck.shapes.solving import solve
+from shapecheck.shapes.spec import Computed, Spec, parse_spec
+from shapecheck.shapes.switches import OFF, Handler, violated
+from shapecheck.shapes.wrappers import call_around, trim
+
+__tracebackhide__ = True
+
+_COMPREHENSIONS = ("<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>")
+
+
+def assert_shape(array: Any, spec: Any, /, **sizes: int | Sequence[int]) -> dict[str, Any]:
+    """Raise ShapeError unless `array` fits `spec`, a shape string or a jaxtyping hint.
+
+    Keywords fix sizes. Inside a checked function, so do that call's arguments.
+
+    >>> import numpy as np
+    >>> assert_shape(np.ones((4, 7)), "n_l m", n_l=4)
+    {'n_l': 4, 'm': 7}
+    """
+    try:
+        frame = sys._getframe(1)
+        call, given = _call_at(frame), _given(sizes)
+        parsed, items = _look(array, spec, "")
+        start = [reading | given for reading in (call.readings if call else [{}])]
+        arguments = {**(call.arguments if call else {}), **sizes}
+        _require_sizes(parsed, start[0], arguments)
+        readings = solve(items, start, arguments)
+        if not readings:
+            items = _look(array, spec, _name_of(array, frame))[1]
+            raise ShapeError(_report(items, call, start[0], arguments, given))
+        if call:
+            _require_agreement(given, call)
+            call.learn(_look(array, spec, "an earlier assert_shape")[1], readings)
+        keys = [*(key for _, key, _ in demands(parsed) if isinstance(key, str)), *given]
+        found = {key.lstrip("*#"): readings[0][key] for key in keys if key in readings[0]}
+        return {name: size for name, size in found.items() if name.isidentifier()}
+    except ShapeError as error:
+        trim(error)
+        raise
+
+
+def check_value(
+    value: Any,
+    hint: Any,
+    name: str = "the value",
+    *,
+    frame: FrameType | None = None,
+    handler: Handler | None = None,
+) -> bool:
+    """Check `value` as if `name: hint = value` stood in `frame`, by default the caller's.
+
+    A violation goes to `handler`, or to the one set by `on_violation`, or is raised. Returns
+    False after a handled violation. A hint that cannot be enforced raises SpecError.
+    """
+    if OFF.get():
+        return True
+    frame = frame or sys._getframe(1)
+    reader = Reader()
+    node = reader.read(hint, Scope(frame.f_globals, (frame,)))
+    for problem in reader.unresolved + reader.unsupported:
+        raise SpecError(f"{name} cannot be checked: {problem}")
+    call = _call_at(frame)
+    items = node.look(value, name)
+    start, arguments = (call.readings, call.arguments) if call else ([{}], dict(frame.f_locals))
+    if readings := solve(items, start, arguments):
+        if call:
+            call.learn(items, readings)
+    else:
+        violated(_report(items, call, start[0], arguments, {}), handler)
+    return bool(readings)
+
+
+def _call_at(frame: FrameType) -> Call | None:
+    site = (frame.f_code, frame.f_lasti)
+    while frame.f_code.co_name in _COMPREHENSIONS and frame.f_back:
+        frame = frame.f_back
+    call = call_around(frame)
+    if call:
+        call.revisit(site)
+    return call
+
+
+def _given(sizes: dict[str, Any]) -> Sizes:
+    given: Sizes = {}
+    for name, size in sizes.items():
+        many = isinstance(size, tuple | list)
+        if not all(isinstance(n, Integral) and int(n) >= 0 for n in (size if many else [size])):
+            raise UsageError(f"assert_shape needs a whole number for {name}, not {size!r}")
+        given["*" * many + name] = tuple(map(int, size)) if many else int(size)
+    return given
+
+
+def _look(array: Any, spec: Any, name: str) -> tuple[Spec, list[Item]]:
+    if hint := array_hint(spec):
+        return hint.spec, Array(spec.__name__, hint=hint).look(array, name)
+    if isinstance(spec, tuple | list):
+        spec = " ".join("_" if size is None else str(size) for size in spec)
+    if not isinstance(spec, str):
+        order = ": the array comes first" if shape_of(spec) is not None else ""
+        raise UsageError(
+            f'assert_shape needs a shape such as "n m", not {type(spec).__name__}{order}'
+        )
+    parsed, shape = parse_spec(spec), array_shape(array)
+    if shape is None:
+        return parsed, Node("an array").wrong_type(array, name)
+    return parsed, [Seen(name, parsed, shape)]
+
+
+def _require_sizes(spec: Spec, sizes: Sizes, arguments: dict[str, Any]) -> None:
+    known = {*sizes, *(key for _, key, _ in demands(spec))}
+    for axis in spec.axes:
+        if isinstance(axis, Computed):
+            for name in sorted((axis.size_names - known) | (axis.argument_names - {*arguments})):
+                raise SpecError(f'"{axis.name}" uses {name}, which has no size. Pass {name}=...')
+
+
+def _require_agreement(given: Sizes, call: Call) -> None:
+    for name, size in given.items():
+        if all(reading.get(name, size) != size for reading in call.at_entry):
+            message = f"{name} = {size} is asserted, but the arguments make it "
+            finding = Finding("shape-mismatch", f"{message}{call.at_entry[0][name]},")
+            raise ShapeError(report_of(finding, call.contract.name))
+
+
+def _report(
+    items: Sequence[Item], call: Call | None, sizes: Sizes, arguments: Any, given: Sizes
+) -> Report:
+    finding = explain(
+        items,
+        arguments,
+        given=sizes,
+        witnesses=call.witnesses(sizes) if call else (),
+        sources=dict.fromkeys(given, "the keyword"),
+        computed=True,
+    )
+    return report_of(finding, call.contract.name if call else None)
+
+
+def _name_of(array: Any, frame: FrameType) -> str:
+    """The caller's own name for the array: a variable, or an entry of a dict."""
+    names = {n: v for n, v in frame.f_locals.items() if n.isidentifier() and n[0] != "_"}
+    for name, value in names.items():
+        if value is array and array is not None:
+            return name
+    for name, value in names.items():
+        for key, entry in value.items() if type(value) is dict else ():
+            if entry is array and isinstance(key, str):
+                return f"{name}[{key!r}]"
+    return "the array"

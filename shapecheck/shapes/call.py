@@ -1,0 +1,149 @@
+"""One call of a checked function, on the path that can explain itself."""
+
+import ast
+import inspect
+import textwrap
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from itertools import combinations
+from types import FrameType
+from typing import Any
+
+from shapecheck.findings import Finding, Report, SpecError
+from shapecheck.shapes.blame import Seen
+from shapecheck.shapes.contract import Contract
+from shapecheck.shapes.explain import explain, likeliest, report_of
+from shapecheck.shapes.matching import Sizes, match
+from shapecheck.shapes.nodes import Item, Node
+from shapecheck.shapes.solving import solve
+from shapecheck.shapes.switches import violated
+
+__tracebackhide__ = True
+
+_FAMILIAR = ("transposed", "rows-for-columns", "rank-one-array")
+_RESULT = "return value"
+
+
+class Call:
+    def __init__(self, contract: Contract, arguments: Mapping[str, Any], sizes: Sizes) -> None:
+        self.contract, self.arguments = contract, arguments
+        self.readings = self.at_entry = [sizes]  # several only where a union leaves a choice
+        self.broken = False  # after a handled violation, whatever follows is its echo
+        self._asserted: list[Seen] = []
+        self._sites: dict[Hashable, tuple[list[Sizes], int]] = {}
+
+    @classmethod
+    def enter(cls, contract: Contract, arguments: Mapping[str, Any]) -> "Call":
+        call = cls(contract, arguments, {})
+        items = call._items(arguments)
+        if readings := solve(items, [{}], arguments):
+            call.readings = call.at_entry = readings
+        else:
+            call.broken = True
+            violated(report_of(call._explain_arguments(items), contract.name))
+        return call
+
+    def leave(self, result: Any) -> None:
+        if result is not NotImplemented:
+            self._hand_out(self.contract.result, result, _RESULT)
+
+    def step(self, item: Any) -> None:
+        """Each yielded item stands alone: the last mini-batch may be smaller."""
+        self._hand_out(self.contract.yielded, item, "yielded value")
+
+    def revisit(self, site: Hashable) -> None:
+        """A loop starts its next turn, and its next layer, with that turn's sizes forgotten."""
+        if site in self._sites:
+            self.readings, count = self._sites[site]
+            del self._asserted[count:]
+            while self._sites.popitem()[0] != site:
+                pass
+        self._sites[site] = (self.readings, len(self._asserted))
+
+    def learn(self, items: Sequence[Item], readings: list[Sizes]) -> None:
+        self.readings = readings
+        self._asserted += [item for item in items if isinstance(item, Seen)]
+
+    def witnesses(self, sizes: Sizes) -> list[Seen]:
+        """The arrays behind these sizes, less any that the function has changed since."""
+        items = likeliest([*self._items(self.arguments), *self._asserted], sizes, self.arguments)
+        return [
+            item
+            for item in items
+            if isinstance(item, Seen)
+            and match([(item.spec, item.shape)], sizes, self.arguments) == sizes
+        ]
+
+    def _items(self, arguments: Mapping[str, Any]) -> list[Item]:
+        return [
+            item
+            for name, node in self.contract.parameters.items()
+            if name in arguments
+            for item in node.look(arguments[name], name)
+        ]
+
+    def _hand_out(self, node: Node, value: Any, name: str) -> None:
+        items = [] if self.broken else node.look(value, name)
+        if not solve(items, self.readings, self.arguments):
+            violated(self._explain_result(items))
+
+    def _explain_result(self, items: Sequence[Item]) -> Report:
+        sizes, names = self.readings[0], _returned_names(self.contract.body)
+        items = [
+            replace(item, name=f"returned {names[item.name]}")
+            if isinstance(item, Seen) and item.name in names
+            else item
+            for item in items
+        ]
+        witnesses = self.witnesses(sizes)
+        finding = explain(items, self.arguments, given=sizes, witnesses=witnesses, computed=True)
+        tensor = finding.tensor and finding.tensor.removeprefix("returned ")
+        return report_of(replace(finding, tensor=tensor), self.contract.name)
+
+    def _explain_arguments(self, items: Sequence[Item]) -> Finding:
+        finding = explain(items, self.arguments)
+        marked = [row.name for row in finding.operands if row.remark]
+        if len(marked) == 1 and finding.rule in _FAMILIAR:
+            return finding
+        names = [name for name in self.contract.parameters if name in self.arguments]
+        for a, b in combinations(names[:10], 2):
+            swapped = {**self.arguments, a: self.arguments[b], b: self.arguments[a]}
+            if _fits(self._items(swapped), swapped):
+                remarks = {a: f"fits {b}", b: f"fits {a}"}
+                rows = [replace(r, remark=remarks.get(r.name)) for r in finding.operands]
+                return Finding(
+                    "swapped-arguments",
+                    f"{a} and {b} look swapped",
+                    help=f"the order is {self.contract.name}({', '.join(self.arguments)})",
+                    tensor=a,
+                    operands=tuple(r if r.remark else replace(r, clashing_axes=()) for r in rows),
+                    notes=("every hint holds with the two exchanged",),
+                )
+        return finding
+
+
+def _fits(items: Sequence[Item], arguments: Mapping[str, Any]) -> bool:
+    try:
+        return bool(solve(items, [{}], arguments))
+    except SpecError:  # `{n}` met the value that was meant for another argument
+        return False
+
+
+def _returned_names(function: Any) -> dict[str, str]:
+    """After `return dW, db`, the second item is better known as db."""
+    try:
+        tree = ast.parse(textwrap.dedent(inspect.getsource(function)))
+    except (OSError, TypeError, SyntaxError):
+        return {}
+    returns = {ast.unparse(n): n.value for n in ast.walk(tree) if isinstance(n, ast.Return)}
+    match list(returns.values()):
+        case [ast.Name(name)]:
+            return {_RESULT: name}
+        case [ast.Tuple(parts)] if not any(isinstance(part, ast.Starred) for part in parts):
+            return {f"{_RESULT}[{i}]": p.id for i, p in enumerate(parts) if isinstance(p, ast.Name)}
+    return {}
+
+
+# A guard keeps its sizes in local variables, and makes no Call. One is made only when the body
+# asks for those sizes, and waits here, under the wrapper's frame, for the result.
+OPEN_CALLS: dict[FrameType, Call] = {}

@@ -1,0 +1,103 @@
+"""From a walk that did not fit to a report that says what to change."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from shapecheck.findings import Check, Finding, Operand, Report
+from shapecheck.shapes.blame import Seen, blame
+from shapecheck.shapes.matching import Sizes, bind, match, rank_fits
+from shapecheck.shapes.nodes import Choice, Item
+from shapecheck.shapes.slips import headline_in, source_note, words
+from shapecheck.shapes.solving import solve
+
+_TABLE_ROWS = 12
+
+
+def explain(
+    items: Sequence[Item],
+    arguments: Mapping[str, Any],
+    *,
+    given: Sizes | None = None,
+    witnesses: Sequence[Seen] = (),
+    sources: Mapping[str, str] | None = None,
+    computed: bool = False,
+) -> Finding:
+    """`given` sizes are settled already: by the `witnesses`, unless `sources` says otherwise."""
+    given = given or {}
+    flat = list(likeliest(items, given, arguments))
+    arrays = [item for item in flat if isinstance(item, Seen)]
+    if faults := [item for item in flat if isinstance(item, Finding)]:
+        if faults[0].notes or len(faults[0].operands) != 1:  # a network's, with its own table
+            return faults[0]
+        rows = [*map(operand, witnesses)]
+        for item in flat:
+            rows += [operand(item)] if isinstance(item, Seen) else item.operands
+        return _with_table(faults[0], rows)
+
+    verdict = blame(arrays, given, arguments)
+    first = next(iter(verdict.slips))
+    rule, headline, advice = words(verdict.slips[first], first.name, computed)
+    if first.derived:
+        headline = f"{first.name} must agree with the other arguments"
+        advice = "the arguments must all belong to one network, and to one batch of examples"
+    origins = {**dict.fromkeys(given, "the arguments"), **_sources(witnesses), **(sources or {})}
+    notes = source_note([a.spec for a in verdict.slips], verdict.sizes, origins | verdict.sources)
+    rows = [
+        verdict.slips[array].operand(array.name) if array in verdict.slips else operand(array)
+        for array in (*witnesses, *arrays)
+    ]
+    finding = Finding(rule, headline, help=advice, tensor=first.name, notes=notes)
+    return _with_table(finding, rows)
+
+
+def likeliest(
+    items: Iterable[Item], given: Sizes, arguments: Mapping[str, Any]
+) -> Iterator[Seen | Finding]:
+    """Settle each union on the option that comes nearest to fitting what is certain."""
+    items = list(items)
+    known = dict(given)
+    for item in items if any(isinstance(item, Choice) for item in items) else ():
+        if isinstance(item, Seen):
+            known = match([(item.spec, item.shape)], known, arguments) or known
+
+    def nearness(option: list[Item]) -> tuple[bool, bool, int]:
+        ranks = sum(isinstance(i, Seen) and rank_fits(i.spec, len(i.shape)) for i in option)
+        return bool(solve(option, [known], arguments)), bool(solve(option, [{}], arguments)), ranks
+
+    for item in items:
+        if isinstance(item, Choice):
+            best = max(item.options, key=nearness)
+            yield from likeliest(best, known, arguments)
+            known = next(iter(solve(best, [known], arguments)), known)
+        else:
+            yield item
+
+
+def operand(array: Seen) -> Operand:
+    return Operand(array.name, array.shape, str(array.spec))
+
+
+def _sources(witnesses: Iterable[Seen]) -> dict[str, str]:
+    sources: dict[str, str] = {}
+    for array in witnesses:
+        own: Sizes = {}
+        bind(array.spec, array.shape, own)
+        sources |= {name: array.name for name in own if name not in sources}
+    return sources
+
+
+def _with_table(finding: Finding, rows: Sequence[Operand]) -> Finding:
+    """A long list shows its culprits, and its first rows for comparison."""
+    wrong = [place for place, row in enumerate(rows) if row.remark][: _TABLE_ROWS // 2]
+    kept = sorted(list(dict.fromkeys([*wrong, *range(len(rows))]))[:_TABLE_ROWS])
+    notes = finding.notes
+    if len(kept) < len(rows):
+        notes = (f"... and {len(rows) - len(kept)} more arrays", *notes)
+    return replace(finding, operands=tuple(rows[place] for place in kept), notes=notes)
+
+
+def report_of(finding: Finding, function: str | None) -> Report:
+    message = headline_in(finding.message, function and f"{function}()")
+    finding = replace(finding, message=message, function=function)
+    return Report(function or finding.tensor or "array", (Check("shapes", "fail"),), (finding,))

@@ -1,0 +1,272 @@
+"""A hint as a tree, and the walk that takes a value apart along it."""
+
+import warnings
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from threading import get_ident
+from typing import Any
+
+from shapecheck.findings import Finding, Operand
+from shapecheck.shapes.arrays import ArrayHint, dtype_names, shape_of
+from shapecheck.shapes.blame import Seen
+
+
+class UncheckedWarning(UserWarning):
+    """A hint could not be enforced, so that part of a call went unchecked."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A union, of which more than one option has the right types."""
+
+    options: list[list["Item"]]
+
+
+# A Finding is wrong whatever the sizes are. Its message still lacks the function's name.
+Item = Seen | Choice | Finding
+
+
+@dataclass(eq=False)
+class Node:
+    """Takes any value. Each subclass takes fewer."""
+
+    text: str = "Any"
+
+    def look(self, value: Any, name: str) -> list[Item]:
+        return []
+
+    def children(self) -> Collection["Node"]:
+        return ()
+
+    def fits_outside(self, value: Any) -> bool:
+        """Whether a union's value was surely meant for this option."""
+        return False
+
+    def descendants(self) -> Iterator["Node"]:
+        seen, stack = {self}, [self]
+        while stack:
+            yield (node := stack.pop())
+            stack += [child for child in node.children() if child not in seen]
+            seen.update(node.children())
+
+    @property
+    def has_arrays(self) -> bool:
+        return any(isinstance(node, Shaped) for node in self.descendants())
+
+    def wrong_type(self, value: Any, name: str, advice: str | None = None) -> list[Item]:
+        got = "None" if value is None else f"of type {type(value).__name__}"
+        return [fault(name, value, f"{name} is {got}, not {self.text},", self.text, advice)]
+
+
+class Shaped(Node):
+    """A node that binds sizes."""
+
+
+def fault(
+    name: str, value: Any, message: str, wanted: str, advice: str | None, rule: str = "wrong-type"
+) -> Finding:
+    operand = Operand(name, shape_of(value), None, f"expected {wanted}")
+    return Finding(rule, message, help=advice, tensor=name, operands=(operand,))
+
+
+@dataclass(eq=False, kw_only=True)
+class Plain(Node):
+    """A hint that says nothing about shapes. It is typeguard's to judge."""
+
+    hint: Any
+    classes: tuple[type, ...] = ()  # whose instances surely fit, which saves asking
+    strings: frozenset[str] = frozenset()  # likewise, the strings of a Literal
+
+    def accepts(self, value: Any) -> bool:
+        if isinstance(value, self.classes) or (type(value) is str and value in self.strings):
+            return True
+        if self.hint is type(None):
+            return False
+        from typeguard import CollectionCheckStrategy, TypeCheckError, check_type
+
+        try:
+            every_item = CollectionCheckStrategy.ALL_ITEMS
+            check_type(value, self.hint, collection_check_strategy=every_item)
+        except TypeCheckError:
+            return False
+        return True
+
+    def look(self, value: Any, name: str) -> list[Item]:
+        if self.accepts(value):
+            return []
+        if self.strings and isinstance(value, str):
+            return [fault(name, value, f"{name} is none of {self.text}", self.text, None)]
+        return self.wrong_type(value, name)
+
+
+@dataclass(eq=False, kw_only=True)
+class Array(Shaped):
+    hint: ArrayHint
+
+    def fits_outside(self, value: Any) -> bool:
+        return self.hint.is_array(value)
+
+    def look(self, value: Any, name: str) -> list[Item]:
+        hint = self.hint
+        if not hint.is_array(value) or (shape := shape_of(value)) is None:
+            convertible = isinstance(value, list | tuple | int | float) and "ndarray" in self.text
+            return self.wrong_type(value, name, f"use np.array({name})" if convertible else None)
+        if hint.allows_dtype(value.dtype):
+            return [Seen(name, hint.spec, shape)]
+        message = f"{name} has the dtype {dtype_names(value.dtype)[0]}, not {hint.dtype_name},"
+        usual = [dtype for dtype in hint.dtypes or () if isinstance(dtype, str)]
+        advice = "widen the hint (Shaped takes any dtype)"
+        if usual and "ndarray" in self.text:
+            dtype = next((d for d in ("float64", "int64", "bool") if d in usual), usual[-1])
+            advice = f'convert it with {name}.astype("{dtype}"), or {advice}'
+        remark = f"expected a dtype of {hint.dtype_name}"
+        operand = Operand(name, shape, str(hint.spec), remark)
+        return [Finding("wrong-dtype", message, help=advice, tensor=name, operands=(operand,))]
+
+
+@dataclass(eq=False, kw_only=True)
+class Tuple(Node):
+    """`tuple[A, B]`, or a NamedTuple, for which a plain tuple of the same items will do."""
+
+    items: list[Node]
+    named: Any = None
+
+    def children(self) -> Collection[Node]:
+        return self.items
+
+    def fits_outside(self, value: Any) -> bool:
+        return isinstance(value, self.named or tuple) or type(value) is tuple
+
+    def look(self, value: Any, name: str) -> list[Item]:
+        if not self.fits_outside(value):
+            return self.wrong_type(value, name)
+        fields = self.named._fields if self.named else ()
+        if len(value) != len(self.items):
+            count = f"{len(value)} item{'s' * (len(value) != 1)}"
+            advice = f"it must hold ({', '.join(fields)})" if fields else None
+            message = f"{name} has {count}, not {len(self.items)},"
+            return [fault(name, value, message, self.text, advice)]
+        names = [f"{name}.{field}" for field in fields] or [
+            f"{name}[{place}]" for place in range(len(value))
+        ]
+        parts = zip(self.items, value, names, strict=True)
+        return [item for node, part, path in parts for item in node.look(part, path)]
+
+
+@dataclass(eq=False, kw_only=True)
+class Each(Node):
+    """A collection whose every item, or every value of a mapping, has one hint."""
+
+    container: type
+    item: Node
+    key: Node | None = None
+
+    def children(self) -> Collection[Node]:
+        return (self.item,) if self.key is None else (self.key, self.item)
+
+    def fits_outside(self, value: Any) -> bool:
+        return isinstance(value, self.container)
+
+    def look(self, value: Any, name: str) -> list[Item]:
+        if not self.fits_outside(value):
+            return self.wrong_type(value, name)
+        items: list[Item] = []
+        if self.key is not None:
+            for place, (key, part) in enumerate(value.items()):
+                label = repr(key) if isinstance(key, str | int) else f"<key {place}>"
+                items += self.key.look(key, f"a key of {name}")
+                items += self.item.look(part, f"{name}[{label}]")
+        elif isinstance(value, Collection):
+            for place, part in enumerate(value[:1] if isinstance(value, range) else value):
+                items += self.item.look(part, f"{name}[{place}]")
+        elif self.has_arrays:
+            warnings.warn(
+                f"the arrays in {name} ({self.text}) are not checked, because reading them could "
+                "use them up. Put @checked on the generator that yields them",
+                UncheckedWarning,
+                stacklevel=1,
+            )
+        return items
+
+
+@dataclass(eq=False, kw_only=True)
+class Record(Node):
+    """A TypedDict's keys, or the attributes of a dataclass or other class."""
+
+    kind: type
+    fields: dict[str, Node]
+    optional: set[str] = field(default_factory=set)
+    keyed: bool = False
+
+    def children(self) -> Collection[Node]:
+        return self.fields.values()
+
+    def fits_outside(self, value: Any) -> bool:
+        return isinstance(value, self.kind)
+
+    def present(self, value: Any) -> Mapping[str, Any]:
+        if self.keyed:
+            return {key: value[key] for key in self.fields if key in value}
+        return {key: getattr(value, key) for key in self.fields if hasattr(value, key)}
+
+    def look(self, value: Any, name: str) -> list[Item]:
+        if not self.fits_outside(value):
+            return self.wrong_type(value, name)
+        present = self.present(value)
+        items: list[Item] = []
+        for key, node in self.fields.items():
+            path = f"{name}[{key!r}]" if self.keyed else f"{name}.{key}"
+            if key in present:
+                items += node.look(present[key], path)
+            elif key not in self.optional:
+                items += [fault(path, None, f"{path} is missing", node.text, None, "missing-array")]
+        return items
+
+
+@dataclass(eq=False, kw_only=True)
+class Either(Node):
+    options: list[Node]
+
+    def children(self) -> Collection[Node]:
+        return self.options
+
+    def fits_outside(self, value: Any) -> bool:
+        return any(option.fits_outside(value) for option in self.options)
+
+    def look(self, value: Any, name: str) -> list[Item]:
+        looks = []
+        for option in self.options:
+            if not (items := option.look(value, name)):
+                return []  # it binds no size, so no other option could let more through
+            looks.append(items)
+        viable = [items for items in looks if not any(isinstance(i, Finding) for i in items)]
+        if viable:
+            return viable[0] if len(viable) == 1 else [Choice(viable)]
+        for option, items in zip(self.options, looks, strict=True):
+            if option.fits_outside(value):
+                return items
+        return self.wrong_type(value, name)
+
+
+@dataclass(eq=False)
+class Again(Node):
+    """Where a hint refers to itself. A value may refer to itself too."""
+
+    target: Node = field(default_factory=Node)
+    open_values: set[tuple[int, int]] = field(default_factory=set)
+
+    def children(self) -> Collection[Node]:
+        return (self.target,)
+
+    def fits_outside(self, value: Any) -> bool:
+        return self.target.fits_outside(value)
+
+    def look(self, value: Any, name: str) -> list[Item]:
+        visit = (get_ident(), id(value))
+        if visit in self.open_values:
+            return []
+        self.open_values.add(visit)
+        try:
+            return self.target.look(value, name)
+        finally:
+            self.open_values.remove(visit)

@@ -1,0 +1,297 @@
+"""The function that stands in for a checked one."""
+
+import builtins
+import functools
+import inspect
+import sys
+from collections.abc import AsyncIterator, Callable, Generator, Mapping
+from types import FrameType, FunctionType
+from typing import Any
+
+from shapecheck.findings import ShapeError
+from shapecheck.shapes import switches
+from shapecheck.shapes.call import OPEN_CALLS, Call
+from shapecheck.shapes.contract import PREPARING, Contract, FieldContract
+from shapecheck.shapes.guard import Guard, bound
+
+__tracebackhide__ = True
+
+Function = Callable[..., Any]
+
+# A bare `raise` adds no frame to a traceback, so the trimmed one ends at the caller.
+_TEMPLATE = """
+def wrapper{signature}:
+    try:
+        if _sc_switches.OFF.get(): return _sc_function({passed})
+        try:
+            {argument_guard}
+            _sc_call = None
+        except _sc_Exception:
+            _sc_call = False
+        if _sc_call is False: _sc_call = _sc_wrappers.enter(_sc_contract)
+        try:
+            _sc_result = _sc_function({passed})
+        finally:
+            if _sc_wrappers.OPEN_CALLS: _sc_call = _sc_wrappers.close(_sc_call)
+        if _sc_call is None:
+            try:
+                {result_guard}
+                return _sc_result
+            except _sc_Exception:
+                pass
+        (_sc_call or _sc_wrappers.resume(_sc_sizes)).leave(_sc_result)
+        return _sc_result
+    except _sc_Exception as _sc_error:
+        _sc_wrappers.trim(_sc_error)
+        raise
+"""
+# Compiling costs more than all the rest of decorating, so it waits for the first call.
+_FIRST_CALL = compile(
+    """
+def wrapper(*args, **kwargs):
+    try:
+        return _sc_wrappers.install(_sc_wrapper, _sc_contract)(*args, **kwargs)
+    except _sc_Exception as error:
+        _sc_wrappers.trim(error)
+        raise
+""",
+    "<checked>",
+    "exec",
+)
+
+
+def trim(error: BaseException) -> None:
+    """Take the wrapper out of a traceback. Only a ShapeError loses all our frames."""
+    entry = error.__traceback__ and error.__traceback__.tb_next
+    while isinstance(error, ShapeError) and entry and _is_ours(entry.tb_frame):
+        entry = entry.tb_next
+    error.__traceback__ = entry
+
+
+def _is_ours(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__name__")).startswith("shapecheck.shapes.")
+
+
+def wrap(contract: Contract) -> Function:
+    function = contract.function
+    if inspect.iscoroutinefunction(function):
+        wrapper = _coroutine(contract)
+    elif inspect.isasyncgenfunction(function):
+        wrapper = _async_generator(contract)
+    elif inspect.isgeneratorfunction(function):
+        wrapper = _generator(contract)
+    elif isinstance(function, FunctionType) and not {"__wrapped__", "__signature__"} & {
+        *vars(function)
+    }:
+        wrapper = _guarded(contract)
+    else:
+        wrapper = _ordinary(contract)
+    return functools.wraps(function)(wrapper)
+
+
+def _guarded(contract: Contract) -> Function:
+    namespace: dict[str, Any] = {
+        "__name__": __name__,
+        "__tracebackhide__": True,
+        "_sc_Exception": Exception,
+        "_sc_contract": contract,
+        "_sc_wrappers": sys.modules[__name__],
+    }
+    exec(_FIRST_CALL, namespace)
+    wrapper: Function = namespace.pop("wrapper")
+    wrapper.__defaults__ = contract.function.__defaults__
+    wrapper.__kwdefaults__ = contract.function.__kwdefaults__
+    namespace["_sc_wrapper"] = wrapper
+    return wrapper
+
+
+def install(wrapper: Function, contract: Contract) -> Function:
+    """Give the wrapper its real code: the function's own signature, and a guard."""
+    with PREPARING:
+        namespace = wrapper.__globals__
+        if "_sc_sizes" not in namespace:
+            contract.prepare()
+            made: dict[str, Any] = {}
+            exec(compile(_source(contract, namespace), "<checked>", "exec"), namespace, made)
+            name = contract.function.__name__
+            wrapper.__code__ = made["wrapper"].__code__.replace(co_name=name)
+    return wrapper
+
+
+def _source(contract: Contract, namespace: dict[str, Any]) -> str:
+    arguments = Guard(namespace)
+    for name, node in contract.parameters.items():
+        arguments.check(node, name)
+    result = Guard(namespace, arguments)
+    result.check(contract.result, "_sc_result")
+    for name in ("getattr", "isinstance", "len", "tuple", "type"):  # an argument may hide them
+        namespace[f"_sc_{name}"] = getattr(builtins, name)
+    namespace |= {
+        "_sc_function": contract.function,
+        "_sc_switches": switches,
+        "_sc_sizes": arguments.variables,
+    }
+    bare = [inspect.Parameter(p.name, p.kind) for p in contract.signature.parameters.values()]
+    return _TEMPLATE.format(
+        signature=inspect.Signature(bare),
+        passed=", ".join(f"{p}={p}" if p.kind is p.KEYWORD_ONLY else str(p) for p in bare),
+        argument_guard=("\n" + " " * 12).join(arguments.lines()),
+        result_guard=("\n" + " " * 16).join(result.lines()),
+    )
+
+
+def _arguments(contract: Contract, variables: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: variables[name] for name in contract.signature.parameters}
+
+
+def enter(contract: Contract) -> Call:
+    return Call.enter(contract, _arguments(contract, sys._getframe(1).f_locals))
+
+
+def resume(sizes: Mapping[str, str], frame: FrameType | None = None) -> Call:
+    """The call that a guard let through, with the sizes that it found."""
+    frame = frame or sys._getframe(1)
+    contract, variables = frame.f_globals["_sc_contract"], frame.f_locals
+    values = [variables[variable] for variable in sizes.values()]
+    return Call(contract, _arguments(contract, variables), bound(sizes, values))
+
+
+def close(call: Call | None) -> Call | None:
+    return OPEN_CALLS.pop(sys._getframe(1), call)
+
+
+def call_around(body: FrameType) -> Call | None:
+    """The checked call whose own body runs in this frame. A helper's sizes are its own."""
+    frame, directly = body.f_back, True
+    for _ in range(8):  # other decorators may stand between
+        if frame is None or frame.f_code is body.f_code or switches.OFF.get():
+            return None
+        if frame.f_globals.get("__name__") == __name__ and "_sc_call" in frame.f_locals:
+            call: Call | None = frame.f_locals["_sc_call"] or OPEN_CALLS.get(frame)
+            if call is None and "_sc_sizes" in frame.f_globals:
+                call = OPEN_CALLS[frame] = resume(frame.f_globals["_sc_sizes"], frame)
+            code = call and getattr(call.contract.body, "__code__", None)
+            return call if directly or code is body.f_code else None
+        frame, directly = frame.f_back, False
+    return None
+
+
+def _begin(contract: Contract, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
+    if switches.OFF.get():
+        return None
+    contract.prepare()
+    try:
+        arguments = contract.signature.bind(*args, **kwargs)
+    except TypeError as error:
+        if contract.function is not contract.body:  # else the function itself will now say why
+            contract.warn(f"the call does not fit its signature ({error})")
+        return None
+    arguments.apply_defaults()
+    return Call.enter(contract, arguments.arguments)
+
+
+def _end(call: Call | None, result: Any) -> Any:
+    if call is not None and not switches.OFF.get():
+        call.leave(result)
+    return result
+
+
+def _step(call: Call | None, item: Any) -> Any:
+    if call is not None and not switches.OFF.get():
+        call.step(item)
+    return item
+
+
+def _ordinary(contract: Contract) -> Function:
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        try:
+            _sc_call = _begin(contract, args, kwargs)
+            return _end(_sc_call, contract.function(*args, **kwargs))
+        except Exception as error:
+            trim(error)
+            raise
+
+    return wrapper
+
+
+def _coroutine(contract: Contract) -> Function:
+    async def wrapper(*args: Any, **kwargs: Any) -> Any:
+        try:
+            _sc_call = _begin(contract, args, kwargs)
+            return _end(_sc_call, await contract.function(*args, **kwargs))
+        except Exception as error:
+            trim(error)
+            raise
+
+    return wrapper
+
+
+def _generator(contract: Contract) -> Function:
+    def wrapper(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+        try:
+            _sc_call = _begin(contract, args, kwargs)
+            inner = contract.function(*args, **kwargs)
+            advance, message = inner.send, None
+            try:
+                while True:
+                    item = _step(_sc_call, advance(message))
+                    try:
+                        advance, message = inner.send, (yield item)
+                    except GeneratorExit:
+                        raise
+                    except BaseException as thrown:
+                        advance, message = inner.throw, thrown
+            except StopIteration as stop:
+                result = stop.value
+            finally:
+                inner.close()
+            return _end(_sc_call, result)
+        except Exception as error:
+            trim(error)
+            raise
+
+    return wrapper
+
+
+def _async_generator(contract: Contract) -> Function:
+    async def wrapper(*args: Any, **kwargs: Any) -> AsyncIterator[Any]:
+        try:
+            _sc_call = _begin(contract, args, kwargs)
+            inner = contract.function(*args, **kwargs)
+            advance, message = inner.asend, None
+            try:
+                while True:
+                    item = _step(_sc_call, await advance(message))
+                    try:
+                        advance, message = inner.asend, (yield item)
+                    except GeneratorExit:
+                        raise
+                    except BaseException as thrown:
+                        advance, message = inner.athrow, thrown
+            except StopAsyncIteration:
+                return
+            finally:
+                await inner.aclose()
+        except Exception as error:
+            trim(error)
+            raise
+
+    return wrapper
+
+
+def constructor(make: Function, contract: FieldContract) -> Function:
+    """Wrap `__init__`, or a named tuple's `__new__`, to check the fields of what it made."""
+
+    @functools.wraps(make)
+    def wrapper(first: Any, /, *args: Any, **kwargs: Any) -> Any:
+        try:
+            made = make(first, *args, **kwargs)
+            if not switches.OFF.get():
+                contract.prepare()
+                Call.enter(contract, contract.arguments(first if made is None else made))
+            return made
+        except Exception as error:
+            trim(error)
+            raise
+
+    return wrapper
