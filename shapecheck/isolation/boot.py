@@ -5,6 +5,7 @@ class's submissions in it) needs neither a place on `sys.path` nor to be readabl
 """
 
 import json
+import os
 import sys
 from importlib.machinery import ModuleSpec
 from importlib.util import spec_from_file_location
@@ -27,7 +28,13 @@ if __name__ == "__main__":
     setup = json.loads(sys.argv.pop(1))
     sys.path += [folder for folder in setup["libraries"] if folder not in sys.path]
     sys.meta_path.insert(0, _Finder(setup["origins"]))
+    answers = os.dup(1)
+    os.dup2(2, 1)  # nowhere: a module that prints must not be taken for an answer
+    try:
+        from shapecheck.isolation.server import main
 
-    from shapecheck.isolation.server import main
+        main(setup, answers)
+    except Exception:
+        import traceback
 
-    main(setup)
+        os.write(answers, traceback.format_exc().encode())

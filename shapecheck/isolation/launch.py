@@ -112,9 +112,10 @@ class _Server:
     def receive(self, seconds: float) -> int | None:
         if not self._poll.poll(seconds * 1000):
             return None
-        if line := self._answers.readline():
-            return int(line)
-        raise WorkerError(f"the worker's server ended with status {self.process.wait()}")
+        with contextlib.suppress(ValueError):
+            return int(self._answers.readline())
+        trace = self._answers.read().decode(errors="replace")
+        raise WorkerError(f"the worker's server ended with status {self.process.wait()}\n{trace}")
 
     def close(self, busy: bool) -> None:
         self._answers.close()

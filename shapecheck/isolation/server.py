@@ -27,14 +27,14 @@ _SYSTEM_FILES = ("/etc/ld.so.cache", "/etc/localtime", "/dev/urandom", "/usr/sha
 _SET_PARENT_DEATH_SIGNAL, _SET_CHILD_SUBREAPER = 1, 36  # from linux/prctl.h
 
 
-def main(setup: dict[str, Any]) -> None:
-    for module in setup["modules"]:
+def main(setup: dict[str, Any], answers: int) -> None:
+    for module in (*setup["modules"], "resource"):
         with contextlib.suppress(Exception):  # the job meets the same error, and reports it
             import_module(module)
     readable = _readable(setup)
     if len(sys.argv) > 1:
         child.run(Path(sys.argv.pop()), readable)
-    _serve(readable)
+    _serve(readable, answers)
     os._exit(0)
 
 
@@ -52,9 +52,8 @@ def _readable(setup: dict[str, Any]) -> list[str]:
     return sorted({os.path.realpath(path) for path in paths if Path(path).exists()})
 
 
-def _serve(readable: list[str]) -> None:
+def _serve(readable: list[str], answers: int) -> None:
     import ctypes
-    import resource  # noqa: F401 - once, for every child
 
     landlock_version()
     prctl = ctypes.CDLL(None).prctl
@@ -69,15 +68,15 @@ def _serve(readable: list[str]) -> None:
         folder = Path(os.fsdecode(bytes.fromhex(line.decode())))
         if (pid := os.fork()) == 0:
             prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL, 0, 0, 0)
-            _leave_server(woken, wake)
+            _leave_server(answers, woken, wake)
             child.run(folder, readable)
         try:
             try:
-                os.write(1, b"%d\n" % pid)
+                os.write(answers, b"%d\n" % pid)
                 status = _wait(pid, woken)
             finally:
                 _end_descendants()
-            os.write(1, b"%d\n" % status)
+            os.write(answers, b"%d\n" % status)
         except BrokenPipeError:  # the parent is gone, and cannot tidy up
             shutil.rmtree(folder, ignore_errors=True)
             return
@@ -88,8 +87,7 @@ def _leave_server(*pipes: int) -> None:
     signal.set_wakeup_fd(-1)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     nowhere = os.open(os.devnull, os.O_RDWR)
-    for stream in (0, 1, 2):
-        os.dup2(nowhere, stream)
+    os.dup2(nowhere, 0)
     for descriptor in (nowhere, *pipes):
         os.close(descriptor)
 

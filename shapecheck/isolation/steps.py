@@ -152,9 +152,7 @@ class InProcessSteps(Steps):
 
 def _in_bookkeeping(frame: FrameType | None) -> bool:
     """Whether a step is just being opened or closed, which must not be torn."""
-    for _ in range(4):
-        if frame is None:
-            break
+    while frame is not None:
         if frame.f_code is Step.__enter__.__code__ or frame.f_code is Step.__exit__.__code__:
             return True
         frame = frame.f_back
