@@ -66,30 +66,12 @@ def with_torch(rows: np.ndarray, labels: np.ndarray, batch_size: int) -> object:
     return costs
 
 
-def beside_peers(dtype: str, batch_size: int) -> list[Figure]:
-    rng = np.random.default_rng(0)
-    rows = rng.random((EXAMPLES, DIMS[0])).astype(dtype)
-    labels = ((rows - 0.5) @ rng.normal(size=(DIMS[0], DIMS[-1]))).argmax(axis=1)
-    peers = {"sklearn": with_sklearn, "torch": with_torch}
-    runners = {"ours": ours} | {name: run for name, run in peers.items() if find_spec(name)}
-    best = race({k: partial(run, rows, labels, batch_size) for k, run in runners.items()}, rounds=5)
-    figures = []
-    for peer in peers:
-        name = f"speed beside {peer}, {DIMS} with Adam, {dtype}, batches of {batch_size}"
-        if peer in best:
-            detail = f"{best['ours']:.3f} s against {best[peer]:.3f} s"
-            figures.append(Figure(name, best[peer] / best["ours"], "at least", 1.3, detail=detail))
-        else:
-            figures.append(Figure(name, None, "at least", 1.3, detail=f"{peer} is not installed"))
-    return figures
-
-
-def bare_products(X: np.ndarray) -> Callable[[], None]:
-    """The matrix products that a step cannot do without, and nothing else."""
-    _, caches = dnn.L_model_forward(X, dnn.initialize_parameters_deep(CAT_DIMS))
+def bare_products(X: np.ndarray, dims: list[int], count: int) -> Callable[[], None]:
+    """The matrix products that `count` steps cannot do without, and nothing else."""
+    _, caches = dnn.L_model_forward(X, dnn.initialize_parameters_deep(dims, dtype=X.dtype))
 
     def steps() -> None:
-        for _ in range(CAT_STEPS):
+        for _ in range(count):
             for (A_prev, W, _), _ in caches:
                 W @ A_prev
             for (A_prev, W, _), dZ in reversed(caches):
@@ -100,9 +82,30 @@ def bare_products(X: np.ndarray) -> Callable[[], None]:
     return steps
 
 
+def beside_peers(dtype: str, batch_size: int) -> list[Figure]:
+    rng = np.random.default_rng(0)
+    rows = rng.random((EXAMPLES, DIMS[0])).astype(dtype)
+    labels = ((rows - 0.5) @ rng.normal(size=(DIMS[0], DIMS[-1]))).argmax(axis=1)
+    peers = {"sklearn": with_sklearn, "torch": with_torch}
+    runners = {"ours": ours} | {name: run for name, run in peers.items() if find_spec(name)}
+    contenders = {name: partial(run, rows, labels, batch_size) for name, run in runners.items()}
+    bare = bare_products(rows[:batch_size].T, DIMS, EPOCHS * EXAMPLES // batch_size)
+    best = race({**contenders, "bare": bare})
+    figures = []
+    for peer in peers:
+        name = f"speed beside {peer}, {DIMS} with Adam, {dtype}, batches of {batch_size}"
+        if peer in best:
+            detail = f"{best['ours']:.3f} s against {best[peer]:.3f} s"
+            detail += f"; the bare products take {best['bare']:.3f} s"
+            figures.append(Figure(name, best[peer] / best["ours"], "at least", 1.3, detail=detail))
+        else:
+            figures.append(Figure(name, None, "at least", 1.3, detail=f"{peer} is not installed"))
+    return figures
+
+
 def beside_bare_products(X: np.ndarray, Y: np.ndarray) -> Figure:
     train = partial(dnn.train, X, Y, CAT_DIMS, num_iterations=CAT_STEPS, **CAT_OPTIONS)
-    best = race({"ours": train, "bare": bare_products(X)})
+    best = race({"ours": train, "bare": bare_products(X, CAT_DIMS, CAT_STEPS)})
     detail = " against ".join(f"{seconds / CAT_STEPS * 1e3:.2f} ms" for seconds in best.values())
     name = "time of a step of the cat network, over its bare products"
     return Figure(name, best["ours"] / best["bare"], "at most", 1.15, detail=detail)
@@ -135,7 +138,7 @@ def measure(cats_file: str | None = None, full: bool = False) -> list[Figure]:
     X, Y = cats["train"] if cats else (rng.random((209, CAT_DIMS[0])).T, rng.integers(0, 2, 209))
     figures = []
     for dtype in ("float64", "float32"):
-        for batch_size in (32, 128, 512) if full else (128,):
+        for batch_size in (32, 128, 640) if full else (128,):
             figures += beside_peers(dtype, batch_size)
     return [*figures, beside_bare_products(X, Y), published_run(cats)]
 

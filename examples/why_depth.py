@@ -106,7 +106,9 @@ def plot_features(features: np.ndarray, file: str) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(8, 2.6), layout="constrained")
-    figure.suptitle("Each first-layer unit: ink on a red pixel excites it, and ink on a blue one quiets it")
+    figure.suptitle(
+        "Each first-layer unit: ink on a red pixel excites it, and ink on a blue one quiets it"
+    )
     limit = np.abs(features).max()
     for axes, feature in zip(figure.subplots(2, 8).flat, features, strict=True):
         axes.imshow(feature, cmap="RdBu_r", vmin=-limit, vmax=limit)

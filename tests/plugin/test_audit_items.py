@@ -1,0 +1,98 @@
+"""`pytest --shapecheck=PATH`, with no test written."""
+
+import shutil
+
+import pytest
+from support.projects import EXAMPLES, run_pytest
+
+from shapecheck.findings import Check, Finding, Report
+
+
+@pytest.fixture
+def project(pytester):
+    for name in ("network.py", "buggy_network.py"):
+        shutil.copy(EXAMPLES / name, pytester.path)
+    return pytester
+
+
+def run_on_reports(pytester, *reports):
+    """Stand in for `check`, to reach results that are hard to provoke with a real file."""
+    pytester.makeconftest(f"""
+        import shapecheck.api
+        from shapecheck import Report
+
+        REPORTS = { ({report.target: report.to_dict() for report in reports})!r}
+        shapecheck.api.check = lambda target, **options: Report.from_dict(REPORTS[target])
+    """)
+    return run_pytest(pytester, *(f"--shapecheck={report.target}" for report in reports))
+
+
+def test_a_correct_file_named_in_the_ini_file_passes(project):
+    project.makeini("[pytest]\nshapecheck = network.py")
+    result, outcomes = run_pytest(project)
+    assert result.ret == pytest.ExitCode.OK
+    assert outcomes["linear_backward"].status == "passed"
+    result.stdout.fnmatch_lines(["*= shapecheck =*", "found: *", "pass: *"])
+
+
+def test_a_mistake_fails_its_own_check_under_xdist(project):
+    result, outcomes = run_pytest(project, "--shapecheck=buggy_network.py", "-n", "2")
+    assert result.ret == pytest.ExitCode.TESTS_FAILED
+    assert outcomes["linear_forward"].status == "passed"
+    assert "error[missing-average]" in outcomes["linear_backward"].text
+    assert "keepdims=True) / m" in outcomes["linear_backward"].text
+    assert "auditing.py" not in result.stdout.str()
+    result.stdout.fnmatch_lines(["*= shapecheck =*", "found: *", "fail: *"])
+
+
+def test_the_help_level_and_seed_reach_the_check(project):
+    options = ["--shapecheck-help=where", "--shapecheck-seed=3"]
+    _, outcomes = run_pytest(project, "--shapecheck=buggy_network.py", *options)
+    assert "--shapecheck-seed=3" in outcomes["linear_backward"].text
+    assert "keepdims=True) / m" not in outcomes["linear_backward"].text
+
+
+@pytest.mark.parametrize(
+    "args",
+    [["--shapecheck=absent.py"], ["--shapecheck=network.py", "--shapecheck-reference=absent.py"]],
+)
+def test_a_missing_file_is_a_wrong_call(project, args):
+    result = project.runpytest_subprocess(*args)
+    assert result.ret == pytest.ExitCode.USAGE_ERROR
+    result.stderr.fnmatch_lines(["ERROR: --shapecheck: *absent.py*"])
+
+
+def test_nothing_undecided_or_unclaimed_passes(pytester):
+    checks = (
+        Check("forward", "pass"),
+        Check("cost", "unchecked", "there is no slope here"),
+        Check("options", "unchecked", "dropout is random", decisive=False),
+        Check("backward", "fail"),
+        Check("update", "fail"),
+    )
+    findings = (
+        Finding("missing-average", "db is too large", function="helper", check="backward"),
+        Finding("missing-average", "a stray mistake"),
+        Finding("missing-average", "worth knowing", severity="note"),
+    )
+    result, outcomes = run_on_reports(pytester, Report("a.py", checks, findings))
+
+    assert [(name, outcome.status) for name, outcome in outcomes.items()] == [
+        ("forward", "passed"),
+        ("cost", "failure"),
+        ("options", "skipped"),
+        ("backward", "failure"),
+        ("update", "failure"),
+        ("verdict", "failure"),
+    ]
+    assert outcomes["cost"].text == "unchecked: there is no slope here"
+    assert "dropout is random" in outcomes["options"].text
+    assert outcomes["backward"].text == "error[missing-average]: db is too large"
+    assert "a stray mistake" in outcomes["verdict"].text
+    result.stdout.fnmatch_lines(["*= shapecheck =*", "note*worth knowing"])
+
+
+def test_a_file_with_nothing_to_check_fails_beside_a_good_one(pytester):
+    good = Report("good.py", (Check("forward", "pass"),))
+    result, _ = run_on_reports(pytester, good, Report("empty.py"))
+    result.assert_outcomes(passed=1, failed=1)

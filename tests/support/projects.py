@@ -1,0 +1,24 @@
+"""A learner's project in a temporary folder, and pytest run on it in a new process."""
+
+from pathlib import Path
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+ROOT = Path(__file__).parents[2]
+EXAMPLES = ROOT / "examples"
+
+
+class Outcome(NamedTuple):
+    status: str  # "passed", "failure", "error" or "skipped"
+    text: str
+
+
+def run_pytest(pytester, *args):
+    """The run, and each test's outcome by name, in order."""
+    xml = pytester.path / "outcomes.xml"
+    result = pytester.runpytest_subprocess("-p", "no:hypothesispytest", f"--junitxml={xml}", *args)
+    outcomes = {}
+    for case in ElementTree.parse(xml).iter("testcase"):
+        shown = [Outcome(child.tag, child.text or "") for child in case]
+        outcomes[case.get("name")] = shown[0] if shown else Outcome("passed", "")
+    return result, outcomes
