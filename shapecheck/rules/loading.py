@@ -26,6 +26,14 @@ RULES: list[Rule] = [
         "Put the module in the same folder to have them checked too.",
     ),
     Rule(
+        "outdated-code",
+        "the code was written for an older Python or NumPy",
+        "It uses Python 2, or a name that NumPy has since removed. It was checked with the meaning "
+        "that it had then, but it will not run here until those lines are brought up to date.",
+        "mask = (Z > 0).astype(np.float)",
+        "mask = (Z > 0).astype(float)",
+    ),
+    Rule(
         "timeout",
         "the code did not finish in time",
         "The checks use tiny networks, on which a step takes far less than a second. Code that "

@@ -26,24 +26,27 @@ def choose(versions: dict[str, list[Definition]]) -> dict[str, Definition]:
     chosen = {name: found[-1] for name, found in versions.items()}
     contested = [name for name, found in versions.items() if len(found) > 1]
     uses = _uses(versions) if contested else {}
+    rivals = {name: _rivals(versions[name]) for name in contested}
     for name in reversed(contested):  # callers mostly follow what they call, so settle them first
         live = [use for use in uses.get(name, ()) if chosen[use.caller.name] is use.caller]
-        chosen[name] = _best(versions[name], live, uses)
+        chosen[name] = _best(rivals[name], live, uses)
     for name, winner in chosen.items():
         winner.others = tuple(version for version in versions[name] if version is not winner)
         winner.namespace[name] = winner.value
     for name in contested:
         for use in uses.get(name, ()):
-            _keep_fitting(use, chosen[name])
+            _keep_fitting(use, chosen[name], rivals[name])
     return chosen
 
 
-def _best(versions: list[Definition], live: list[_Use], uses: dict[str, list[_Use]]) -> Definition:
-    weights = {use.caller.name: 0 for use in live}
-    weights = {name: _dependants(name, uses) for name in weights}
-    # A later version with the same call form is a correction, and replaces the earlier outright.
+def _rivals(versions: list[Definition]) -> list[Definition]:
+    """A later version with the same call form is a correction, and replaces the earlier one."""
     latest = {(_form(version), _is_foreign(version)): version for version in versions}
-    rivals = [version for version in versions if version in latest.values()]
+    return [version for version in versions if version in latest.values()]
+
+
+def _best(rivals: list[Definition], live: list[_Use], uses: dict[str, list[_Use]]) -> Definition:
+    weights = {name: _dependants(name, uses) for name in {use.caller.name for use in live}}
 
     def merit(version: Definition) -> tuple[bool, int]:
         fitting = {use.caller.name for use in live if _fits(use, version)}
@@ -133,12 +136,15 @@ def _fits(use: _Use, version: Definition) -> bool:
     return True
 
 
-def _keep_fitting(use: _Use, winner: Definition) -> None:
+def _keep_fitting(use: _Use, winner: Definition, rivals: list[Definition]) -> None:
     """Point a caller that was written for another version at that version."""
-    other = next((version for version in winner.others[::-1] if _fits(use, version)), None)
+    other = next((version for version in reversed(rivals) if _fits(use, version)), None)
     if other is None or _fits(use, winner) or _is_foreign(other):
         return
-    alias = f"{winner.name} (version {winner.others.index(other) + 1})"
+    parts = ast.walk(use.caller.node or ast.Pass())
+    if any(isinstance(part, ast.Attribute) and part.attr == winner.name for part in parts):
+        return  # a code object has one entry for both `tanh` and `np.tanh`
+    alias = f"{winner.name} (version {rivals.index(other) + 1})"
     winner.namespace[alias] = other.value
     value = use.caller.value
     for function in vars(value).values() if isinstance(value, type) else [value]:

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import importlib.util
 import posixpath
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
-from shapecheck.source import packages
+from shapecheck.source import outdated, packages
 from shapecheck.source.placeholders import Inert, Lazy, Wrapper, real_module, unavailable
 from shapecheck.source.project import Project
+from shapecheck.source.purity import MODULE_PREFIX
 from shapecheck.source.syntax import module_path
 
 
@@ -54,12 +54,7 @@ class Importer:
         return bool(self.project.resolve(path, self.file)) or self.project.is_package(path)
 
     def is_missing(self, path: str) -> bool:
-        if self.is_own(path):
-            return False
-        top = path.partition("/")[0]
-        if top in sys.modules:
-            return False
-        return not top.isidentifier() or importlib.util.find_spec(top) is None
+        return not self.is_own(path) and not packages.is_installed(path.partition("/")[0])
 
     def is_lost_helper(self, path: str) -> bool:
         return path.partition("/")[0] not in packages.WELL_KNOWN and self.is_missing(path)
@@ -68,14 +63,16 @@ class Importer:
         if file := self.project.resolve(path, self.file):
             return self.sibling(file)
         if self.project.is_package(path):
-            return ModuleType(path)
+            return ModuleType(MODULE_PREFIX + path)
+        if path == "numpy":
+            return outdated.numpy_for(self.project.files[self.file])
         top, name = path.partition("/")[0], path.replace("/", ".")
         if top in packages.DISPLAY:
             return Inert(name)
         if top in packages.WRAPPERS:
             return Wrapper(name)
         if self.is_lost_helper(path):
-            return _LostHelper(path, self)
+            return LostHelper(path, self)
         if top in packages.EAGER or (top in sys.stdlib_module_names and name in sys.modules):
             try:
                 return real_module(name)
@@ -94,7 +91,7 @@ class Importer:
         if not self.is_own(path) or self.is_own(inner):
             return self.module(inner)
         if not self.project.resolve(path, self.file):
-            return _LostHelper(inner, self)
+            return LostHelper(inner, self)
         # In a circle of imports, the other module may not have got to this name yet.
         reason = f"which {posixpath.basename(path)} does not define when it is loaded"
         return Lazy(name, lambda: vars(module).get(name) or unavailable(name, reason)._fetch())
@@ -102,14 +99,14 @@ class Importer:
     def from_lost_helper(self, path: str, name: str) -> Any:
         shown = path.strip("./").replace("/", ".")
         if name in ("np", "numpy"):
-            return real_module("numpy")
+            return self.module("numpy")
         if name not in self.stand_ins:
             return unavailable(name, f"from the module {shown}, which was not found")
         self.stood_in.setdefault(shown, []).append(name)
         return self.stand_ins[name]
 
 
-class _LostHelper(Lazy):
+class LostHelper(Lazy):
     """A module that is neither installed nor among the learner's files."""
 
     def __init__(self, path: str, importer: Importer) -> None:

@@ -25,7 +25,7 @@ _MAGIC = re.compile(
     r"""([ \t]*)(?:
         (?:(\w[\w, ]*)=[ ]*)? (?:%%?(\w+)|!) ((?:.*\\\n)*.*)  # %magic, !shell, files = !ls
         | \?.* | [\w.]+\?\??[ ]*                              # help
-        | (?:pip3?|conda|cd|ls|mkdir)[ ]+[-\w/~"'].*          # magics typed without their %
+        | (?:pip3?|conda|cd|ls|mkdir)[ ]+[-\w/~"'](?!=).*     # magics typed without their %
     )\n""",
     re.VERBOSE,
 )

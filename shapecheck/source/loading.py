@@ -10,7 +10,7 @@ from types import MappingProxyType, ModuleType
 
 from shapecheck.findings import Finding, UsageError
 from shapecheck.source.choosing import choose
-from shapecheck.source.importing import Importer
+from shapecheck.source.importing import Importer, LostHelper
 from shapecheck.source.placeholders import DEFERRING
 from shapecheck.source.program import Program
 from shapecheck.source.project import Project
@@ -99,18 +99,20 @@ class _Loader:
 
 def _stand_in_notes(piece: Slice) -> Iterator[Finding]:
     importer = piece.importer
-    for unit in piece.units:  # `helpers.relu(Z)` asks for its stand-in only when it runs
-        for module, names in unit.imports:
-            if not names and importer.is_lost_helper(module):
-                text = "\n".join(other.text for other in piece.units)
-                for name in importer.stand_ins.keys() & set(re.findall(r"\.(\w+)\(", text)):
-                    importer.from_lost_helper(module, name)
-    for module, stood_in in importer.stood_in.items():
+    for alias, helper in piece.namespace.items():
+        if isinstance(helper, LostHelper):  # `helpers.relu` would ask only once it runs
+            for unit in piece.units:
+                for name in re.findall(rf"\b{re.escape(alias)}\.(\w+)", unit.text):
+                    getattr(helper, name, None)
+    for module, asked in importer.stood_in.items():
+        stood_in = set(asked) - piece.versions.keys()
+        if not stood_in:
+            continue
         unit = next((u for u in piece.units if module in u.text), piece.units[0])
         line = next((n for n, text in enumerate(unit.lines, 1) if module in text), 1)
         yield Finding(
             "missing-module",
-            f"{module} was not found, so the reference's {', '.join(sorted(set(stood_in)))} "
+            f"{module} was not found, so the reference's {', '.join(sorted(stood_in))} "
             "stood in for it",
             "note",
             help=f"put {module}.py beside this file to have your own versions checked",

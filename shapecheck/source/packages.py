@@ -1,5 +1,8 @@
 """What the loader knows about the packages that learners import."""
 
+import importlib.util
+import sys
+
 # They only show things, so a network computes the same without them. They are never imported.
 DISPLAY = {
     "IPython", "bokeh", "ipywidgets", "livelossplot", "matplotlib", "mpl_toolkits", "plotly",
@@ -29,3 +32,11 @@ EAGER = {
 BRING_NUMPY = {"pylab", "matplotlib/pylab", "scipy"}
 
 RENAMED_SINCE_PYTHON2 = {"cPickle": "pickle"}
+
+
+def is_installed(package: str) -> bool:
+    """Told without importing it. A bare folder on the path does not count."""
+    if package in sys.modules:
+        return True
+    spec = importlib.util.find_spec(package) if package.isidentifier() else None
+    return bool(spec and (spec.origin or package in WELL_KNOWN))

@@ -144,8 +144,8 @@ def _fault(block: list[Line], error: BaseException, owner: str) -> Fault:
 def _names(block: list[Line]) -> list[str]:
     if header := _header(block):
         return [header[2]]
-    if binds := _BINDS.match(block[0].text):
-        return re.findall(r"\w+", binds[1] or binds[2])
     inner = [header[2] for line in block if (header := _HEADER.match(line.text))]
+    if binds := _BINDS.match(block[0].text):
+        return re.findall(r"\w+", binds[1] or binds[2]) + inner
     # Such as a function whose `def` is misspelt.
     return inner or re.findall(r"^\s*(?:\w+ +)?(\w+) *\(.*\) *: *$", block[0].text, re.MULTILINE)

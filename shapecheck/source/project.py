@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from shapecheck.source.packages import WELL_KNOWN
+from shapecheck.source.packages import WELL_KNOWN, is_installed
 from shapecheck.source.units import Unit
 
 MODULE_ENDINGS = (".py", "/__init__.py", ".ipynb")
+PACKAGE_DEPTH = 3  # how many folders above a file may be packages that it imports by name
 _HANDOUTS = "handouts/"
 
 
@@ -82,7 +83,11 @@ class Project:
         top = module.partition("/")[0]
         public = top in sys.stdlib_module_names or top in WELL_KNOWN
         name = module.strip("./")
-        return not public and (not name or any(f"/{name}/" in f"/{file}" for file in self.files))
+        if public or not name:
+            return not public
+        # The folder of a project may well share its name with an installed package that it uses.
+        paths = self.files if is_installed(top) else map(self._long, self.files)
+        return any(f"/{name}/" in f"/{path}" for path in paths)
 
     def imported_by(self, file: str) -> Iterator[str]:
         for unit in self.files[file]:
@@ -91,11 +96,15 @@ class Project:
                     if found := self.resolve(candidate, file):
                         yield found
 
+    def _long(self, file: str) -> str:
+        """With the folders above it, for `from project.utils import f` within `project`."""
+        return posixpath.normpath("/".join([*self.root.split("/")[-PACKAGE_DEPTH:], file]))
+
     @cached_property
     def _by_module(self) -> dict[str, list[str]]:
         index: dict[str, list[str]] = {}
         for file in self.files:
-            parts = posixpath.splitext(file)[0].removesuffix("/__init__").split("/")
+            parts = posixpath.splitext(self._long(file))[0].removesuffix("/__init__").split("/")
             for start in range(len(parts)):
                 index.setdefault("/".join(parts[start:]), []).append(file)
         return index

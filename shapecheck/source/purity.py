@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import ast
 import builtins
+import dis
 import re
 from collections.abc import Mapping
 from types import FunctionType, ModuleType
 from typing import Any
 
-from shapecheck.source.placeholders import is_placeholder
+from shapecheck.source.placeholders import Inert, is_placeholder
 from shapecheck.source.syntax import called_name, names_in, root_name
 
 MODULE_PREFIX = "learner:"  # of the `__name__` of each module that we load
@@ -43,6 +44,10 @@ def is_pure(node: ast.AST, namespace: Mapping[str, Any]) -> bool:
             case ast.Name(name) if name not in own and name not in namespace:
                 if not hasattr(builtins, name) and name != "xrange":
                     return False
+            case ast.Attribute(ast.Name(name), ctx=context) if _is_foreign(
+                namespace.get(name), context
+            ):
+                return False
             case ast.Call() if not _pure_call(part, namespace):
                 return False
             case ast.Await() | ast.Yield() | ast.YieldFrom():
@@ -53,6 +58,21 @@ def is_pure(node: ast.AST, namespace: Mapping[str, Any]) -> bool:
                 return False
         waiting += ast.iter_child_nodes(part)
     return True
+
+
+def _is_foreign(owner: object, context: ast.expr_context) -> bool:
+    """Real modules are shared with us: `sys.argv` is not the script's, nor `np.pi` its to set."""
+    if not isinstance(owner, ModuleType) or owner.__name__.startswith(MODULE_PREFIX):
+        return False
+    return isinstance(context, ast.Store) or package_of(owner) not in _PURE_PACKAGES
+
+
+def only_reports(node: ast.AST, namespace: Mapping[str, Any]) -> bool:
+    """Whether it makes a figure, a progress bar or a logger."""
+    if not isinstance(node, ast.Call):
+        return False
+    maker = namespace.get(root_name(node) or "")
+    return isinstance(maker, Inert) or called_name(node) in ("getLogger", "SummaryWriter")
 
 
 def lookup(node: ast.AST, namespace: Mapping[str, Any]) -> Any:
@@ -105,8 +125,6 @@ def _could_run(argument: ast.expr, namespace: Mapping[str, Any]) -> bool:
 
 def _only_stores(kind: type) -> bool:
     """Whether making one, such as `ReLU()` for a table, does no more than keep its arguments."""
-    import dis
-
     code = getattr(kind.__init__, "__code__", None)  # type: ignore[misc]
     steps = [step.opname for step in dis.get_instructions(code)] if code else []
     return not any(step.startswith("CALL") or "BACKWARD" in step for step in steps)

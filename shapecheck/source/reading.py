@@ -11,7 +11,7 @@ from pathlib import Path
 
 from shapecheck.findings import InputError
 from shapecheck.source.files import SUFFIXES, read_units
-from shapecheck.source.project import MODULE_ENDINGS, Project, modules_meant
+from shapecheck.source.project import MODULE_ENDINGS, PACKAGE_DEPTH, Project, modules_meant
 from shapecheck.source.syntax import DEFINITIONS, statements
 from shapecheck.source.units import Unit
 
@@ -39,7 +39,8 @@ def read_project(path: str | os.PathLike[str], *, within: Path | None = None) ->
 def _read_file(path: Path, within: Path | None) -> Project:
     root = path.parent
     files = {path.name: read_units(path, path.name)}
-    folders, skipped, waiting = [root], [], [path.name]
+    skipped: list[str] = []
+    folders, waiting = [root], [path.name]
     for importer in waiting:
         here = (root / importer).parent
         folders += [f for f in _added_folders(files[importer], here) if f not in folders]
@@ -53,7 +54,7 @@ def _read_file(path: Path, within: Path | None) -> Project:
             waiting.append(name)
     units = tuple(unit for file in files.values() for unit in file)
     entries = (path.name,) if any(unit.text.strip() for unit in files[path.name]) else ()
-    return Project(str(path), units, entries, str(root), tuple(skipped))
+    return Project(str(path), units, entries, root.resolve().as_posix(), tuple(skipped))
 
 
 def _read_or_skip(path: Path, name: str, skipped: list[str]) -> list[Unit]:
@@ -74,7 +75,7 @@ def _siblings(units: list[Unit], here: Path, folders: list[Path]) -> Iterator[Pa
     for module in dict.fromkeys(wanted):
         bases = [here] if module.startswith(".") else list(dict.fromkeys([here, *folders]))
         top = module.partition("/")[0]
-        if top in above[-3:]:  # a file that names the package it lies in
+        if top in above[-PACKAGE_DEPTH:]:  # a file that names the package it lies in
             bases.append(here.joinpath(*[".."] * (above[::-1].index(top) + 1)))
         files = (f"{base}/{module}{ending}" for base in bases for ending in MODULE_ENDINGS)
         if found := next(filter(os.path.isfile, files), None):
@@ -115,7 +116,7 @@ def _read_folder(root: Path) -> Project:
             )
     for path in paths:
         units += _read_or_skip(path, path.relative_to(root).as_posix(), skipped)
-    project = Project(str(root), tuple(units), (), str(root), tuple(skipped))
+    project = Project(str(root), tuple(units), (), root.resolve().as_posix(), tuple(skipped))
     return replace(project, entries=_rank_entries(project))
 
 

@@ -12,11 +12,11 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from shapecheck.findings import Finding
-from shapecheck.source import python2
+from shapecheck.source import outdated
 from shapecheck.source.importing import Importer
 from shapecheck.source.parsing import Fault
 from shapecheck.source.placeholders import Inert, unavailable
-from shapecheck.source.purity import MODULE_PREFIX, is_pure
+from shapecheck.source.purity import MODULE_PREFIX, is_pure, only_reports
 from shapecheck.source.records import Broken, Definition, ScriptVariable
 from shapecheck.source.stars import Stars
 from shapecheck.source.syntax import (
@@ -46,23 +46,22 @@ class Slice:
     def __init__(self, units: list[Unit], importer: Importer, guard: Guard, is_entry: bool) -> None:
         self.units, self.importer, self.guard, self.is_entry = units, importer, guard, is_entry
         self.module = ModuleType(MODULE_PREFIX + importer.file.rpartition(".")[0])
+        self._python2 = outdated.python2_sign(units) is not None
         self.namespace = vars(self.module)
         self.namespace.update(__file__=importer.file, __builtins__=self._builtins())
         self.versions: dict[str, list[Definition]] = {}
         self.variables: dict[str, ScriptVariable] = {}
         self.broken = [Broken.at(unit, fault) for unit in units for fault in unit.parsed.faults]
-        self.notes: list[Finding] = []
+        self.notes = list(outdated.notes(units))
         self.stars = Stars(importer, self.namespace)
         self._code: dict[ast.stmt, CodeType] = {}
         self._needed: set[str] = set()
         self._postponed: list[tuple[Unit, Any]] = []
 
     def _builtins(self) -> dict[str, Any]:
-        is_old = any(unit.parsed.python2 or "xrange(" in unit.text for unit in self.units)
         return {
             **vars(builtins),
-            **python2.OLD_NAMES,
-            **(python2.OLD_BUILTINS if is_old else {}),
+            **(outdated.PYTHON2_BUILTINS if self._python2 else {}),
             **dict.fromkeys(("get_ipython", "display"), Inert("IPython")),
             "__import__": self.importer,
             NOT_RUN: lambda text: unavailable(text, "which only running the script would give"),
@@ -99,7 +98,7 @@ class Slice:
 
     def _compile(self, unit: Unit, node: ast.stmt) -> CodeType | None:
         if node not in self._code:
-            modern = python2.with_whole_division(node) if unit.parsed.python2 else node
+            modern = outdated.with_whole_division(node) if self._python2 else node
             flags = __future__.annotations.compiler_flag  # annotations are never evaluated
             try:
                 self._code[node] = compile(
@@ -226,7 +225,10 @@ class Slice:
 
     def _run_pure(self, unit: Unit, node: ast.stmt, changed: list[str]) -> bool:
         if not is_pure(node, self.namespace):
-            return False
+            if not (isinstance(node, ast.Assign) and only_reports(node.value, self.namespace)):
+                return False
+            self.namespace.update({name: Inert(name) for name in assigned(node)})
+            return True
         with _seeded("rand" in unit.text, node.lineno + 1000 * (unit.cell or 0)):
             error = self._execute(unit, node, changed[0])
         for name in self.versions.keys() & changed:

@@ -28,8 +28,8 @@ class Stars:
         if path in BRING_NUMPY:
             self._take_all(real_module("numpy"))
             self._take_all(real_module("numpy.random"))
-            self.namespace["np"] = real_module("numpy")
-        module = self.importer.module(path)
+            self.namespace["np"] = self.importer.module("numpy")
+        module = real_module(path) if path == "numpy" else self.importer.module(path)
         if isinstance(module, ModuleType):
             self._take_all(module)
             # What a sibling hoped to get by its own stars, this module may hope for too.
@@ -37,7 +37,7 @@ class Stars:
         else:
             self.unopened.append(path)
             if self.importer.is_lost_helper(path):
-                self.namespace.setdefault("np", real_module("numpy"))
+                self.namespace.setdefault("np", self.importer.module("numpy"))
         self.namespace["__unopened__"] = self.unopened
 
     def _take_all(self, module: ModuleType) -> None:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from shapecheck.source.packages import CHECKERS
 from shapecheck.source.placeholders import Wrapper, is_placeholder
-from shapecheck.source.purity import is_pure, lookup, package_of
+from shapecheck.source.purity import is_pure, lookup, only_reports, package_of
 from shapecheck.source.syntax import DEFINITIONS, FUNCTIONS, assigned
 
 NOT_RUN = "<not run>"  # the builtin that makes a placeholder for a value that we left out
@@ -46,7 +46,8 @@ def _keeps_decorator(node: ast.expr, namespace: Mapping[str, Any]) -> bool:
 def _value(node: ast.expr, namespace: Mapping[str, Any]) -> ast.expr:
     if is_pure(node, namespace):
         return node
-    call = ast.Call(ast.Name(NOT_RUN, ast.Load()), [ast.Constant(ast.unparse(node))], [])
+    maker = "get_ipython" if only_reports(node, namespace) else NOT_RUN  # which gives an Inert
+    call = ast.Call(ast.Name(maker, ast.Load()), [ast.Constant(ast.unparse(node))], [])
     return ast.fix_missing_locations(ast.copy_location(call, node))
 
 

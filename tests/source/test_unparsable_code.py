@@ -1,0 +1,78 @@
+import pytest
+from support.sources import loaded
+
+GOOD = "def f(a):\n    return (a\n        % 4)\n"
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "\n\n%matplotlib inline\n",
+        "!pip install a \\\n  b\n",
+        "!echo don't (\n",
+        "files = !ls\n",
+        "np.dot?\n",
+        "pip install numpy\n",
+        "%%time\n",
+        "for i in range(3):\n    %time g(i)\n    !ls\n",
+        "get_ipython().run_line_magic('matplotlib', 'inline')\n",
+        '%ls\n"""\n%not magic\ndef no(\n"""\n',
+    ],
+)
+def test_magics_move_no_line(tmp_path, before):
+    program = loaded(tmp_path, ["%%bash\nfor x in *; do", before + GOOD])
+    assert program.findings == []
+    assert program.namespace["f"](7) == 3
+    assert program.definitions["f"].place == ("net.ipynb", 3, before.count("\n") + 1, "def f(a):")
+
+
+def test_an_indented_cell(tmp_path):
+    assert loaded(tmp_path, ["  def f():\n    return 1"]).definitions["f"].node.col_offset == 2
+
+
+@pytest.mark.parametrize(
+    ("bad", "names", "line"),
+    [
+        ("def g(x):\n    y = (x + 1\n    return y\n", ("g",), 2),
+        ("def g(x)\n    return x\n", ("g",), 1),
+        ("@staticmethod\ndef g(x):\n    y = \n", ("g",), 3),
+        ("def g(x):\n    y = 'a\n    return y\n", ("g",), 2),
+        ("def g(x):\n    y = 1\n  return y\n", ("g",), 3),
+        ("def g(x):\n    y = 1\nreturn y\n", ("g",), 3),
+        ("def g(x):\n    # your code here\n", ("g",), 2),
+        ("def g(x):\n    break\n", ("g",), 2),
+        ("Def g(x):\n    pass\n", ("g",), 1),
+        ("a, b = load(1,\n", ("a", "b"), 1),
+    ],
+)
+def test_one_broken_piece_loses_nothing_else(tmp_path, bad, names, line):
+    program = loaded(tmp_path, GOOD + bad + "rate = 2\ndef h(): return rate\n")
+    assert list(program.definitions) == ["f", "h"]
+    assert program.namespace["h"]() == 2
+    (broken,) = program.broken
+    assert (broken.names, broken.finding.rule) == (names, "syntax-error")
+    assert broken.finding.line == line + 3
+    assert program.findings == [broken.note]
+
+
+def test_a_broken_method_leaves_its_class(tmp_path):
+    program = loaded(tmp_path, "class N:\n  def a(s): return (\n  def b(s):\n    return 2\n")
+    assert program.namespace["N"]().b() == 2
+    assert program.broken[0].names == ("N.a",)
+
+
+def test_python_2_keeps_its_meaning(tmp_path):
+    code = (
+        "def f(p):\n        L = len(p) / 2\n\tif L: print 'a %d' % (\n  L)\n\tprint L,\n"
+        "\treturn zip(xrange(L), p)[-1]\n"
+    )
+    program = loaded(tmp_path, code.encode())
+    assert program.namespace["f"]("abcd") == (1, "b")
+    assert [(note.rule, note.line) for note in program.findings] == [("outdated-code", 3)]
+
+
+def test_removed_numpy_names_work_with_a_note(tmp_path):
+    code = "import numpy as np\ndef f(): return np.random.rand(2).astype(np.float).dtype"
+    program = loaded(tmp_path, code)
+    assert program.namespace["f"]() == "float64"
+    assert [(note.rule, note.line) for note in program.findings] == [("outdated-code", 2)]
