@@ -1,0 +1,81 @@
+"""What grading makes of a submission: an outcome that is saved, and a row that is scored."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from typing import Literal
+
+from shapecheck.findings import Report
+
+FORMAT = 1
+
+RowStatus = Literal[
+    "graded",
+    "partly-checked",  # a mistake kept some checks from running, and they earned nothing
+    "flagged",  # some or all of the work is not the student's
+    "unchecked",  # no network was found, or a check could not decide
+    "unreadable",  # no code, a corrupt file, or one past a limit
+    "internal-error",
+]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A report, or the reason why there is none. It does not depend on the rubric's points."""
+
+    report: Report | None = None
+    failure: Literal["unreadable", "internal-error"] | None = None
+    reason: str = ""
+
+    @property
+    def is_our_fault(self) -> bool:
+        findings = self.report.findings if self.report is not None else ()
+        return self.failure == "internal-error" or any(f.rule == "internal-error" for f in findings)
+
+    def to_json(self, key: str = "") -> str:
+        report = None if self.report is None else self.report.to_dict()
+        saved = {"format": FORMAT, "key": key, "failure": self.failure, "reason": self.reason}
+        return json.dumps(saved | {"report": report})
+
+    @classmethod
+    def from_json(cls, text: str | bytes, key: str = "") -> Outcome | None:
+        """None if the text is of another format, is damaged, or was saved for other inputs."""
+        try:
+            saved = json.loads(text)
+            if (saved["format"], saved["key"]) != (FORMAT, key):
+                return None
+            report = saved["report"] and Report.from_dict(saved["report"])
+            return cls(report, saved["failure"], saved["reason"])
+        except (ValueError, LookupError, TypeError):
+            return None
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    status: RowStatus
+    total: float | None = None  # None where the submission could not be checked: never a plain 0
+    points: dict[str, float] = field(default_factory=dict)
+    lost: dict[str, str] = field(default_factory=dict)  # why a check earned nothing
+    reason: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """What is kept of each submission until the class is done."""
+
+    student: str
+    name: str
+    platform: str
+    id: str
+    late: bool
+    status: RowStatus
+    score: float | None
+    points: tuple[float, ...]  # in the rubric's order; empty without a score
+    mistakes: tuple[tuple[str, str], ...]  # rule and function
+    remarks: str
+    feedback: str  # its file name, without an ending
+
+
+def number_text(value: float) -> str:
+    return f"{value:.6f}".rstrip("0").rstrip(".")
