@@ -52,6 +52,11 @@ class Finding:
 
         return plain(finding_lines(self))
 
+    def _repr_html_(self) -> str:
+        from shapecheck.render.html import finding_html
+
+        return finding_html(self)
+
 
 @dataclass(frozen=True)
 class Check:
@@ -134,6 +139,11 @@ class Report:
 
         return plain(report_lines(self))
 
+    def _repr_html_(self) -> str:
+        from shapecheck.render.html import report_html
+
+        return report_html(self)
+
 
 _Record = TypeVar("_Record")
 _ROW_TYPES: dict[str, type] = {
@@ -171,6 +181,11 @@ class CheckError(AssertionError):
         from shapecheck.render.text import exception_lines, plain
 
         return plain(exception_lines(self.report))
+
+    def _repr_html_(self) -> str:
+        from shapecheck.render.html import error_html
+
+        return error_html(self.report)
 
 
 class ShapeError(CheckError, TypeError):

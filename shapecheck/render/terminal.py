@@ -1,5 +1,6 @@
 """Styled lines to a stream: in colour on a terminal, plain in a pipe."""
 
+import os
 import sys
 from collections.abc import Iterable
 from typing import TextIO
@@ -14,10 +15,10 @@ def show(lines: Iterable[Line], stream: TextIO | None = None) -> None:
     def printable(text: str) -> str:
         return text.encode(encoding, "backslashreplace").decode(encoding)
 
-    if not stream.isatty():
+    if not stream.isatty() or os.environ.get("NO_COLOR"):
         print(printable(plain(lines)), file=stream)
         return
-    from rich.console import Console  # rich also looks after NO_COLOR and old Windows consoles
+    from rich.console import Console  # rich also looks after old Windows consoles
     from rich.text import Text
 
     console = Console(file=stream, soft_wrap=True)

@@ -2,9 +2,11 @@
 
 import re
 import textwrap
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 
 from shapecheck.findings import DimensionRow, Finding, GradientRow, Report
+from shapecheck.render.diffs import diff_lines
 
 WIDTH = 80
 Line = Sequence[tuple[str, str]]  # pieces of (text, rich style)
@@ -16,8 +18,9 @@ _STYLES = {
     "pass": "bold green",
     "unchecked": "bold yellow",
 }
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_HUNK = re.compile(r"@@ -\d+(?:,\d+)? \+(\d+)")
+# Controls, the marks that reorder text, and the surrogates that stand for a file name's stray bytes.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_LONG_TABLE = 30
 
 
 def visible(text: str) -> str:
@@ -34,6 +37,10 @@ def shape_text(shape: Sequence[int | None] | None) -> str:
         return "-"
     sizes = ["?" if size is None else str(size) for size in shape]
     return f"({', '.join(sizes)}{',' * (len(sizes) == 1)})"
+
+
+def error_text(error: float | None) -> str:
+    return "-" if error is None else f"{error:.0e}" if error else "0"
 
 
 def place_text(finding: Finding) -> str:
@@ -61,10 +68,35 @@ def paragraph(lead: str, text: str, style: str = "", indent: int = 2) -> Iterato
     yield from ([(line, "")] for line in wrapped[1:] + code)
 
 
+def _width(text: str) -> int:
+    """In columns: a Chinese or Korean character takes two, and an accent none."""
+    if text.isascii():
+        return len(visible(text))
+    return sum(
+        0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF")
+        for c in visible(text)
+    )
+
+
 def table(rows: Sequence[Sequence[str]], styles: Sequence[str]) -> Iterator[Line]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row, style in zip(rows, styles, strict=True):
-        yield [("    " + "  ".join(map(str.ljust, row, widths)).rstrip(), style)]
+    """The last column wraps, on lines of its own if the others leave it little room."""
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    for (*cells, last), style in zip(rows, styles, strict=True):
+        padded = (c + " " * (w + 2 - _width(c)) for c, w in zip(cells, widths, strict=False))
+        lead = "    " + "".join(padded)
+        indent = _width(lead)
+        if indent + _width(last) <= WIDTH or not last:
+            lines = [(lead + last).rstrip()]
+        elif indent <= WIDTH - 24:
+            first, *rest = _wrap(last, WIDTH - indent)
+            lines = [lead + first, *(" " * indent + line for line in rest)]
+        else:
+            lines = [lead.rstrip(), *(" " * 8 + line for line in _wrap(last, WIDTH - 8))]
+        yield from ([(line, style)] for line in lines)
+
+
+def _wrap(text: str, width: int) -> list[str]:
+    return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False) or [""]
 
 
 def dimension_lines(rows: Sequence[DimensionRow]) -> Iterator[Line]:
@@ -87,7 +119,7 @@ def gradient_lines(rows: Sequence[GradientRow]) -> Iterator[Line]:
         (
             row.tensor,
             shape_text(row.shape),
-            "-" if row.error is None else f"{row.error:.0e}",
+            error_text(row.error),
             row.status,
             row.remark or row.kind or "",
         )
@@ -95,18 +127,6 @@ def gradient_lines(rows: Sequence[GradientRow]) -> Iterator[Line]:
     ]
     styles = ["red" if row.status == "fail" else "" for row in rows]
     return table([("gradient", "shape", "error", "status", ""), *cells], ["bold", *styles])
-
-
-def changed_lines(diff: str) -> Iterator[tuple[int, str]]:
-    """The lines that a unified diff adds, each with its number in the new text."""
-    number = 0
-    for line in diff.split("\n"):
-        if hunk := _HUNK.match(line):
-            number = int(hunk[1])
-        elif number and line.startswith(("+", " ")):
-            if line[0] == "+":
-                yield number, line[1:].rstrip("\r")
-            number += 1
 
 
 def _excerpt(finding: Finding, gutter: int) -> Iterator[Line]:
@@ -118,7 +138,7 @@ def _excerpt(finding: Finding, gutter: int) -> Iterator[Line]:
     style = _STYLES[finding.severity]
     mark = ""
     if finding.span:
-        start, end = (len(finding.source[:column].expandtabs(4)) for column in finding.span)
+        start, end = (_width(finding.source[:column].expandtabs(4)) for column in finding.span)
         mark = " " * start + "^" * max(end - start, 1)
     label = finding.label or ""
     if len(bar[0] + mark + label) < WIDTH:
@@ -129,8 +149,9 @@ def _excerpt(finding: Finding, gutter: int) -> Iterator[Line]:
 
 
 def _body(finding: Finding) -> Iterator[Line]:
-    changes = list(changed_lines(finding.fix or ""))
-    gutter = 1 + len(str(max([finding.line or 1, *(number for number, _ in changes)])))
+    diff = list(diff_lines(finding.fix or ""))
+    changes = [line for line in diff if line.sign == "+"] or diff
+    gutter = 1 + len(str(max([finding.line or 1, *(line.number for line in changes)])))
     if finding.file:
         yield [(" " * gutter + "--> ", "blue"), (place_text(finding), "")]
     yield from _excerpt(finding, gutter)
@@ -147,8 +168,9 @@ def _body(finding: Finding) -> Iterator[Line]:
         yield from paragraph("help: ", finding.help, "bold", 6)
     if changes:
         yield [("fix", "bold green"), (f" ({finding.proof}):" if finding.proof else ":", "")]
-        for number, text in changes:
-            yield [(f"{number:>{gutter}} | ", "blue"), (text.expandtabs(4), "green")]
+        for sign, number, text in changes:
+            bar, style = ("|", "green") if sign == "+" else ("- remove:", "red")
+            yield [(f"{number:>{gutter}} {bar} ", "blue"), (text.expandtabs(4), style)]
 
 
 def finding_lines(finding: Finding) -> Iterator[Line]:
@@ -157,19 +179,28 @@ def finding_lines(finding: Finding) -> Iterator[Line]:
     yield from _body(finding)
 
 
+def left_open(report: Report) -> dict[str, list[str]]:
+    """The names of the unchecked checks, by their reason."""
+    reasons: dict[str, list[str]] = {}
+    for check in report.checks:
+        if check.status == "unchecked" and check.reason:
+            reasons.setdefault(check.reason, []).append(check.name)
+    return reasons
+
+
 def _evidence(report: Report) -> Iterator[Line]:
     """The tables that show a fault, and the reason for each check that was left open."""
-    if not all(row.ok for row in report.dimensions):
-        yield from dimension_lines(report.dimensions)
+    if faulty := {row.layer for row in report.dimensions if not row.ok}:
+        rows = report.dimensions
+        shown = [row for row in rows if row.layer in faulty or len(rows) <= _LONG_TABLE]
+        yield from dimension_lines(shown)
+        if len(shown) < len(rows):
+            yield [(f"    the {len(rows) - len(shown)} arrays of the other layers fit", "dim")]
         yield []
     if any(row.status != "pass" for row in report.gradients):
         yield from gradient_lines(report.gradients)
         yield []
-    left_open: dict[str, list[str]] = {}
-    for check in report.checks:
-        if check.status == "unchecked" and check.reason:
-            left_open.setdefault(check.reason, []).append(check.name)
-    for reason, names in left_open.items():
+    for reason, names in left_open(report).items():
         yield from paragraph("unchecked: ", f"{', '.join(names)}: {reason}", _STYLES["unchecked"])
         yield []
 

@@ -1,0 +1,188 @@
+"""The geometry of the lecture's diagram: forward blocks above, backward below, caches between.
+
+Each layer is a tile of its own, so that a deep network wraps like text and never shrinks.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from shapecheck.findings import DimensionRow, Report
+from shapecheck.render.boxes import edge_lengths
+from shapecheck.render.text import shape_text
+
+MOST_LAYERS = 100  # past this, only the tables are shown
+
+_BANDS = {"forward": ("W", "b", "A"), "cache": ("Z",), "backward": ("dA", "dZ", "dW", "db")}
+_ONLY_IF_WRONG = ("dA", "dZ")
+_NAME = re.compile(r"(d?[WbZA])(\d{1,4}|L)( \(cached\))?")
+_CHARACTER = 7.3  # the width of one, in the 12px monospace font
+_LINE, _HEADING, _TOP = 14, 22, 24
+_SHAFT = 22  # the length of an arrow between two bands
+_MARGINS = 56  # in a block, beside its text: the small box on the left and the mark on the right
+
+
+class Entry(NamedTuple):
+    """One array in a block."""
+
+    name: str
+    symbolic: str
+    lines: tuple[str, ...]  # its shape, then the shape that it needs if that is another
+    status: str  # "fail", "pass", "unchecked", or "" where only its shape is known
+    seen: bool
+    sizes: tuple[int | None, ...]
+
+
+class Slot(NamedTuple):
+    y: int
+    height: int
+    entry: Entry
+
+
+class Block(NamedTuple):
+    band: str
+    y: int
+    height: int
+    slots: tuple[Slot, ...]
+
+
+@dataclass(frozen=True)
+class Tile:
+    kind: str  # "input", "layer" or "cost"
+    layer: int
+    blocks: tuple[Block, ...]
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [slot.entry for block in self.blocks for slot in block.slots]
+
+    @property
+    def block_width(self) -> int:
+        texts = [text for e in self.entries for text in (f"{e.name} {e.symbolic}", *e.lines)]
+        return round(max([5, *map(len, texts)]) * _CHARACTER) + _MARGINS
+
+
+@dataclass(frozen=True)
+class Drawing:
+    tiles: tuple[Tile, ...]
+    height: int
+    arrows: Mapping[str, int]  # the height at which each band's arrows run
+    edges: Mapping[int | None, int]  # for the small box beside each array
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [entry for tile in self.tiles for entry in tile.entries]
+
+    @property
+    def block_width(self) -> int:
+        """One for all layers, so that the rows of a wrapped drawing line up."""
+        return max(tile.block_width for tile in self.tiles)
+
+
+Entries = dict[tuple[str, int], Entry]  # by kind and layer
+
+
+def drawing(report: Report) -> Drawing | None:
+    """None unless the report tells of a network's layers."""
+    entries = _entries(report)
+    layers = sorted({layer for kind, layer in entries if layer > 0 and kind != "Y"})
+    if not 0 < len(layers) <= MOST_LAYERS:
+        return None
+    plan = list(_plan(entries))
+    tiles = [Tile("layer", layer, tuple(_blocks(plan, entries, layer))) for layer in layers]
+    arrows = {block.band: block.y + block.height // 2 for block in tiles[0].blocks}
+    inputs = [
+        _end_block(band, arrows[band], entry)
+        for band, kind in (("forward", "A"), ("backward", "dA"))
+        if (entry := entries.get((kind, 0))) and band in arrows
+    ]
+    if inputs:
+        tiles.insert(0, Tile("input", 0, tuple(inputs)))
+    labels = next((entry for (kind, _), entry in entries.items() if kind == "Y"), None)
+    if "forward" in arrows and (labels or "backward" in arrows):
+        cost = _end_block("forward", arrows["forward"], labels)
+        tiles.append(Tile("cost", layers[-1], (cost,)))
+    height = max(block.y + block.height for tile in tiles for block in tile.blocks) + 2
+    edges = edge_lengths((size for e in entries.values() for size in e.sizes), 3, 9, 24)
+    return Drawing(tuple(tiles), height, arrows, edges)
+
+
+def _entries(report: Report) -> Entries:
+    statuses: dict[str | None, str] = {row.tensor: row.status for row in report.gradients}
+    # A finding about a cached copy names the original, whose own row may be right.
+    wrong = {row.name for row in report.dimensions if not row.ok}
+    statuses |= {f.tensor: "fail" for f in report.errors if f"{f.tensor} (cached)" not in wrong}
+    entries: Entries = {}
+    for row in _rows(report):
+        parts = _NAME.fullmatch(row.name)
+        kind = parts[1] if parts else {"X": "A", "Y": "Y"}.get(row.name)
+        entry = _entry(row, statuses.get(row.name, ""))
+        if kind is None or (kind in _ONLY_IF_WRONG and entry.status != "fail"):
+            continue
+        rival = entries.get((kind, row.layer))
+        if rival is None or (entry.status == "fail" and rival.status != "fail"):
+            entries[kind, row.layer] = entry
+    return entries
+
+
+def _rows(report: Report) -> Iterator[DimensionRow]:
+    """A gradient check knows no dimension rule, but does know each parameter's shape."""
+    yield from report.dimensions
+    named = [(row, _NAME.fullmatch(row.tensor)) for row in report.gradients]
+    known = {row.name for row in report.dimensions}
+    for row, parts in named:
+        if not (parts and parts[1] in ("dW", "db") and parts[2].isdigit()):
+            continue
+        for name in (row.tensor[1:], row.tensor):
+            if name not in known:
+                # A gradient that failed may well have another shape than its parameter.
+                seen = name != row.tensor or row.status == "pass"
+                yield DimensionRow(name, int(parts[2]), "", row.shape, row.shape if seen else None)
+
+
+def _entry(row: DimensionRow, status: str) -> Entry:
+    seen = row.actual is not None
+    sizes = row.expected if row.actual is None else row.actual
+    lines: tuple[str, ...] = (shape_text(sizes),)
+    if not row.ok:
+        lines = (shape_text(sizes) if seen else "missing", f"needs {shape_text(row.expected)}")
+    name = row.name.replace(" (cached)", " cached")
+    return Entry(name, row.symbolic, lines, status if row.ok else "fail", seen, sizes)
+
+
+def _slot_height(entry: Entry) -> int:
+    return _LINE * (1 + len(entry.lines)) + 8
+
+
+def _plan(entries: Entries) -> Iterator[tuple[str, dict[str, int]]]:
+    """For each band, the room that each kind of array takes in every layer."""
+    heights: dict[str, int] = {}
+    for (kind, layer), entry in entries.items():
+        if layer > 0:
+            heights[kind] = max(heights.get(kind, 0), _slot_height(entry))
+    has_backward = any(kind in heights for kind in _BANDS["backward"])
+    for band, kinds in _BANDS.items():
+        room = {kind: heights[kind] for kind in kinds if kind in heights}
+        if room or has_backward or band == "forward":
+            yield band, room
+
+
+def _blocks(
+    plan: Iterable[tuple[str, dict[str, int]]], entries: Entries, layer: int
+) -> Iterator[Block]:
+    top = _TOP
+    for band, room in plan:
+        slots, y = [], top + _HEADING
+        for kind, height in room.items():
+            if entry := entries.get((kind, layer)):
+                slots.append(Slot(y, _slot_height(entry), entry))
+            y += height
+        yield Block(band, top, y + 3 - top, tuple(slots))
+        top = y + 3 + _SHAFT
+
+
+def _end_block(band: str, middle: int, entry: Entry | None) -> Block:
+    height = _slot_height(entry) if entry else 30
+    top = middle - height // 2
+    return Block(band, top - 3, height + 6, (Slot(top, height, entry),) if entry else ())

@@ -1,0 +1,100 @@
+"""Results as HTML: whole pages that need no network and no script, and pieces for a notebook."""
+
+import statistics
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from shapecheck.findings import DimensionRow, Finding, Report
+from shapecheck.render import text
+from shapecheck.render.boxes import pictured
+from shapecheck.render.classes import Summary, histogram
+from shapecheck.render.diffs import marked_lines
+from shapecheck.render.drawing import drawing
+from shapecheck.rules import RULES
+
+
+class Scorecard(NamedTuple):
+    """What makes a report's page into a student's feedback."""
+
+    student: str
+    headline: str  # "12 of 14 points"
+    remarks: Sequence[str] = ()
+    points: Sequence[tuple[str, str, str]] = ()  # a check, "0/1", and why points were lost
+
+
+def report_page(report: Report | None, scorecard: Scorecard | None = None) -> str:
+    """A submission that could not be read has a scorecard and no report."""
+    return _render("report.html", report=report, scorecard=scorecard)
+
+
+def class_page(
+    summary: Summary, notes: Sequence[str] = (), feedback_folder: str = "feedback"
+) -> str:
+    """Each student links to `feedback_folder/<feedback>.html`, beside this page."""
+    scores = [row.score for row in summary.rows if row.score is not None]
+    return _render(
+        "class.html",
+        summary=summary,
+        notes=notes,
+        scores=scores,
+        statistics=statistics,
+        bars=histogram(scores, summary.max_score),
+        link=lambda name: quote(f"{feedback_folder}/{name}.html", errors="surrogateescape"),
+    )
+
+
+def report_html(report: Report) -> str:
+    return _render("notebook.html", part="report", value=report)
+
+
+def error_html(report: Report) -> str:
+    """For an exception, which has no list of checks worth showing."""
+    return _render("notebook.html", part="error", value=report)
+
+
+def finding_html(finding: Finding) -> str:
+    return _render("notebook.html", part="finding", value=finding)
+
+
+def dimensions_html(rows: Sequence[DimensionRow]) -> str:
+    return _render("notebook.html", part="dimensions", value=Report("", dimensions=tuple(rows)))
+
+
+def _render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(values)
+
+
+def _shown(value: object) -> object:
+    """Autoescape deals with markup, and this with the characters that a page cannot show."""
+    is_text = isinstance(value, str) and not isinstance(value, Markup)
+    return text.visible(str(value)) if is_text else value
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("shapecheck.render"),
+        autoescape=True,
+        finalize=_shown,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters.update(
+        shape=text.shape_text,
+        error=text.error_text,
+        place=text.place_text,
+        left_open=text.left_open,
+        drawing=drawing,
+        pictured=pictured,
+        marked_lines=marked_lines,
+        number=lambda value: f"{round(value, 2):g}",
+    )
+    environment.globals.update(RULES=RULES, MARKS={"pass": "✓", "fail": "✗", "unchecked": "?"})
+    return environment
