@@ -48,14 +48,6 @@ RULES: list[Rule] = [
         "db = np.sum(dZ, axis=1, keepdims=True) / m",
     ),
     Rule(
-        "summed-over-all-axes",
-        "a result is one number, where each unit needs its own",
-        "With no axis, np.sum adds up the whole matrix. Every bias of the layer then gets the "
-        "same update, and NumPy raises no error, since one number broadcasts to any shape.",
-        "db = np.sum(dZ) / m",
-        "db = np.sum(dZ, axis=1, keepdims=True) / m",
-    ),
-    Rule(
         "swapped-arguments",
         "two arguments are in each other's places",
         "The call breaks the function's hints, and would keep all of them with these two "

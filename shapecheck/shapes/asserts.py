@@ -14,12 +14,13 @@ from shapecheck.shapes.explain import explain, report_of
 from shapecheck.shapes.hints import Reader
 from shapecheck.shapes.matching import Sizes, demands
 from shapecheck.shapes.network_values import array_shape
-from shapecheck.shapes.nodes import Array, Item, Node
+from shapecheck.shapes.nodes import Array, Fault, Item, Node
 from shapecheck.shapes.scope import Scope
 from shapecheck.shapes.solving import solve
 from shapecheck.shapes.spec import Computed, Spec, parse_spec
-from shapecheck.shapes.switches import OFF, Handler, violated
-from shapecheck.shapes.wrappers import call_around, trim
+from shapecheck.shapes.switches import OFF, Handler, off_by_environment, violated
+from shapecheck.shapes.tracebacks import trim
+from shapecheck.shapes.wrappers import call_around
 
 __tracebackhide__ = True
 
@@ -70,7 +71,7 @@ def check_value(
     A violation goes to `handler`, or to the one set by `on_violation`, or is raised. Returns
     False after a handled violation. A hint that cannot be enforced raises SpecError.
     """
-    if OFF.get():
+    if OFF.get() or off_by_environment():
         return True
     frame = frame or sys._getframe(1)
     reader = Reader()
@@ -137,13 +138,13 @@ def _require_agreement(given: Sizes, call: Call) -> None:
         if all(reading.get(name, size) != size for reading in call.at_entry):
             message = f"{name} = {size} is asserted, but the arguments make it "
             finding = Finding("shape-mismatch", f"{message}{call.at_entry[0][name]},")
-            raise ShapeError(report_of(finding, call.contract.name))
+            raise ShapeError(report_of(Fault(finding), call.contract.name))
 
 
 def _report(
     items: Sequence[Item], call: Call | None, sizes: Sizes, arguments: Any, given: Sizes
 ) -> Report:
-    finding = explain(
+    fault = explain(
         items,
         arguments,
         given=sizes,
@@ -151,7 +152,7 @@ def _report(
         sources=dict.fromkeys(given, "the keyword"),
         computed=True,
     )
-    return report_of(finding, call.contract.name if call else None)
+    return report_of(fault, call.contract.name if call else None)
 
 
 def _name_of(array: Any, frame: FrameType) -> str:

@@ -13,8 +13,8 @@ from shapecheck.findings import Finding, Report, SpecError
 from shapecheck.shapes.blame import Seen
 from shapecheck.shapes.contract import Contract
 from shapecheck.shapes.explain import explain, likeliest, report_of
-from shapecheck.shapes.matching import Sizes, match
-from shapecheck.shapes.nodes import Item, Node
+from shapecheck.shapes.matching import Sizes
+from shapecheck.shapes.nodes import Fault, Item, Node
 from shapecheck.shapes.solving import solve
 from shapecheck.shapes.switches import violated
 
@@ -70,8 +70,7 @@ class Call:
         return [
             item
             for item in items
-            if isinstance(item, Seen)
-            and match([(item.spec, item.shape)], sizes, self.arguments) == sizes
+            if isinstance(item, Seen) and solve([item], [sizes], self.arguments) == [sizes]
         ]
 
     def _items(self, arguments: Mapping[str, Any]) -> list[Item]:
@@ -96,15 +95,21 @@ class Call:
             for item in items
         ]
         witnesses = self.witnesses(sizes)
-        finding = explain(items, self.arguments, given=sizes, witnesses=witnesses, computed=True)
-        tensor = finding.tensor and finding.tensor.removeprefix("returned ")
-        return report_of(replace(finding, tensor=tensor), self.contract.name)
+        fault = explain(items, self.arguments, given=sizes, witnesses=witnesses, computed=True)
+        tensor = fault.finding.tensor and fault.finding.tensor.removeprefix("returned ")
+        fault = fault._replace(finding=replace(fault.finding, tensor=tensor))
+        return report_of(fault, self.contract.name)
 
-    def _explain_arguments(self, items: Sequence[Item]) -> Finding:
-        finding = explain(items, self.arguments)
+    def _explain_arguments(self, items: Sequence[Item]) -> Fault:
+        finding, dimensions = explain(items, self.arguments)
+        swap = self._swap(finding)
+        return Fault(swap) if swap else Fault(finding, dimensions)
+
+    def _swap(self, finding: Finding) -> Finding | None:
+        """Two swapped arguments, unless one familiar slip explains it all."""
         marked = [row.name for row in finding.operands if row.remark]
         if len(marked) == 1 and finding.rule in _FAMILIAR:
-            return finding
+            return None
         names = [name for name in self.contract.parameters if name in self.arguments]
         for a, b in combinations(names[:10], 2):
             swapped = {**self.arguments, a: self.arguments[b], b: self.arguments[a]}
@@ -119,7 +124,7 @@ class Call:
                     operands=tuple(r if r.remark else replace(r, clashing_axes=()) for r in rows),
                     notes=("every hint holds with the two exchanged",),
                 )
-        return finding
+        return None
 
 
 def _fits(items: Sequence[Item], arguments: Mapping[str, Any]) -> bool:

@@ -45,7 +45,7 @@ class Contract:
             return
         reader = Reader()
         try:
-            names = self._read_hints(reader, self._scope)
+            names = self._read_hints(reader, self._scope.finished() if last_try else self._scope)
             if reader.unresolved and not last_try:
                 return
             self._require_known_names(names, complete=not reader.unresolved)
@@ -78,6 +78,8 @@ class Contract:
             args = _arguments_of(hint, _STREAMS, reader, scope)
             self.yielded = reader.read(args[0], scope) if args else Node()
             self.result = reader.read(args[2], scope) if len(args) == 3 else Node()
+            if not args and reader.read(hint, scope).has_arrays:
+                reader.unsupported.append("what it yields; write the hint as Iterator[...]")
         else:
             self.result = reader.read(hint, scope)
         return list(self.signature.parameters)
@@ -99,11 +101,11 @@ class FieldContract(Contract):
     """The annotated fields of a class, as if they were the arguments that made it."""
 
     def _read_hints(self, reader: Reader, scope: Scope) -> list[str]:
-        self._record = reader.record(self.function, scope)
-        if isinstance(self._record, Tuple):
-            self.parameters = dict(zip(self.function._fields, self._record.items, strict=True))
+        record = reader.record(self.function, scope)
+        if isinstance(record, Tuple):
+            self.parameters = dict(zip(self.function._fields, record.items, strict=True))
         else:
-            self.parameters = self._record.fields
+            self.parameters = record.fields
         return [*self.parameters, "self"]
 
     def arguments(self, instance: Any) -> Mapping[str, Any]:

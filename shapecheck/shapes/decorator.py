@@ -1,6 +1,5 @@
 """`@checked`, for functions, methods, properties and classes."""
 
-import dataclasses
 import functools
 import inspect
 import sys
@@ -15,6 +14,7 @@ from shapecheck.shapes.wrappers import constructor, wrap
 
 _Target = TypeVar("_Target")
 _MARK = "__shapecheck_checked__"
+_DESCRIPTORS = (staticmethod, classmethod, property, functools.cached_property)
 
 
 def checked(target: _Target) -> _Target:
@@ -76,26 +76,31 @@ def _marked(target: Any) -> Any:
 def _check_class(kind: Any, scope: Scope) -> Any:
     if is_checked(kind):
         return kind
-    maker = "__new__" if issubclass(kind, tuple) else "__init__"
-    generated = maker == "__new__" or (
-        dataclasses.is_dataclass(kind) and _is_generated(vars(kind).get(maker))
-    )
+    maker = "__new__" if "_fields" in vars(kind) and issubclass(kind, tuple) else "__init__"
+    generated = maker == "__new__" or _is_generated(vars(kind).get(maker))
 
     def scope_of(body: Any) -> Scope:
         foreign = getattr(body, "__globals__", scope.module) is not scope.module
         return Scope.around(body, None) if foreign else scope.within(body)
 
     for name, member in list(vars(kind).items()):
-        if _has_hints(member) and not (generated and name == maker):
+        if not _has_hints(member) or (generated and name == maker):
+            continue
+        if inspect.isfunction(member) or isinstance(member, _DESCRIPTORS):
             setattr(kind, name, _check_member(member, scope_of))
-    if any(inspect.get_annotations(base) for base in kind.__mro__):
-        fields = FieldContract(kind, scope)
-        if generated or maker in vars(kind) or getattr(kind, maker) is not object.__init__:
-            made = _marked(constructor(getattr(kind, maker), fields))
-            setattr(kind, maker, staticmethod(made) if maker == "__new__" else made)
-        elif any(node.has_arrays for node in fields.parameters.values()):
-            fields.warn("its fields, as it has no __init__ yet. Put @checked above @dataclass")
+        elif not is_checked(member):  # such as an lru_cache, whose own methods must stay
+            Contract(member, scope).warn("any of it. Put @checked directly above its def")
+    if generated or inspect.get_annotations(kind):
+        _check_fields(kind, maker, FieldContract(kind, scope))
     return _marked(kind)
+
+
+def _check_fields(kind: type, maker: str, fields: FieldContract) -> None:
+    if maker in vars(kind):
+        made = _marked(constructor(getattr(kind, maker), fields))
+        setattr(kind, maker, staticmethod(made) if maker == "__new__" else made)
+    elif any(node.has_arrays for node in fields.parameters.values()):
+        fields.warn("its fields, as it has no __init__. If it is a dataclass, put @checked on top")
 
 
 def _is_generated(init: Any) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 from shapecheck.findings import Check, Finding, Operand, Report
 from shapecheck.shapes.blame import Seen, blame
 from shapecheck.shapes.matching import Sizes, bind, match, rank_fits
-from shapecheck.shapes.nodes import Choice, Item
+from shapecheck.shapes.nodes import Choice, Fault, Item
 from shapecheck.shapes.slips import headline_in, source_note, words
 from shapecheck.shapes.solving import solve
 
@@ -22,18 +22,18 @@ def explain(
     witnesses: Sequence[Seen] = (),
     sources: Mapping[str, str] | None = None,
     computed: bool = False,
-) -> Finding:
+) -> Fault:
     """`given` sizes are settled already: by the `witnesses`, unless `sources` says otherwise."""
     given = given or {}
     flat = list(likeliest(items, given, arguments))
     arrays = [item for item in flat if isinstance(item, Seen)]
-    if faults := [item for item in flat if isinstance(item, Finding)]:
-        if faults[0].notes or len(faults[0].operands) != 1:  # a network's, with its own table
+    if faults := [item for item in flat if isinstance(item, Fault)]:
+        if faults[0].dimensions:
             return faults[0]
         rows = [*map(operand, witnesses)]
         for item in flat:
-            rows += [operand(item)] if isinstance(item, Seen) else item.operands
-        return _with_table(faults[0], rows)
+            rows += [operand(item)] if isinstance(item, Seen) else item.finding.operands
+        return Fault(_with_table(faults[0].finding, rows))
 
     verdict = blame(arrays, given, arguments)
     first = next(iter(verdict.slips))
@@ -48,12 +48,12 @@ def explain(
         for array in (*witnesses, *arrays)
     ]
     finding = Finding(rule, headline, help=advice, tensor=first.name, notes=notes)
-    return _with_table(finding, rows)
+    return Fault(_with_table(finding, rows))
 
 
 def likeliest(
     items: Iterable[Item], given: Sizes, arguments: Mapping[str, Any]
-) -> Iterator[Seen | Finding]:
+) -> Iterator[Seen | Fault]:
     """Settle each union on the option that comes nearest to fitting what is certain."""
     items = list(items)
     known = dict(given)
@@ -97,7 +97,11 @@ def _with_table(finding: Finding, rows: Sequence[Operand]) -> Finding:
     return replace(finding, operands=tuple(rows[place] for place in kept), notes=notes)
 
 
-def report_of(finding: Finding, function: str | None) -> Report:
-    message = headline_in(finding.message, function and f"{function}()")
-    finding = replace(finding, message=message, function=function)
-    return Report(function or finding.tensor or "array", (Check("shapes", "fail"),), (finding,))
+def report_of(fault: Fault, function: str | None) -> Report:
+    message = headline_in(fault.finding.message, function and f"{function}()")
+    return Report(
+        function or fault.finding.tensor or "array",
+        checks=(Check("shapes", "fail"),),
+        findings=(replace(fault.finding, message=message, function=function),),
+        dimensions=fault.dimensions,
+    )

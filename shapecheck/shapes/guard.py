@@ -4,14 +4,14 @@ A guard only ever says yes. Whatever it doubts goes to `Call`, which has the las
 holds only our own names and integers: nothing that a user wrote in a spec.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from shapecheck.shapes.arrays import ArrayHint
-from shapecheck.shapes.matching import Sizes, broadcast, demands, settled
+from shapecheck.shapes.matching import Sizes, broadcast, computed_axis, demands, settled
 from shapecheck.shapes.network_hints import EXAMPLES, LAYER_SIZES, Network
 from shapecheck.shapes.nodes import Array, Each, Either, Node, Plain, Record, Tuple
 from shapecheck.shapes.spec import Computed, Spec, Variadic
@@ -52,7 +52,7 @@ class _Settled:
         return True
 
 
-def bound(keys: Any, values: Any) -> Sizes:
+def bound(keys: Iterable[str], values: Iterable[Any]) -> Sizes:
     return {key: value for key, value in zip(keys, values, strict=True) if value is not None}
 
 
@@ -63,7 +63,7 @@ class Guard:
         self.namespace = namespace
         self.variables: dict[str, str] = dict(earlier.variables) if earlier else {}  # by size name
         self._sure: set[str] = set(earlier._sure) if earlier else set()
-        self._arguments: set[str] = set(earlier._arguments) if earlier else set()
+        self._arguments: set[str] = set()  # those that a spec names in braces
         self._waiting: bool = earlier._waiting if earlier else False  # for `settled`
         self._inherited = set(self.variables) - self._sure
         self._prefix = "_sc_r" if earlier else "_sc_a"
@@ -71,12 +71,17 @@ class Guard:
         self._body: list[str] = []
         self._depth = self._count = 0
 
-    def lines(self) -> list[str]:
+    def finish(self) -> list[str]:
         if self._waiting:
             values = "".join(f"{variable}, " for variable in self.variables.values())
             arguments = ", ".join(f"{name!r}: {name}" for name in sorted(self._arguments))
             test = self._constant(_Settled(list(self.variables)))
             self._require(f"{test}(({values}), {{{arguments}}})")
+        for key in [key for key in self.variables if "{" in key]:  # as `matching.lasting` does
+            if not computed_axis(key).size_names <= self._sure:
+                self._require("False")
+            del self.variables[key]
+            self._sure.discard(key)
         return self._head + self._body or ["pass"]
 
     def check(self, node: Node, value: str) -> None:

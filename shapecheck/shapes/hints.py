@@ -94,9 +94,10 @@ class Reader:
         return self._once((text, id(scope.module), scope.owner), build)
 
     def _self(self, scope: Scope) -> Node:
-        if scope.owner is None:
-            return Node()
-        return self.record(scope.owner, scope)
+        if (owner := scope.owner) is not None:
+            return self._once((typing.Self, owner), lambda: self.record(owner, scope))
+        self.unresolved.append("Self stands outside a class")
+        return Node()
 
     def _other(self, hint: Any, scope: Scope) -> Node:
         if _is_alias(hint):
@@ -104,6 +105,10 @@ class Reader:
         if isinstance(hint, TypeVar):
             options = hint.__constraints__ or (hint.__bound__ or Any,)
             return Either(hint_text(hint), options=[self.read(o, scope) for o in options])
+        if isinstance(hint, dataclasses.InitVar):
+            if self.read(hint.type, scope).has_arrays:
+                self.unsupported.append("an InitVar; put its hint on __post_init__")
+            return Node()
         if isinstance(hint, typing.NewType):
             return self.read(hint.__supertype__, scope)
         if type(hint).__module__ in ("typing", "typing_extensions"):
@@ -173,10 +178,12 @@ class Reader:
         fields: dict[str, Node] = {}
         optional = set(getattr(kind, "__optional_keys__", ()))
         for base in reversed(kind.__mro__):
-            annotations = inspect.get_annotations(base)
+            # A library's base class keeps its own attributes in order.
+            ours = base.__module__ == kind.__module__ or dataclasses.is_dataclass(base)
+            annotations = inspect.get_annotations(base) if ours or _is_named_tuple(base) else {}
             inside = scope.within(base) if annotations else scope
             for name, hint in annotations.items():
-                if re.search(r"\b(ClassVar|InitVar|KW_ONLY|_KW_ONLY_TYPE)\b", str(hint)):
+                if re.search(r"\b(ClassVar|KW_ONLY|_KW_ONLY_TYPE)\b", str(hint)):
                     continue
                 fields[name] = self.read(hint, inside)
                 if getattr(kind, name, ...) is None:

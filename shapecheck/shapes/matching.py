@@ -74,18 +74,30 @@ def computed_size(axis: Computed, sizes: Sizes, arguments: Mapping[str, Any]) ->
 def settled(sizes: Sizes, arguments: Mapping[str, Any]) -> bool:
     """Test what must wait until all arrays are in: arithmetic, and `*#batch` against `*batch`."""
     for key, actual in sizes.items():
-        if key.isidentifier() or key[0] in "*<":
+        if key.isidentifier() or key[0] == "*":
             continue
         if key[0] == "#":
             whole: Any = sizes.get("*" + key[1:], actual)
             if broadcast(whole, actual) != whole:
                 return False
-        else:
-            (axis,) = parse_spec(key).axes
-            assert isinstance(axis, Computed)
-            if computed_size(axis, sizes, arguments) not in (None, actual):
-                return False
+        elif computed_size(computed_axis(key), sizes, arguments) not in (None, actual):
+            return False
     return True
+
+
+def computed_axis(key: str) -> Computed:
+    (axis,) = parse_spec(key).axes
+    assert isinstance(axis, Computed)
+    return axis
+
+
+def lasting(sizes: Sizes) -> Sizes:
+    """Forget `{self.n}` once it is tested: the function is free to change its arguments."""
+    return {
+        key: size
+        for key, size in sizes.items()
+        if "{" not in key or not computed_axis(key).size_names <= sizes.keys()
+    }
 
 
 def match(

@@ -4,10 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from shapecheck.findings import DimensionRow, ShapeError
 from shapecheck.render.text import dimension_lines, plain
-from shapecheck.shapes.network import Layout, judge
+from shapecheck.shapes.network import judge
+from shapecheck.shapes.network_names import CLASS_LABELS, Layout
 from shapecheck.shapes.network_values import array_shape, cache_shapes, dict_shapes
+from shapecheck.shapes.tracebacks import trim
 
 __tracebackhide__ = True
 
@@ -21,11 +25,6 @@ class DimensionTable:
 
     def __repr__(self) -> str:
         return plain(dimension_lines(self.rows))
-
-    def _repr_html_(self) -> str:
-        from shapecheck.render.html import dimensions_html
-
-        return dimensions_html(self.rows)
 
 
 def assert_network(
@@ -50,7 +49,11 @@ def assert_network(
         b1     (n1, 1)   (4, 1)    (4, 1)
     """
     shapes, needed = dict_shapes(parameters, "parameters"), {"W", "b"}
-    shapes |= {name: array_shape(a) for name, a in (("X", X), ("Y", Y)) if a is not None}
+    if X is not None:
+        shapes["X"] = array_shape(X)
+    if Y is not None:
+        outputs = judge(shapes, needed, layout, layer_dims).layer_dims[-1]
+        shapes[CLASS_LABELS if _holds_classes(Y, outputs) else "Y"] = array_shape(Y)
     if caches is not None:
         shapes |= cache_shapes(caches)
         needed |= {"Z", "A"} if isinstance(caches, Mapping) else {"Z", "A", "A0"}
@@ -58,6 +61,17 @@ def assert_network(
         shapes |= dict_shapes(grads, "grads")
         needed |= {"dW", "db"}
     outcome = judge(shapes, needed, layout, layer_dims)
-    if outcome.report.errors:
-        raise ShapeError(outcome.report)
+    try:
+        if outcome.report.errors:
+            raise ShapeError(outcome.report)
+    except ShapeError as error:
+        trim(error)
+        raise
     return DimensionTable(outcome.report.dimensions, outcome.layout)
+
+
+def _holds_classes(Y: Any, outputs: int | None) -> bool:
+    """Zeros and ones are not enough to tell: they would broadcast against a softmax unnoticed."""
+    if not (isinstance(Y, np.ndarray) and Y.dtype.kind in "iu" and Y.size and Y.size in Y.shape):
+        return False
+    return bool(Y.min() >= 0 and 2 <= Y.max() < (outputs or 0))

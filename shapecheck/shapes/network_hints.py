@@ -10,9 +10,10 @@ from numpy import ndarray
 
 from shapecheck.findings import Shape, UsageError
 from shapecheck.shapes.blame import Seen
-from shapecheck.shapes.network import Outcome, Shapes, judge
+from shapecheck.shapes.network import Outcome, judge
+from shapecheck.shapes.network_names import Shapes
 from shapecheck.shapes.network_values import cache_shapes, dict_shapes
-from shapecheck.shapes.nodes import Item, Shaped
+from shapecheck.shapes.nodes import Fault, Item, Shaped
 from shapecheck.shapes.spec import parse_spec
 
 
@@ -48,17 +49,18 @@ class Network(Shaped):
             return self.wrong_type(value, name, str(error))
         outcome = _judged(self.part, tuple(shapes.items()))
         if errors := outcome.report.errors:
-            return [replace(e, message=f"{e.message} of {name},") for e in errors]
+            finding = replace(errors[0], message=f"{name}: {errors[0].message},")
+            return [Fault(finding, outcome.report.dimensions)]
         layer_sizes, examples = _outline(outcome)
         items: list[Item] = [Seen(f"{name} (layer sizes)", LAYER_SIZES, layer_sizes, True)]
         return [*items, Seen(f"{name} (examples)", EXAMPLES, examples, True)] if examples else items
 
     def outline(self, value: Any) -> Outline:
         """The quick way to a sound network's sizes. It raises for whatever it cannot vouch for."""
+        if not self.fits_outside(value):
+            raise TypeError
         if self.part is not Part.Caches:
             return _dict_outline(self.part._name_, *value, *[a.shape for a in value.values()])
-        if not isinstance(value, list):
-            raise TypeError
         shapes = []
         for cache in value:
             match cache:

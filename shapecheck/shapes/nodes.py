@@ -4,9 +4,9 @@ import warnings
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from threading import get_ident
-from typing import Any
+from typing import Any, NamedTuple
 
-from shapecheck.findings import Finding, Operand
+from shapecheck.findings import DimensionRow, Finding, Operand
 from shapecheck.shapes.arrays import ArrayHint, dtype_names, shape_of
 from shapecheck.shapes.blame import Seen
 
@@ -22,8 +22,14 @@ class Choice:
     options: list[list["Item"]]
 
 
-# A Finding is wrong whatever the sizes are. Its message still lacks the function's name.
-Item = Seen | Choice | Finding
+class Fault(NamedTuple):
+    """Wrong whatever the sizes are. The message still lacks the function's name."""
+
+    finding: Finding
+    dimensions: tuple[DimensionRow, ...] = ()  # for a network, which has a table of its own
+
+
+Item = Seen | Choice | Fault
 
 
 @dataclass(eq=False)
@@ -64,9 +70,15 @@ class Shaped(Node):
 
 def fault(
     name: str, value: Any, message: str, wanted: str, advice: str | None, rule: str = "wrong-type"
-) -> Finding:
+) -> Fault:
     operand = Operand(name, shape_of(value), None, f"expected {wanted}")
-    return Finding(rule, message, help=advice, tensor=name, operands=(operand,))
+    return Fault(Finding(rule, message, help=advice, tensor=name, operands=(operand,)))
+
+
+def is_a(value: Any, kind: Any) -> bool:
+    """By name, since a notebook cell's second run makes its classes anew."""
+    name = (kind.__module__, kind.__qualname__)
+    return any((base.__module__, base.__qualname__) == name for base in type(value).__mro__)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -82,6 +94,8 @@ class Plain(Node):
             return True
         if self.hint is type(None):
             return False
+        if self.classes and is_a(value, self.hint):
+            return True
         from typeguard import CollectionCheckStrategy, TypeCheckError, check_type
 
         try:
@@ -121,7 +135,8 @@ class Array(Shaped):
             advice = f'convert it with {name}.astype("{dtype}"), or {advice}'
         remark = f"expected a dtype of {hint.dtype_name}"
         operand = Operand(name, shape, str(hint.spec), remark)
-        return [Finding("wrong-dtype", message, help=advice, tensor=name, operands=(operand,))]
+        finding = Finding("wrong-dtype", message, help=advice, tensor=name, operands=(operand,))
+        return [Fault(finding)]
 
 
 @dataclass(eq=False, kw_only=True)
@@ -135,7 +150,7 @@ class Tuple(Node):
         return self.items
 
     def fits_outside(self, value: Any) -> bool:
-        return isinstance(value, self.named or tuple) or type(value) is tuple
+        return is_a(value, self.named or tuple) or type(value) is tuple
 
     def look(self, value: Any, name: str) -> list[Item]:
         if not self.fits_outside(value):
@@ -202,7 +217,7 @@ class Record(Node):
         return self.fields.values()
 
     def fits_outside(self, value: Any) -> bool:
-        return isinstance(value, self.kind)
+        return isinstance(value, self.kind) or is_a(value, self.kind)
 
     def present(self, value: Any) -> Mapping[str, Any]:
         if self.keyed:
@@ -239,7 +254,7 @@ class Either(Node):
             if not (items := option.look(value, name)):
                 return []  # it binds no size, so no other option could let more through
             looks.append(items)
-        viable = [items for items in looks if not any(isinstance(i, Finding) for i in items)]
+        viable = [items for items in looks if not any(isinstance(i, Fault) for i in items)]
         if viable:
             return viable[0] if len(viable) == 1 else [Choice(viable)]
         for option, items in zip(self.options, looks, strict=True):

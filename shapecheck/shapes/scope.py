@@ -3,6 +3,7 @@
 import ast
 import builtins
 import inspect
+import re
 import sys
 from collections import ChainMap
 from collections.abc import Mapping
@@ -24,6 +25,7 @@ class Scope:
     frames: tuple[FrameType, ...] = ()  # of the functions and classes around it, innermost first
     own: Mapping[str, Any] = field(default_factory=dict)  # its class, and its type parameters
     owner: type | None = None
+    unfinished: tuple[str, ...] = ()  # classes whose bodies are running, innermost first
 
     @classmethod
     def around(cls, target: Any, frame: FrameType | None) -> "Scope":
@@ -41,7 +43,17 @@ class Scope:
                 frames.append(frame)
             frame = frame.f_back
         module = _module_names(target.__module__) if module is None else module
-        return cls(module, tuple(frames)).within(target)
+        classes = tuple(frame.f_code.co_name for frame in frames if _is_class_body(frame))
+        return cls(module, tuple(frames), unfinished=classes).within(target)
+
+    def finished(self) -> "Scope":
+        """The same scope at the first call, by when the class around a method exists."""
+        scope = replace(self, unfinished=())
+        try:
+            owner = scope.resolve(self.unfinished[0]) if self.unfinished else None
+        except UnresolvedError:
+            return scope
+        return replace(scope, owner=self.owner or owner)
 
     def within(self, target: Any) -> "Scope":
         """The scope of the annotations on a class's fields, or on a function."""
@@ -54,11 +66,13 @@ class Scope:
 
     def resolve(self, text: str) -> Any:
         """Evaluate an annotation, as Python would have without postponing it."""
+        # In a notebook the name may exist already, but for the class of the cell's last run.
+        if set(re.findall(r"\w+", text)) & set(self.unfinished):
+            raise UnresolvedError(f"{text} is still being defined")
         functions: list[Any] = []
         classes: list[Any] = [vars(self.owner)] if self.owner else []
         for frame in self.frames:
-            in_class = not frame.f_code.co_flags & inspect.CO_NEWLOCALS
-            (classes if in_class else functions).append(frame.f_locals)
+            (classes if _is_class_body(frame) else functions).append(frame.f_locals)
         # Classes come last, since a method named `list` must not hide the type.
         names = ChainMap(dict(self.own), *functions, self.module, vars(builtins), *classes)
         try:
@@ -74,6 +88,10 @@ class Scope:
             raise SpecError(f"{text} is not a valid hint: {error}") from None
         except (NameError, AttributeError, TypeError) as error:
             raise UnresolvedError(f"{text} cannot be resolved ({error})") from None
+
+
+def _is_class_body(frame: FrameType) -> bool:
+    return not frame.f_code.co_flags & inspect.CO_NEWLOCALS and frame.f_code.co_name != "<module>"
 
 
 def _module_names(name: str) -> dict[str, Any]:

@@ -17,7 +17,7 @@ _RULES = {  # the rule under which each kind of slip is reported
     "row": "rows-for-columns",
     "examples": "rows-for-columns",
     "flat": "rank-one-array",
-    "all axes": "summed-over-all-axes",
+    "all axes": "wrong-axis",
     "other axis": "wrong-axis",
 }
 
@@ -55,13 +55,27 @@ def recognise(
 ) -> Slip:
     """Name the slip by trying the change that would undo it."""
     expected = expected_shape(spec, shape, sizes, arguments)
-    if real and (kind := _bad_sum(spec, shape, expected, sizes, only_total=True)):
-        return Slip(kind, spec, shape, expected)
     for kind, mended in _mends(spec, shape) if real else ():
         if match([(spec, mended)], sizes, arguments) is not None:
             return Slip(kind, spec, shape, mended)
-    kind = _bad_sum(spec, shape, expected, sizes) if real else None
-    return Slip(kind or ("size" if rank_fits(spec, len(shape)) else "rank"), spec, shape, expected)
+    bad_sum = _bad_sum(spec, shape, sizes) if real else None
+    if bad_sum or not rank_fits(spec, len(shape)):
+        return Slip(bad_sum or "rank", spec, shape, expected)
+    return Slip("size", spec, shape, _nearest(spec, shape, sizes, arguments))
+
+
+def _nearest(
+    spec: Spec, shape: Shape, sizes: Sizes, arguments: Mapping[str, Any]
+) -> tuple[int | None, ...]:
+    """The expected shape, with the array's own size wherever nothing else tells."""
+    own = dict(sizes)
+    for place, wanted, axis in demands(spec):
+        if isinstance(wanted, str) and not (axis.broadcast and shape[place] == 1):
+            own.setdefault(wanted, shape[place])
+    expected = expected_shape(spec, shape, own, arguments)
+    if len(expected) != len(shape):
+        return expected
+    return tuple(mine if size is None else size for mine, size in zip(shape, expected, strict=True))
 
 
 def _mends(spec: Spec, shape: Shape) -> Iterator[tuple[str, Shape]]:
@@ -78,18 +92,16 @@ def _mends(spec: Spec, shape: Shape) -> Iterator[tuple[str, Shape]]:
             yield "flat", mended
 
 
-def _bad_sum(
-    spec: Spec, shape: Shape, expected: Sequence[int | None], sizes: Sizes, only_total: bool = False
-) -> str | None:
+def _bad_sum(spec: Spec, shape: Shape, sizes: Sizes) -> str | None:
     """A column or row is what a sum over the examples leaves."""
-    if len(spec.axes) != 2 or Fixed(1) not in spec.axes or any(a in _EXAMPLES for a in spec.axes):
+    if spec.variadic is not None or len(spec.axes) != 2 or Fixed(1) not in spec.axes:
         return None
-    if only_total:
-        return "all axes" if shape == () else None
-    if shape == (1, 1):
+    if any(axis in _EXAMPLES for axis in spec.axes):
+        return None
+    if shape in ((), (1,), (1, 1)):
         return "all axes"
     m = sizes.get("m")
-    return "other axis" if shape in ((m,), (1, m) if expected[1] == 1 else (m, 1)) else None
+    return "other axis" if shape in ((m,), (1, m) if spec.axes[1] == Fixed(1) else (m, 1)) else None
 
 
 def words(slip: Slip, name: str, computed: bool) -> tuple[str, str, str]:
@@ -102,6 +114,10 @@ def words(slip: Slip, name: str, computed: bool) -> tuple[str, str, str]:
     line, other = ("column", "row") if column else ("row", "column")
     keep = f"sum(..., axis={int(column)}, keepdims=True)"
     reshape = f".reshape({'-1, 1' if column else '1, -1'})"
+    reshape_it = (
+        f"{name} needs the shape {expected}{', where ? is any size' * (None in slip.expected)}. "
+        "If it is right as it is, the mistake lies where that shape comes from"
+    )
     if slip.kind == "flat" and computed:
         return (
             "lost-keepdims",
@@ -110,11 +126,11 @@ def words(slip: Slip, name: str, computed: bool) -> tuple[str, str, str]:
             f"{expected}, or it will broadcast the wrong way",
         )
     headline, advice = {
-        "size": (_size_headline(slip, name), f"make {name} {expected}"),
+        "size": (_size_headline(slip, name), reshape_it),
         "rank": (
             f"{name} has {_axes(len(slip.shape))}, where {slip.spec} needs "
             f"{'' if slip.spec.variadic is None else 'at least '}{_axes(len(slip.expected))},",
-            f"make {name} {expected}",
+            reshape_it,
         ),
         "transposed": (f"{name} looks transposed", _transpose_help(slip, name)),
         "row": (
@@ -184,14 +200,19 @@ def source_note(specs: Iterable[Spec], sizes: Sizes, sources: Mapping[str, str])
             wanted |= {key, *(axis.size_names if isinstance(axis, Computed) else ())}
             if isinstance(key, str) and key[0] in "*#":
                 wanted |= {"*" + key[1:], "#" + key[1:]}
-    facts = [
-        (f"{name.lstrip('*#')} = {sizes[name]}", source)
-        for name, source in sources.items()
-        if name in wanted and name in sizes
-    ]
-    parts = [
-        f"{size} {'' if i else 'comes '}from {source}" for i, (size, source) in enumerate(facts)
-    ]
+    facts: dict[str, list[str]] = {}
+    for name, source in sources.items():
+        if name in wanted and name in sizes:
+            facts.setdefault(source, []).append(f"{name.lstrip('*#')} = {sizes[name]}")
+    parts: list[str] = []
+    for source, told in facts.items():
+        verb = "" if parts else "comes " if len(told) == 1 else "come "
+        parts.append(f"{listed(told)} {verb}from {source}")
     if len(parts) > 1:
         parts[-1] = "and " + parts[-1]
     return (", ".join(parts),) if parts else ()
+
+
+def listed(names: Sequence[str]) -> str:
+    shown = [*names[:6], f"{len(names) - 6} more"] if len(names) > 7 else list(names)
+    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))

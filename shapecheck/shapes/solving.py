@@ -4,13 +4,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from shapecheck.shapes.blame import Seen
-from shapecheck.shapes.matching import Sizes, bind, settled
+from shapecheck.shapes.matching import Sizes, bind, lasting, settled
 from shapecheck.shapes.nodes import Choice, Item
 
 
 def solve(items: Iterable[Item], start: list[Sizes], arguments: Mapping[str, Any]) -> list[Sizes]:
     """Every reading that fits. A later array, such as the result, may still rule some out."""
-    return [sizes for sizes in _advance(items, start) if settled(sizes, arguments)]
+    return [lasting(sizes) for sizes in _advance(items, start) if settled(sizes, arguments)]
 
 
 def _advance(items: Iterable[Item], start: list[Sizes]) -> list[Sizes]:

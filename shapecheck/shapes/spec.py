@@ -132,8 +132,8 @@ def _computed(text: str, broadcast: bool) -> Computed:
         ) from None
     if isinstance(tree, ast.UnaryOp) and (not names or isinstance(tree.operand, ast.Name)):
         raise SyntaxError(f"{text} cannot be a size. Write _ for an axis of any size")
-    if isinstance(tree, ast.Name):
-        raise SyntaxError(f"{text} needs no brackets")
+    if isinstance(tree, ast.Name | ast.Constant):
+        raise SyntaxError(f"{text} must be a bare name or a whole number")
     sizes = frozenset(name for name, braced in names if not braced)
     arguments = frozenset(name for name, braced in names if braced)
     return Computed(text, broadcast, sizes, arguments, tree)

@@ -8,17 +8,17 @@ from collections.abc import AsyncIterator, Callable, Generator, Mapping
 from types import FrameType, FunctionType
 from typing import Any
 
-from shapecheck.findings import ShapeError
 from shapecheck.shapes import switches
 from shapecheck.shapes.call import OPEN_CALLS, Call
 from shapecheck.shapes.contract import PREPARING, Contract, FieldContract
 from shapecheck.shapes.guard import Guard, bound
+from shapecheck.shapes.tracebacks import trim
 
 __tracebackhide__ = True
 
 Function = Callable[..., Any]
 
-# A bare `raise` adds no frame to a traceback, so the trimmed one ends at the caller.
+# `_sc_call` is None where the guard has vouched for the arguments, and a Call where it has not.
 _TEMPLATE = """
 def wrapper{signature}:
     try:
@@ -58,18 +58,6 @@ def wrapper(*args, **kwargs):
     "<checked>",
     "exec",
 )
-
-
-def trim(error: BaseException) -> None:
-    """Take the wrapper out of a traceback. Only a ShapeError loses all our frames."""
-    entry = error.__traceback__ and error.__traceback__.tb_next
-    while isinstance(error, ShapeError) and entry and _is_ours(entry.tb_frame):
-        entry = entry.tb_next
-    error.__traceback__ = entry
-
-
-def _is_ours(frame: FrameType) -> bool:
-    return str(frame.f_globals.get("__name__")).startswith("shapecheck.shapes.")
 
 
 def wrap(contract: Contract) -> Function:
@@ -122,6 +110,7 @@ def _source(contract: Contract, namespace: dict[str, Any]) -> str:
     arguments = Guard(namespace)
     for name, node in contract.parameters.items():
         arguments.check(node, name)
+    argument_lines = arguments.finish()
     result = Guard(namespace, arguments)
     result.check(contract.result, "_sc_result")
     for name in ("getattr", "isinstance", "len", "tuple", "type"):  # an argument may hide them
@@ -135,8 +124,8 @@ def _source(contract: Contract, namespace: dict[str, Any]) -> str:
     return _TEMPLATE.format(
         signature=inspect.Signature(bare),
         passed=", ".join(f"{p}={p}" if p.kind is p.KEYWORD_ONLY else str(p) for p in bare),
-        argument_guard=("\n" + " " * 12).join(arguments.lines()),
-        result_guard=("\n" + " " * 16).join(result.lines()),
+        argument_guard=("\n" + " " * 12).join(argument_lines),
+        result_guard=("\n" + " " * 16).join(result.finish()),
     )
 
 
@@ -162,18 +151,23 @@ def close(call: Call | None) -> Call | None:
 
 def call_around(body: FrameType) -> Call | None:
     """The checked call whose own body runs in this frame. A helper's sizes are its own."""
-    frame, directly = body.f_back, True
+    frame = body.f_back
     for _ in range(8):  # other decorators may stand between
-        if frame is None or frame.f_code is body.f_code or switches.OFF.get():
+        if frame is None or frame.f_code is body.f_code:
             return None
         if frame.f_globals.get("__name__") == __name__ and "_sc_call" in frame.f_locals:
-            call: Call | None = frame.f_locals["_sc_call"] or OPEN_CALLS.get(frame)
-            if call is None and "_sc_sizes" in frame.f_globals:
-                call = OPEN_CALLS[frame] = resume(frame.f_globals["_sc_sizes"], frame)
-            code = call and getattr(call.contract.body, "__code__", None)
-            return call if directly or code is body.f_code else None
-        frame, directly = frame.f_back, False
+            contract = frame.f_globals.get("_sc_contract") or frame.f_locals["contract"]
+            code = getattr(contract.body, "__code__", None)
+            return _call_of(frame) if frame is body.f_back or code is body.f_code else None
+        frame = frame.f_back
     return None
+
+
+def _call_of(wrapper: FrameType) -> Call | None:
+    call: Call | None = wrapper.f_locals["_sc_call"] or OPEN_CALLS.get(wrapper)
+    if call is None and "_sc_sizes" in wrapper.f_globals:
+        call = OPEN_CALLS[wrapper] = resume(wrapper.f_globals["_sc_sizes"], wrapper)
+    return call
 
 
 def _begin(contract: Contract, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:

@@ -1,0 +1,96 @@
+"""The words for what is wrong with a network's arrays."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from shapecheck.findings import Finding, Operand
+from shapecheck.shapes.blame import Blame, Seen
+from shapecheck.shapes.network_names import Convention, Place, Shapes
+from shapecheck.shapes.slips import headline_in, listed, source_note, words
+
+_MISSING_HELP = {
+    "W": "every layer needs a W and a b, numbered from 1 with no gap",
+    "dW": "every W needs its dW, and every b its db: check the range of the backward loop",
+    "A": "each layer's cache must hold its input A_prev, which dW = dZ @ A_prev.T / m needs",
+    "Z": "each layer's cache must hold its Z, which dZ = dA * g'(Z) needs",
+}
+
+
+def key_findings(
+    shapes: Shapes, places: Mapping[str, Place], missing: Mapping[str, Place], depth: int
+) -> Iterator[Finding]:
+    strays = [name for name in shapes if name not in places]
+    groups: dict[str, list[str]] = {}
+    for name, place in missing.items():
+        groups.setdefault(place.kind.replace("b", "W"), []).append(name)
+    for kind, names in groups.items():
+        yield _missing(kind, names, missing[names[0]].layer, strays)
+    if strays and not missing:  # otherwise they are most likely the missing ones, misspelt
+        yield Finding(
+            "stray-array",
+            f"{listed(strays)} {'has' if len(strays) == 1 else 'have'} no place in a network of "
+            f"{depth} layer{'s' * (depth > 1)}",
+            help=f"layers are numbered from 1 to {depth}: parameters are W1, b1, ... and "
+            "gradients dW1, db1, ... Check the spelling, and the range of the loop",
+            tensor=strays[0].strip("'"),
+            operands=tuple(Operand(name, shapes[name], remark="stray") for name in strays[:7]),
+        )
+    if others := [name for name in places if shapes[name] is None]:
+        yield Finding(
+            "wrong-type",
+            f"{listed(others)} {'is not an array' if len(others) == 1 else 'are not arrays'}",
+            help="np.array(...) makes an array from a list; None means that nothing was stored",
+            tensor=others[0],
+            operands=(Operand(others[0], None, remark="expected an array"),),
+        )
+
+
+def _missing(kind: str, names: Sequence[str], layer: int, strays: Sequence[str]) -> Finding:
+    what = f"{listed(names)} {'is' if len(names) == 1 else 'are'} missing"
+    message = {
+        "A": f"no A_prev is cached for layer {layer + 1}: {what}",
+        "Z": f"no Z is cached for layer {layer}: {what}",
+    }.get(kind, f"layer {layer} is incomplete: {what}")
+    return Finding(
+        "missing-array",
+        message,
+        help=_MISSING_HELP[kind],
+        tensor=names[0],
+        operands=(Operand(names[0], None, remark="missing"),),
+        notes=(f"given, but not part of the network: {listed(strays)}",) if strays else (),
+    )
+
+
+def shape_findings(
+    arrays: Sequence[Seen], places: Mapping[str, Place], verdict: Blame, convention: Convention
+) -> Iterator[Finding]:
+    """One finding for each mistake: a loop repeats it in every layer, and a gradient copies it."""
+    groups: dict[tuple[str, str], list[Seen]] = {}
+    wrong = {array.name: array.shape for array in verdict.slips}
+    for array in sorted(verdict.slips, key=lambda a: (a.name[0] == "d", places[a.name].layer)):
+        kind, slip = places[array.name].kind, verdict.slips[array]
+        if wrong.get(array.name.removeprefix("d")) == array.shape:
+            kind = kind.removeprefix("d")
+        if kind in ("Z", "Y") and slip.kind in ("size", "examples"):
+            kind = "A"
+        groups.setdefault((kind, slip.kind), []).append(array)
+    for first, *others in groups.values():
+        kind, layer = places[first.name]
+        slip = verdict.slips[first]
+        rule, headline, advice = words(slip, first.name, computed=kind[0] == "d")
+        if kind[-1] == "W" and slip.kind in ("transposed", "size"):
+            advice = f"{first.name} has one {convention.about_W} for each input"
+        elif kind == "Y" and slip.kind in ("size", "rank"):
+            advice = "Y has the shape of the network's output: one-hot, if there are several units"
+        sources = {verdict.sources.get(name) for name in first.spec.text.split()}
+        witnesses = [Operand(a.name, a.shape, str(a.spec)) for a in arrays if a.name in sources]
+        notes = source_note([first.spec], verdict.sizes, verdict.sources)
+        if others:
+            notes += (f"the same goes for {listed([array.name for array in others])}",)
+        yield Finding(
+            rule,
+            headline_in(headline, f"layer {layer}" if layer and kind != "Y" else None),
+            help=advice,
+            tensor=first.name.partition(" ")[0],
+            operands=(*witnesses, slip.operand(first.name)),
+            notes=notes,
+        )

@@ -1,0 +1,20 @@
+"""Tracebacks that end at the user's line."""
+
+from types import FrameType
+
+from shapecheck.findings import ShapeError
+
+
+def trim(error: BaseException) -> None:
+    """Drop the frame that has just caught `error`. Only a ShapeError loses all our frames.
+
+    Follow this with a bare `raise`, which adds no frame to the traceback.
+    """
+    entry = error.__traceback__ and error.__traceback__.tb_next
+    while isinstance(error, ShapeError) and entry and _is_ours(entry.tb_frame):
+        entry = entry.tb_next
+    error.__traceback__ = entry
+
+
+def _is_ours(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__name__")).startswith("shapecheck.shapes.")
