@@ -19,11 +19,6 @@ class Box(NamedTuple):
     columns_clash: bool = False
     stack_clashes: bool = False
 
-    @property
-    def room(self) -> int:
-        """Its height, with the caption that anything but a matrix has."""
-        return self.height + (0 if len(self.shape) == 2 else 22)
-
 
 class Pictured(NamedTuple):
     operand: Operand
@@ -40,8 +35,8 @@ def edge_lengths(
     """
     ranked = sorted({size for size in sizes if size is not None and size > 1})
     step = (longest - shortest) / max(len(ranked) - 1, 2)
-    lengths = {size: round(shortest + rank * step) for rank, size in enumerate(ranked)}
-    return {None: shortest, 0: thin, 1: thin, **lengths}
+    lengths: dict[int | None, int] = {None: shortest, 0: thin, 1: thin}
+    return lengths | {size: round(shortest + rank * step) for rank, size in enumerate(ranked)}
 
 
 def pictured(operands: Sequence[Operand]) -> list[Pictured]:

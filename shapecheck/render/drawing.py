@@ -20,7 +20,7 @@ _NAME = re.compile(r"(d?[WbZA])(\d{1,4}|L)( \(cached\))?")
 _CHARACTER = 7.3  # the width of one, in the 12px monospace font
 _LINE, _HEADING, _TOP = 14, 22, 24
 _SHAFT = 22  # the length of an arrow between two bands
-_MARGINS = 56  # in a block, beside its text: the small box on the left and the mark on the right
+_MARGINS = 59  # in a block, beside its text: the small box on the left and the mark on the right
 
 
 class Entry(NamedTuple):

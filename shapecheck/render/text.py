@@ -18,7 +18,7 @@ _STYLES = {
     "pass": "bold green",
     "unchecked": "bold yellow",
 }
-# Controls, the marks that reorder text, and the surrogates that stand for a file name's stray bytes.
+# Controls, marks that reorder text, and the surrogates for a file name's stray bytes.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _LONG_TABLE = 30
 

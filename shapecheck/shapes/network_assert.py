@@ -26,6 +26,11 @@ class DimensionTable:
     def __repr__(self) -> str:
         return plain(dimension_lines(self.rows))
 
+    def _repr_html_(self) -> str:
+        from shapecheck.render.html import dimensions_html
+
+        return dimensions_html(self.rows)
+
 
 def assert_network(
     parameters: Mapping[str, Any],
