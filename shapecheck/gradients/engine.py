@@ -13,13 +13,14 @@ from shapecheck.gradients.closures import reachable
 from shapecheck.gradients.dice import Dice
 from shapecheck.gradients.factors import FactorNames
 from shapecheck.gradients.kinds import Mistake
-from shapecheck.gradients.layout import WEIGHT_NAME, Layout, Path, path_text
+from shapecheck.gradients.layout import Layout, path_text
 from shapecheck.gradients.places import function_name, in_function
 from shapecheck.gradients.problem import CallError, Functions, Problem
 from shapecheck.gradients.quick import quick_pass
 from shapecheck.gradients.sampling import Sampler
+from shapecheck.gradients.settings import find_settings
 from shapecheck.gradients.slopes import Point
-from shapecheck.gradients.survey import Survey
+from shapecheck.gradients.survey import SHARP, Survey
 
 
 @dataclass(frozen=True)
@@ -35,38 +36,15 @@ def run(functions: Functions, parameters: Any, options: Options) -> Report:
     layout = Layout(parameters)
     with Dice(options.seed) as dice, layout.preserved(), np.errstate(all="ignore"):
         problem = Problem(functions, layout, dice)
-        settings = _settings(problem, parameters) if layout.has_integers else []
-        if settings:
+        if settings := find_settings(problem, parameters):
             problem = Problem(functions, Layout(parameters, settings), dice)
         report = _check(problem, options)
     found = [
-        f"{path_text(path, 'parameters')} holds whole numbers and has no gradient, so it was "
-        "taken for a setting"
+        f"{path_text(path, 'parameters')} has no gradient, and was taken for a setting"
         for path in settings
     ]
     target = function_name(functions.gradient_source) or "the gradient"
     return replace(report, target=target, seed=options.seed, found=(*found, *report.found))
-
-
-def _settings(problem: Problem, parameters: Any) -> list[Path]:
-    """Whole numbers without a gradient, such as layer sizes or labels, must not become floats."""
-    tensors = problem.layout.tensors
-    whole = [
-        tensor.path
-        for tensor in tensors
-        if np.asarray(tensor.original).dtype.kind != "f" and not WEIGHT_NAME.match(tensor.key)
-    ]
-    if len(whole) in (0, len(tensors)):
-        return []
-    trial = Layout(parameters, whole)
-    functions = replace(
-        problem.functions, gradient=lambda _: problem.functions.gradient(trial.build(trial.given))
-    )
-    try:
-        gradient = Problem(functions, problem.layout, problem.dice).gradient(problem.layout.given)
-    except CallError:
-        return []
-    return [tensors[index].path for index in sorted(gradient.missing) if tensors[index].path in whole]
 
 
 def _check(problem: Problem, options: Options) -> Report:
@@ -97,7 +75,9 @@ def _investigate(problem: Problem, sampler: Sampler, options: Options) -> Report
         if not repeatable:
             problem.dice.adopt(reachable(functions.cost, functions.gradient, layout.build))
             cost, repeatable = _is_repeatable(problem)
-        given = Point(problem, sampler, layout.given, 0, cost, problem.gradient(layout.given.copy()))
+        given = Point(
+            problem, sampler, layout.given, 0, cost, problem.gradient(layout.given.copy())
+        )
     except CallError as error:
         return obstacles.failed_call(functions, error)
     mistakes = verdicts.evident_mistakes(given)
@@ -107,6 +87,8 @@ def _investigate(problem: Problem, sampler: Sampler, options: Options) -> Report
     if repeatable and rest and np.isfinite(layout.given).all():
         survey.run()
         obstacle = obstacles.after_survey(survey)
+    if obstacle is obstacles.ACCUMULATES:
+        return obstacles.accumulating(functions)
     if obstacle is None:
         mistakes |= verdicts.measured_mistakes(survey, options.diagnose)
         if options.exhaustive:
@@ -132,7 +114,9 @@ def _report(
         elif reason := obstacle or verdicts.open_reason(survey, index):
             row = replace(row, status="unchecked")
         elif survey.evidence[index].unused:
-            row = replace(row, remark="zero: the cost does not depend on it")
+            row = replace(row, remark="zero, and the cost does not depend on it here")
+        elif (precision := min(probe.precision for probe in survey.support(index))) > SHARP:
+            row = replace(row, remark=f"the cost's precision shows no error under {precision:.0e}")
         rows.append(row)
         checks.append(Check(name, row.status, reason))
     findings = list(obstacles.epsilon_notes(survey, mistakes))

@@ -1,8 +1,4 @@
-"""Recognise the small constants that keep a log or a division finite.
-
-`log(A + 1e-8)` with the gradient `A - Y` is correct code, though the two disagree a little, and
-by a lot where A saturates. We watch one call to learn which constants and logs are in play.
-"""
+"""Watch a call of the user's code for its logs, and for the small constants that guard them."""
 
 import math
 import sys
@@ -17,10 +13,9 @@ import numpy as np
 from shapecheck.gradients.problem import CallError
 from shapecheck.gradients.slopes import Point
 
-_LARGEST_EPSILON = 1.01e-3  # that we try to take out of a log, which proves itself
-_LARGEST_UNPROVEN = 1.01e-5  # that we allow for without proof; a larger constant may be a rate
-_ALWAYS_ALLOWED = 2e-5  # what a float32 constant inside float64 code can cause
-_SATURATED = 1e-6
+_LARGEST_CONSTANT = 1.01e-3
+_LARGEST_UNNAMED = 1.01e-5  # a larger constant may be a rate, unless its name says epsilon
+LARGEST_EPSILON = 1.01e-4
 _LOGS = (np.log, math.log)
 _OWN_PACKAGES = ("shapecheck", "numpy", "random", "contextlib")
 
@@ -29,36 +24,42 @@ class Guards:
     def __init__(self, point: Point) -> None:
         self._point = point
         self._constants: set[float] = set()
-        self._homes: list[tuple[dict[str, Any], str]] = [(vars(np), "log"), (vars(math), "log")]
-        self.removed: float | None = None  # added to each log's argument, it makes the two agree
+        self._likely: set[float] = set()
+        self._homes = {(id(home), "log"): home for home in (vars(np), vars(math))}
 
-    def _observe(self, frame: FrameType, event: str, _: object) -> None:
+    def _observe(self, frame: FrameType, event: str, _result: object) -> None:
         namespace = frame.f_globals
         if event != "return" or str(namespace.get("__name__")).split(".")[0] in _OWN_PACKAGES:
             return
-        names, local = frame.f_code.co_names, frame.f_locals
-        attributes = getattr(local.get("self"), "__dict__", {})
-        values = [*frame.f_code.co_consts, *local.values(), *map(attributes.get, names)]
-        for name in names:
-            values.append(value := namespace.get(name))
-            known = any(home is namespace and key == name for home, key in self._homes)
-            if any(value is log for log in _LOGS) and not known:  # from numpy import log
-                self._homes.append((namespace, name))
-        small = (float(value) for value in values if isinstance(value, float | np.floating))
-        self._constants.update(value for value in small if 1e-17 < value < _LARGEST_EPSILON)
+        code = frame.f_code
+        named = [*frame.f_locals.items(), *((name, namespace.get(name)) for name in code.co_names)]
+        keys = [*code.co_names, *(c for c in code.co_consts if isinstance(c, str))]
+        for _, value in list(named):  # self.eps, config["eps"]
+            holder = value if type(value) is dict else getattr(value, "__dict__", None)
+            if holder and value is not np:
+                named += [(key, holder.get(key)) for key in keys]
+        for name, value in (*named, *(("", constant) for constant in code.co_consts)):
+            if isinstance(value, float | np.floating) and 1e-17 < value < _LARGEST_CONSTANT:
+                self._constants.add(float(value))
+                if value < (LARGEST_EPSILON if "eps" in name.lower() else _LARGEST_UNNAMED):
+                    self._likely.add(float(value))
+        for name in code.co_names:  # from numpy import log
+            if any(namespace.get(name) is log for log in _LOGS):
+                self._homes[id(namespace), name] = namespace
 
     @cached_property
     def constants(self) -> list[float]:
         """The small numbers in the code that the two functions run, the largest first."""
         point = self._point
-        if sys.getprofile() is None:  # a running profiler could not be put back
-            sys.setprofile(self._observe)
-            try:
-                with suppress(CallError):
-                    point.problem.cost(point.flat.copy(), point.draw)
-                    point.problem.gradient(point.flat.copy(), point.draw)
-            finally:
-                sys.setprofile(None)
+        previous: Any = sys.getprofile()
+        sys.setprofile(self._observe)
+        try:
+            with suppress(CallError):
+                point.problem.cost(point.flat.copy(), point.draw)
+                point.problem.gradient(point.flat.copy(), point.draw)
+        finally:
+            # Before Python 3.12, cProfile leaves an object here that only it can put back.
+            getattr(previous, "enable", partial(sys.setprofile, previous))()
         return sorted(self._constants, reverse=True)
 
     @contextmanager
@@ -66,7 +67,7 @@ class Guards:
         def changed(log: Callable[..., Any], x: Any, *args: Any, **kwargs: Any) -> Any:
             return log(change(x), *args, **kwargs)
 
-        originals = [(home, name, home[name]) for home, name in self._homes]
+        originals = [(home, name, home[name]) for (_, name), home in self._homes.items()]
         try:
             for home, name, log in originals:
                 home[name] = partial(changed, log)
@@ -103,19 +104,6 @@ class Guards:
         return min(seen)
 
     @property
-    def epsilon(self) -> float:
-        """The largest constant that may still be at work."""
-        removed = abs(self.removed or 0)
-        return max((c for c in self.constants if _LARGEST_UNPROVEN > c != removed), default=0.0)
-
-    def slack(self, smallest: float, error: float) -> float:
-        """The relative error that guards can cause where a log takes `smallest`.
-
-        The constants are not looked up where none could explain `error`.
-        """
-        if smallest < _SATURATED:
-            return math.inf
-        reach = 100 + 10 / smallest
-        if error > _ALWAYS_ALLOWED + _LARGEST_UNPROVEN * reach:
-            return 0.0
-        return _ALWAYS_ALLOWED + self.epsilon * reach
+    def likely(self) -> list[float]:
+        """The constants that are small enough, or so named, to be taken for epsilons."""
+        return [constant for constant in self.constants if constant in self._likely]

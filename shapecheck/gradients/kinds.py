@@ -9,7 +9,7 @@ import numpy as np
 from shapecheck.findings import Shape
 from shapecheck.gradients.elements import Element, find_wrong_elements
 from shapecheck.gradients.layout import Tensor, Vector
-from shapecheck.gradients.slopes import Probe, central, measure
+from shapecheck.gradients.slopes import Probe, central
 
 _PROBES = 3
 # The share of the disagreement that an explanation may leave over. An exact one goes first; the
@@ -57,7 +57,8 @@ class _Case:
         self.lead = max(probes, key=lambda probe: (probe.point.fresh, abs(probe.gap) / probe.bar))
         self.probes = list(probes)
         self.leeway = _LOOSE
-        self.extend(_PROBES)
+        # Two probes test one unknown well, unless their error bars leave room for luck.
+        self.extend(2 if all(abs(probe.gap) > 1e5 * probe.bar for probe in probes) else _PROBES)
         # At one point, a single element's error is a multiple of anything.
         self.freedom = tensor.size * len({id(probe.point) for probe in probes})
 
@@ -162,7 +163,7 @@ def _factor_beside_l2(case: _Case) -> Mistake | None:
         return None
     case.extend(_PROBES + 1)
     weights = case.fit(0.0, case.claims, case.along(lambda g, x: x))
-    if weights and weights[0]:
+    if weights and weights[0] and abs(weights[0] - 1) > _LOOSE:
         return Mistake("factor", 1 / weights[0], weights[1], "apart from an L2 term")
     return None
 
@@ -176,24 +177,27 @@ def explain(tensor: Tensor, probes: Sequence[Probe], thorough: bool) -> Mistake:
     if not any(probe.size for probe in probes):
         return Mistake("zero-gradient", factor=0.0)
     wrong = [probe for probe in probes if probe.outcome == "differs"]
-    # The given point may be saturated, which blurs a fit. A single element needs every point.
-    fresh = [probe for probe in wrong if probe.point.fresh and tensor.size > 1]
-    case = _Case(tensor, fresh or wrong)
+    case = _Case(tensor, wrong)
     case.leeway = _EXACT
-    exact = _first(case, _l2, _unused, _factor, *([_factor_beside_l2] if thorough else []))
+    exact = _first(case, _l2, _unused, _factor, _transposed)
+    if exact or not thorough:
+        return exact or UNEXPLAINED
+    # The given point may be saturated, which blurs a fit. A single element needs every point.
+    if tensor.size > 1:
+        case.probes = [probe for probe in case.probes if probe.point.fresh] or case.probes
+    case.extend(_PROBES)
+    if exact := _factor_beside_l2(case):
+        return exact
     case.leeway = _LOOSE
-    costly = (_wrong_axis, _factor_beside_l2, _elements) if thorough else ()
-    return exact or _first(case, _factor, _l2, _transposed, _l1, *costly) or UNEXPLAINED
+    tests = (_factor, _l2, _transposed, _l1, _wrong_axis, _factor_beside_l2, _elements)
+    return _first(case, *tests) or UNEXPLAINED
 
 
 def explain_slight(tensor: Tensor, probes: Sequence[Probe]) -> Mistake | None:
     """A difference small enough for an epsilon is still a mistake if it has a mistake's form."""
     if tensor.size < 3:
         return None
-    case = _Case(tensor, probes)
+    case = _Case(tensor, probes[-1:])
     case.extend(_PROBES + 1)
-    again = measure(case.lead.point, tensor.span, case.probes[-1].direction)
-    if again.outcome != "differs" and len(probes) == 1:
-        return None
     tests = (_l2, _l1, _elements) if tensor.size >= 8 else (_l2,)
     return _first(case, *tests)

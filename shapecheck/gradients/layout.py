@@ -103,7 +103,6 @@ class Layout:
     def __init__(self, parameters: Any, settings: Collection[Path] = ()) -> None:
         self.tensors: list[Tensor] = []
         self.size = 0
-        self.has_integers = False
         self._settings = settings
         self._containers: list[tuple[Any, dict[Any, Any]]] = []
         self.build = self._plan(parameters, ())
@@ -127,7 +126,8 @@ class Layout:
             return self._plan_tensor(node, path)
         items = children(node)
         if items is None:
-            if hasattr(node, "__array__") or isinstance(node, complex):
+            foreign = hasattr(node, "__array__") and not isinstance(node, np.generic)
+            if foreign or isinstance(node, complex):
                 name, kind = path_text(path, "parameters"), type(node).__name__
                 raise UsageError(f"{name} is a {kind}; give a NumPy array of real numbers")
             return lambda flat: node
@@ -141,7 +141,6 @@ class Layout:
             raise UsageError(f"{path_text(path, 'parameters')} is complex; give real numbers")
         if array.dtype.kind not in "fiu" or not array.size:
             return lambda flat: array.copy()
-        self.has_integers |= array.dtype.kind != "f"
         span = slice(self.size, self.size + array.size)
         self.size = span.stop
         self.tensors.append(Tensor(path, array.shape, span, array.size, node))
@@ -198,7 +197,7 @@ class Layout:
     def _restore(self, tensor: Tensor) -> None:
         array, before = tensor.original, self.given[tensor.span].reshape(tensor.shape)
         if isinstance(array, np.ndarray) and array.flags.writeable and array.shape == tensor.shape:
-            if (array != (before if array.itemsize <= 8 else array)).any():
+            if (array.astype(np.float64, copy=False) != before).any():
                 array[...] = before
         elif isinstance(array, list) and array != before.tolist():
             array[:] = before.tolist()

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from shapecheck.findings import Check, Finding, Report
+from shapecheck.gradients.layout import Vector
 from shapecheck.gradients.places import at_raise, in_function
 from shapecheck.gradients.problem import CallError, Functions, NotScalarError
+from shapecheck.gradients.slopes import Point
 from shapecheck.gradients.survey import Survey
 from shapecheck.render.text import shape_text
 
@@ -21,6 +23,7 @@ RANDOM_COST = f"the cost differs between two calls with the same parameters; {_F
 _RANDOM_GRADIENT = (
     f"the gradient differs between two calls with the same parameters; {_FIX_THE_DRAWS}"
 )
+ACCUMULATES = "the gradient grows by the same amount with each call"
 _CONSTANT_COST = (
     "the cost does not change when the parameters do; compute it from the function's argument, "
     "not from a global or the model's own copy, and do not round it"
@@ -69,39 +72,59 @@ def after_survey(survey: Survey) -> str | None:
         moved = given.cost_at(everything, given.direction(everything))
         if {moved, *(probe.point.cost for probe in probes)} == {given.cost}:
             return _CONSTANT_COST
-    try:
+    return _unsteadiness(given)
+
+
+def _unsteadiness(given: Point) -> str | None:
+    def again() -> Vector:
         given.problem.cost(given.flat.copy())
-        again = given.problem.gradient(given.flat.copy()).flat
+        return np.nan_to_num(given.problem.gradient(given.flat.copy()).flat)
+
+    def close(a: Vector, b: Vector) -> bool:
+        return bool(np.abs(a - b).max() <= 1e-7 * np.abs(b).max())
+
+    try:
+        if close(second := again(), np.nan_to_num(given.gradient.flat)):
+            return None
+        third, fourth = again(), again()
     except CallError:
         return _RANDOM_GRADIENT
-    first = given.gradient.flat
-    drift = np.nan_to_num(np.abs(again - first)).max()
-    # A gradient that doubles is an accumulator that was never reset: a mistake, not chance.
-    grew = abs(again.dot(first)) > (1 - 1e-3) * np.linalg.norm(again) * np.linalg.norm(first)
-    return _RANDOM_GRADIENT if drift > 1e-9 * np.abs(first).max() and not grew else None
+    grows = not close(third, second) and close(fourth - third, third - second)
+    return ACCUMULATES if grows else _RANDOM_GRADIENT
+
+
+def accumulating(functions: Functions) -> Report:
+    finding = Finding(
+        "wrong-gradient",
+        ACCUMULATES,
+        help="an array that it adds to with += is never set back to zero",
+        check="gradient",
+    )
+    finding = in_function(finding, functions.gradient_source, assignment=False)
+    return Report("", (Check("gradient", "fail"),), (finding,))
 
 
 def epsilon_notes(survey: Survey, wrong: Collection[int]) -> Iterator[Finding]:
-    guards = survey.guards
+    allowance = survey.allowance
     slight = [
         probe.error
         for index, evidence in survey.evidence.items()
         if index not in wrong
         for probe in evidence.having("slight")
     ]
-    if guards.removed:
-        owner, other = ("cost", "gradient") if guards.removed < 0 else ("gradient", "cost")
-        place = "inside a log" if guards.removed < 0 else "to a denominator"
-        message = f"the {owner} adds {abs(guards.removed):g} {place}, which the {other} leaves out"
-    elif survey.saturation is not None:
+    if allowance.shift:
+        owner, other = ("cost", "gradient") if allowance.shift < 0 else ("gradient", "cost")
+        place = "inside a log" if allowance.shift < 0 else "to a denominator"
+        message = f"the {owner} adds {abs(allowance.shift):g} {place}, which the {other} leaves out"
+    elif allowance.saturation is not None:
         message = (
-            f"a log in the cost takes {survey.saturation:.1g} where an output saturates, so an "
+            f"a log in the cost takes {allowance.saturation:.1g} where an output saturates, so an "
             "epsilon, a clip or rounding sets the slope there"
         )
-    elif slight and guards.epsilon:
+    elif slight and allowance.epsilon():
         message = (
             f"gradient and cost differ by up to {max(slight):.0e}, which the small constant "
-            f"{guards.epsilon:g} in a log or a denominator explains"
+            f"{allowance.epsilon():g} in a log or a denominator explains"
         )
     else:
         return

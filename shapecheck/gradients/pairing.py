@@ -32,13 +32,13 @@ class Gradient:
         return path_text(tuple(path), "gradient")
 
 
-def _step(node: Any, key: Any, siblings: list[Any]) -> tuple[Any, Any]:
+def _step(node: Any, key: Any, siblings: dict[Any, int]) -> tuple[Any, Any]:
     """The key under which `node` holds the gradient for `key`, and that gradient or None."""
     items = node if type(node) is dict else children(node)
     if items is None:
         return key, None
     if not isinstance(key, str):
-        return key, items.get(key) if key in items else _by_place(node, key, siblings)
+        return key, items[key] if key in items else _by_place(node, key, siblings)
     # Where both x and dx are parameters, dx is no name for the gradient of x.
     for form in _KEY_FORMS:
         name = form.format(key)
@@ -50,10 +50,10 @@ def _step(node: Any, key: Any, siblings: list[Any]) -> tuple[Any, Any]:
     return key, _by_place(node, key, siblings)
 
 
-def _by_place(node: Any, key: Any, siblings: list[Any]) -> Any:
+def _by_place(node: Any, key: Any, siblings: dict[Any, int]) -> Any:
     """A tuple such as (dW, db) answers a dict of the same length, in order."""
-    if isinstance(node, list | tuple) and len(node) == len(siblings):
-        return node[siblings.index(key)]
+    if type(node) in (list, tuple) and len(node) == len(siblings):
+        return node[siblings[key]]
     return None
 
 
@@ -68,11 +68,11 @@ def _numbers(value: Any) -> np.ndarray | None:
 class Pairing:
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
-        levels: dict[Path, dict[Any, None]] = {}
+        self._siblings: dict[Path, dict[Any, int]] = {}  # each container's keys, with their places
         for tensor in layout.tensors:
             for depth, key in enumerate(tensor.path):
-                levels.setdefault(tensor.path[:depth], {})[key] = None
-        self._siblings = {path: list(keys) for path, keys in levels.items()}
+                keys = self._siblings.setdefault(tensor.path[:depth], {})
+                keys.setdefault(key, len(keys))
 
     def _find(self, node: Any, path: Path) -> tuple[Path, Any]:
         found = []

@@ -40,6 +40,7 @@ class _Trial:
         steps = np.minimum(target / self._influence, _LONGEST_STEP)
         signals = steps * self._influence
         move = sampler.direction(layout.size)
+        np.copysign(move, self.flat, out=move)  # so that a missing L2 term cannot cancel out
         for tensor, length in zip(layout.tensors, (steps * self._scales).tolist(), strict=True):
             move[tensor.span] *= length
         gap, allowed = self._gap(move, target)

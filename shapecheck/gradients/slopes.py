@@ -1,10 +1,10 @@
 """The slope of the cost along one direction, with an error bar."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -14,15 +14,23 @@ from shapecheck.gradients.pairing import Gradient
 from shapecheck.gradients.problem import Problem
 from shapecheck.gradients.sampling import Sampler
 
-TOLERANCE = 1e-7  # relative, for each tensor
+_TOLERANCE = 1e-7  # relative, for each tensor
 ROUNDING = 4 * float(np.finfo(float).eps)  # of a cost, relative
-COARSEST = 1e-3  # agreement within a wider error bar than this shows nothing
+_COARSEST = 1e-3  # agreement within a wider error bar than this shows nothing
 _GRADIENT_NOISE = 1e-12  # absolute: a gradient may be a difference of weights, divided by a rate
 _STEP = 1e-6  # of a tensor's scale
-_LONGEST_STEP = 0.11
+_SHORTEST_STEP, _LONGEST_STEP = 2e-11, 0.11
+_PLACES = (0.0, 1.0, 2.41, 3.14, 4.67, 5.29, 6.83)  # uneven, or a staircase can pass for a line
 
 # "slight" and "saturated" are differences that an epsilon or a clip in the user's code explains.
 Outcome = Literal["agrees", "differs", "slight", "saturated", "flat", "kink", "noisy"]
+
+
+@cache
+def _residuals(count: int, degree: int) -> Vector:
+    """The matrix that takes values at `_PLACES` to what a polynomial leaves of them."""
+    powers = np.vander(_PLACES[:count], degree + 1)
+    return np.asarray(np.eye(count) - powers @ np.linalg.pinv(powers))
 
 
 @dataclass
@@ -56,20 +64,32 @@ class Point:
 
     @cached_property
     def noise(self) -> float:
-        """How far rounding moves the cost: third differences over steps too short to curve."""
+        """How far rounding moves the cost: its scatter over steps too short to curve."""
         span = slice(0, self.flat.size)
         direction = self.direction(span)
-        floor = ROUNDING * abs(self.cost)
-        # A cost that ignores a nudge is computed in float32, and needs a longer one.
-        for spacing, count in ((1e-10, 3), (1e-6, 5), (1e-4, 5)):
-            moved = [self.cost_at(span, k * spacing * direction) for k in range(1, count + 1)]
-            costs = [self.cost, *moved]
-            if len(set(costs)) == len(costs):
+        claimed = float(self.gradient.flat.dot(direction))
+
+        def rises(spacing: float, count: int = len(_PLACES)) -> list[float]:
+            moves = (place * spacing * direction for place in _PLACES[1:count])
+            return [0.0, *(self.cost_at(span, move) - self.cost for move in moves)]
+
+        def miss(walk: list[float], spacing: float) -> float:
+            return abs(walk[-1] / _PLACES[len(walk) - 1] / spacing - claimed)
+
+        walk, degree = rises(1e-10, 4), 1
+        # A cost in float32 ignores so small a nudge. If only a part of it does, that part
+        # shows over a longer step, and brings the slope nearer to the claim.
+        near = miss(walk, 1e-10)
+        is_unconfirmed = near > abs(claimed) / 1000
+        if is_unconfirmed and self.gradient.rounding:
+            return 2 * self.gradient.rounding * abs(self.cost)
+        hidden = is_unconfirmed and miss(rises(1e-4, 2), 1e-4) < near / 4
+        for spacing in (1e-6, 1e-4, 1e-2, 0.2) if hidden or len(set(walk)) < 3 else ():
+            walk, degree = rises(spacing), 2
+            if len(set(walk)) > 2 and (spacing > 1e-6 or miss(walk, spacing) < near / 2):
                 break
-        jitter = float(np.abs(np.diff(costs, 3)).max()) / 2
-        if 1 < len(set(costs)) < len(costs):
-            jitter = max(jitter, float(np.diff(np.unique(costs)).min()))
-        return max(floor, jitter) if math.isfinite(jitter) else floor
+        scatter = 3 * float(np.abs(_residuals(len(walk), degree) @ walk).max())
+        return max(ROUNDING * abs(self.cost), scatter if math.isfinite(scatter) else 0)
 
     @cached_property
     def first_step(self) -> float:
@@ -131,50 +151,62 @@ def _bar(short: _Rung, long: _Rung) -> float:
     return bar if math.isfinite(bar) else math.inf
 
 
+def _is_rounding(short: _Rung, long: _Rung) -> bool:
+    return _bar(short, long) <= 30 * short.rounding < math.inf
+
+
+def _ladder(point: Point, span: slice, direction: Vector) -> Iterator[list[_Rung]]:
+    """The first rung alone; then each new one, followed by its neighbour, while there is hope."""
+    step = point.first_step
+    short = central(point, span, direction, step)
+    yield [short]
+    long = central(point, span, direction, step * 10)
+    yield [long, short]
+    # While rounding is what limits us, a longer step helps. Otherwise a shorter one may.
+    if _is_rounding(short, long):
+        while _is_rounding(short, long) and long.step * 10 < _LONGEST_STEP:
+            short, long = long, central(point, span, direction, long.step * 10)
+            yield [long, short]
+    else:
+        while not _is_rounding(short, long) and short.step / 10 > _SHORTEST_STEP:
+            short, long = central(point, span, direction, short.step / 10), short
+            yield [short, long]
+
+
 def measure(point: Point, span: slice, direction: Vector, size: float | None = None) -> Probe:
     """Try longer or shorter steps until the claim is confirmed, refuted or out of reach."""
     parts = point.gradient.flat[span] * direction
     size = math.sqrt(parts.dot(parts)) if size is None else size
-    best = Probe(point, span, direction, float(parts.sum()), size)
-    tolerance = max(TOLERANCE, 30 * point.gradient.rounding) * size
+    blank = Probe(point, span, direction, float(parts.sum()), size)
+    tolerance = max(_TOLERANCE, 30 * point.gradient.rounding) * size
     floor = _GRADIENT_NOISE * min(abs(point.cost), 1) * math.sqrt(direction.dot(direction))
-    rungs: list[_Rung] = []
-    step = point.first_step
-    while 1e-11 < step < _LONGEST_STEP:
-        rung = central(point, span, direction, step)
-        gap = abs(rung.slope - best.claimed)
-        if gap + rung.rounding < tolerance:
-            return best._replace(slope=rung.slope, bar=rung.rounding, step=step, outcome="agrees")
-        rungs = sorted([*rungs, rung])
-        if len(rungs) == 1:
-            step *= 10
-            continue
-        short, long = rungs[:2] if rung is rungs[0] else rungs[-2:]
-        if (bar := _bar(short, long)) < best.bar:
-            outcome: Outcome = "kink" if _is_kink(short, long) else "noisy"
-            best = best._replace(slope=long.slope, bar=bar, step=long.step, outcome=outcome)
-            if best.outcome != "kink" and abs(best.gap) > 300 * bar + tolerance + floor:
-                return best._replace(outcome="differs")
-        # While rounding is what limits us, a longer step helps. Otherwise a shorter one may.
-        if bar <= 30 * short.rounding and bar < math.inf:
-            if rung is rungs[0]:
+    nearest = surest = blank  # the rung nearest to the claim, and the pair that agree best
+    for rungs in _ladder(point, span, direction):
+        rung = rungs[0]
+        if (distance := abs(rung.slope - blank.claimed) + rung.rounding) < nearest.bar:
+            nearest = blank._replace(slope=rung.slope, bar=distance, step=rung.step)
+            if distance < tolerance:
                 break
-            step *= 10
-        elif rung is rungs[0] or len(rungs) == 2:
-            step = rungs[0].step / 10
-        else:
-            break
-    return best._replace(outcome=_conclude(best, tolerance + floor))
+        if len(rungs) == 2:
+            short, long = sorted(rungs)
+            if (bar := _bar(short, long)) < surest.bar:
+                outcome: Outcome = "kink" if _is_kink(short, long) else "noisy"
+                surest = blank._replace(slope=long.slope, bar=bar, step=long.step, outcome=outcome)
+                if outcome != "kink" and abs(surest.gap) > 300 * bar + tolerance + floor:
+                    break
+    return _conclude(nearest, surest, tolerance, floor)
 
 
-def _conclude(probe: Probe, tolerance: float) -> Outcome:
-    if probe.outcome == "kink" or probe.bar == math.inf:
-        return probe.outcome
-    if abs(probe.gap) > 20 * probe.bar + tolerance:
-        return "differs"
-    if abs(probe.gap) <= 3 * probe.bar + tolerance:
-        if probe.precision < COARSEST and probe.error < 10 * COARSEST:
-            return "agrees"
-        if abs(probe.slope) <= probe.bar:
-            return "flat"
-    return "noisy"
+def _conclude(nearest: Probe, surest: Probe, tolerance: float, floor: float) -> Probe:
+    if nearest.bar < tolerance:
+        return nearest._replace(outcome="agrees")
+    if surest.outcome == "kink" or surest.bar == math.inf:
+        return surest
+    if abs(surest.gap) > 20 * surest.bar + tolerance + floor:
+        return surest._replace(outcome="differs")
+    if abs(surest.gap) <= 3 * surest.bar + tolerance + floor:
+        if nearest.precision < _COARSEST:
+            return nearest._replace(outcome="agrees")
+        if abs(surest.slope) <= surest.bar:
+            return surest._replace(outcome="flat")
+    return surest

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from shapecheck.gradients.guards import Guards
+from shapecheck.gradients.allowance import Allowance
 from shapecheck.gradients.layout import Vector
 from shapecheck.gradients.problem import CallError
 from shapecheck.gradients.sampling import scaled_to_data
@@ -17,8 +17,7 @@ from shapecheck.gradients.slopes import Outcome, Point, Probe, measure
 # first layer's, which raw pixels need.
 _GAINS = ((1, 1), (1, 1), (3, 1), (1, 1 / 256), (3, 1 / 256), (6, 1))
 _SPREADS = (0.3, 0.03)  # for points like the given one, where the cost has a limited domain
-_SHARP = 1e-5  # agreement this close needs no further point
-_SLIGHT = 2e-3  # the most that we put down to an epsilon and still call agreement
+SHARP = 1e-5  # agreement this close needs no further point
 
 
 @dataclass
@@ -37,12 +36,10 @@ class Survey:
         self.given = given
         self.fresh_points = fresh_points
         self.evidence = {index: Evidence() for index in tensors}
-        self.guards = Guards(given)
-        self.saturation: float | None = None  # what a log took, at a point set aside for that
+        self.allowance = Allowance(given)
         self.left_given = False  # some fresh point was usable
         self._problem, self._sampler = given.problem, given.sampler
         self._layout = given.problem.layout
-        self._draws = 0
 
     def is_wrong(self, index: int) -> bool:
         """One point can mislead, as on a kink. Two do not."""
@@ -54,7 +51,10 @@ class Survey:
         return [probe for probe in probes if probe.point.fresh or not self.fresh_points]
 
     def _is_settled(self, index: int) -> bool:
-        return self.is_wrong(index) or any(p.precision < _SHARP for p in self.support(index))
+        """Errors can cancel along one direction, so it takes two to clear a tensor."""
+        twice = len(self.evidence[index].having("agrees", "slight")) > 1
+        sharp = any(probe.precision < SHARP for probe in self.support(index))
+        return self.is_wrong(index) or (twice and sharp)
 
     def run(self) -> None:
         given, everything = self.given, list(self.evidence)
@@ -113,13 +113,12 @@ class Survey:
             yield point
 
     def _visit(self, point: Point, indices: list[int]) -> None:
-        if self.guards.removed:
-            point = self.guards.shifted(point, self.guards.removed) or point
+        point = self.allowance.adjusted(point)
         probes = self._probe(point, indices)
         if any(probe.bar == math.inf for probe in probes) and not point.cautious:
             probes = self._probe(replace(point, cautious=True), indices)
         if any(probe.outcome == "differs" for probe in probes):
-            probes = self._allow_for_guards(probes, indices)
+            probes = self.allowance.review(probes, indices)
         if not self.fresh_points and not point.flat.all():
             probes = [_unless_kinked(probe) for probe in probes]
         for index, probe in zip(indices, probes, strict=True):
@@ -128,43 +127,6 @@ class Survey:
     def _probe(self, point: Point, indices: list[int]) -> list[Probe]:
         spans = [self._layout.tensors[index].span for index in indices]
         return [measure(point, span, point.direction(span)) for span in spans]
-
-    def _allow_for_guards(self, probes: list[Probe], indices: list[int]) -> list[Probe]:
-        closest = min((p for p in probes if p.outcome == "differs"), key=lambda p: p.error)
-        smallest = self.guards.smallest_log_argument(closest.point)
-        if not self.guards.removed and (exact := self._without_epsilon(closest, smallest)):
-            probes = self._probe(exact, indices)
-        for place, probe in enumerate(probes):
-            if probe.outcome != "differs":
-                continue
-            slack = self.guards.slack(smallest, probe.error)
-            if probe.error <= min(slack, _SLIGHT) and slack < math.inf:
-                probes[place] = probe._replace(outcome="slight")
-            elif probe.error <= slack:
-                probes[place] = probe._replace(outcome="saturated")
-                self.saturation = smallest
-        return probes
-
-    def _without_epsilon(self, probe: Probe, smallest: float) -> Point | None:
-        """Take each small constant out of the logs, or put it in, and see if the two then agree."""
-        if probe.error > 0.1 and smallest > 0.01:
-            return None  # a plain mistake, which no epsilon even blurs
-        least = min(probe.error, 0.01) * min(smallest, 1) / 10  # smaller ones have no such effect
-        for epsilon in [c for c in self.guards.constants if c > least][:4]:
-            for shift in (-epsilon, epsilon):
-                point = self.guards.shifted(probe.point, shift)
-                if point and _is_exact(measure(point, probe.span, probe.direction)):
-                    self.guards.removed = shift
-                    return point
-        return None
-
-
-def _is_exact(probe: Probe) -> bool:
-    """Right, or wrong by just a whole factor such as m or -1."""
-    if probe.outcome != "differs" or not probe.slope or not probe.claimed:
-        return probe.outcome == "agrees"
-    ratio = max(abs(probe.claimed / probe.slope), abs(probe.slope / probe.claimed))
-    return ratio < 1e4 and abs(ratio - round(ratio)) < 1e-7 * ratio
 
 
 def _unless_kinked(probe: Probe) -> Probe:

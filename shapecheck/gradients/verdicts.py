@@ -15,7 +15,7 @@ from shapecheck.gradients.survey import Survey
 _ELSEWHERE = "check at other parameter values, or leave fresh_points=True"
 _REASONS = {
     "kink": f"the cost has a kink here, as ReLU has at 0, and so no one slope; {_ELSEWHERE}",
-    "saturated": f"an output is so near 0 or 1 that the cost's log hides its slope; {_ELSEWHERE}",
+    "saturated": f"an epsilon, a clip or rounding in the cost hides its slope here; {_ELSEWHERE}",
     "flat": (
         "the gradient and the cost's slope are both too near zero to compare, as behind dead or "
         "saturated units; check a shallower network, or other parameter values"
@@ -44,11 +44,13 @@ def measured_mistakes(survey: Survey, diagnose: bool) -> dict[int, Mistake]:
     layout = survey.given.problem.layout
     layers = layout.layers
     mistakes: dict[int, Mistake] = {}
-    for index in sorted(survey.evidence, key=lambda index: -(layers[index] or 0)):
+    for index in sorted(survey.evidence, key=lambda i: (-(layers[i] or 0), layout.sizes[i])):
         tensor, evidence = layout.tensors[index], survey.evidence[index]
         if survey.is_wrong(index):
+            layer = layers[index] or 0
             unexplained = [layers[i] or 0 for i in mistakes if mistakes[i] is UNEXPLAINED]
-            thorough = sum(layer > (layers[index] or 0) for layer in unexplained) < 2
+            thorough = sum(at > layer for at in unexplained) < 2
+            thorough &= not layer or layer not in unexplained
             found = explain(tensor, evidence.probes, thorough) if diagnose else UNEXPLAINED
             mistakes[index] = found
         elif (slight := evidence.having("slight")) and (small := explain_slight(tensor, slight)):
@@ -71,21 +73,24 @@ def _name_lone_ratios(survey: Survey, mistakes: dict[int, Mistake]) -> None:
                 mistakes[index] = Mistake("factor", factor=ratio)
 
 
+def _is_vague(mistake: Mistake) -> bool:
+    odd_factor = bool(mistake.factor) and not whole_ratio(mistake.factor or 1)
+    return odd_factor or mistake.kind in ("wrong-elements", "wrong-gradient")
+
+
 def _merge_within_layers(layers: list[int | None], mistakes: dict[int, Mistake]) -> None:
-    """One unit's wrong dZ shows as a few wrong elements in both W and b, but is a wrong formula."""
-    vague = [i for i, m in mistakes.items() if m.kind in ("wrong-elements", "wrong-gradient")]
-    counts = Counter(layers[index] for index in vague)
-    for index in vague:
-        if layers[index] is not None and counts[layers[index]] > 1 and mistakes[index].elements:
-            mistakes[index] = UNEXPLAINED
+    """A wrong dZ can look like a few wrong elements, or like some factor, in a small W or b."""
+    for layer in set(layers) - {None}:
+        vague = [i for i in mistakes if layers[i] == layer and _is_vague(mistakes[i])]
+        if len(vague) > 1 and not all(mistakes[index].factor for index in vague):
+            mistakes.update({i: UNEXPLAINED for i in vague if mistakes[i].kind != "wrong-gradient"})
 
 
 def add_every_element(survey: Survey, mistakes: dict[int, Mistake]) -> None:
     """The exhaustive mode: at the first point that decided a tensor, try each of its elements."""
     probes = {}
     for index, evidence in survey.evidence.items():
-        outcomes = ("differs", "slight") if index in mistakes else ("agrees", "slight")
-        if decisive := evidence.having(*outcomes):  # type: ignore[arg-type]
+        if decisive := evidence.having("differs" if index in mistakes else "agrees", "slight"):
             probes[index] = decisive[0]
     slight = [p.error for i, p in probes.items() if p.outcome == "slight" and i not in mistakes]
     tensors = survey.given.problem.layout.tensors

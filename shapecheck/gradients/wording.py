@@ -124,7 +124,9 @@ def _follows(fault: Fault, cause: list[Fault], spreads: bool, names: FactorNames
     return spreads and mistake.kind == "wrong-gradient"
 
 
-def group_by_cause(faults: Sequence[Fault], layers: Sequence[int | None], names: FactorNames) -> list[list[Fault]]:
+def group_by_cause(
+    faults: Sequence[Fault], layers: Sequence[int | None], names: FactorNames
+) -> list[list[Fault]]:
     """Errors flow from the last layer to the first, so each group starts with its latest."""
     groups: list[list[Fault]] = []
     for fault in sorted(faults, key=lambda fault: -(fault.layer or 0)):

@@ -1,0 +1,109 @@
+"""Decide which differences an epsilon or a clip explains.
+
+`log(A + 1e-8)` with the gradient `A - Y` is correct code, though the two disagree a little, and
+by a lot where A saturates. Where we can, we take the epsilon out of the log and compare exactly.
+Otherwise we allow as much as a constant of that size can cause.
+"""
+
+import math
+
+from shapecheck.gradients.guards import LARGEST_EPSILON, Guards
+from shapecheck.gradients.slopes import Point, Probe, measure
+
+_ALWAYS = 2e-5  # the relative error that a float32 constant inside float64 code can cause
+_SLIGHT = 2e-3  # the most that we put down to an epsilon and still call agreement
+_SATURATED = 1e-6  # a log's argument below this may have been clipped, or rounded
+
+
+class Allowance:
+    def __init__(self, given: Point) -> None:
+        self._guards = Guards(given)
+        self.shift = 0.0  # added to each log's argument, it makes cost and gradient agree
+        self.saturation: float | None = None  # what a log took, at a point that was set aside
+
+    def adjusted(self, point: Point) -> Point:
+        return (self.shift and self._guards.shifted(point, self.shift)) or point
+
+    def epsilon(self, is_removed: bool = False) -> float:
+        """The largest constant that may be at work."""
+        others = [constant for constant in self._guards.likely if constant != abs(self.shift)]
+        return max([0.0 if is_removed else abs(self.shift), *others])
+
+    def review(self, probes: list[Probe], indices: list[int]) -> list[Probe]:
+        """The probes of one point, with "differs" changed where a guard explains it."""
+        closest = min((p for p in probes if p.outcome == "differs"), key=lambda p: p.error)
+        smallest = self._guards.smallest_log_argument(closest.point)
+        if not self.shift and (exact := self._without_epsilon(closest, smallest)):
+            probes = [measure(exact, probe.span, probe.direction) for probe in probes]
+        # One tensor can agree by luck. Two show that the epsilon is truly out of the way.
+        is_removed = sum(probe.outcome == "agrees" for probe in probes) > 1
+        return [
+            self._judged(probe, index, smallest, is_removed)
+            if probe.outcome == "differs"
+            else probe
+            for probe, index in zip(probes, indices, strict=True)
+        ]
+
+    def _judged(self, probe: Probe, index: int, smallest: float, is_removed: bool) -> Probe:
+        if smallest < _SATURATED:
+            self.saturation = smallest
+            return probe._replace(outcome="saturated")
+        reach = 100 + 10 / smallest  # the relative error that an epsilon of 1 would cause
+        # Near a minimum the gradient cancels out, and an epsilon's effect on it does not.
+        leftover = 0 if probe.point.fresh else 3 * abs(probe.point.cost) / min(smallest, 1)
+
+        def is_within(epsilon: float) -> bool:
+            share = _share(probe, index)
+            return share <= _ALWAYS + epsilon * reach or abs(probe.gap) <= epsilon * leftover
+
+        if not is_within(LARGEST_EPSILON):  # spares the search for constants
+            return probe
+        epsilon = self.epsilon(is_removed)
+        slight = min(_ALWAYS + epsilon * reach, _SLIGHT)
+        if _share(probe, index) <= slight:
+            probe = _worst_of_three(probe)
+        if _share(probe, index) <= slight:
+            return probe._replace(outcome="slight")
+        return probe._replace(outcome="saturated") if is_within(epsilon) else probe
+
+    def _without_epsilon(self, probe: Probe, smallest: float) -> Point | None:
+        """Take each small constant out of the logs, or put it in, and see if the two then agree."""
+        effect = min(probe.error, abs(probe.gap) / (abs(probe.point.cost) or 1))
+        if probe.error > 0.1 and effect > 1e-3 and smallest > 0.01:
+            return None  # a plain mistake, which no epsilon even blurs
+        least = min(effect, 0.01) * min(smallest, 1) / 10  # smaller ones have no such effect
+        for epsilon in [c for c in self._guards.constants if c > least][:4]:
+            for shift in (-epsilon, epsilon):
+                point = self._guards.shifted(probe.point, shift)
+                if point and _is_exact(measure(point, probe.span, probe.direction)):
+                    self.shift = shift
+                    return point
+        return None
+
+
+def _share(probe: Probe, index: int) -> float:
+    """The relative error. A few elements may all be near 0 by chance, so their layer sets it."""
+    layout = probe.point.problem.layout
+    if probe.direction.size > 3:
+        return probe.error
+    sizes = layout.norms(probe.point.gradient.flat) / layout.sizes**0.5
+    typical = max(
+        size for size, at in zip(sizes, layout.layers, strict=True) if at == layout.layers[index]
+    )
+    reference = float(typical) * math.hypot(*probe.direction)
+    return min(probe.error, abs(probe.gap) / reference) if reference > 0 else probe.error
+
+
+def _worst_of_three(probe: Probe) -> Probe:
+    """A real error looks slight along a direction that happens to run across it."""
+    point, span = probe.point, probe.span
+    others = [measure(point, span, point.direction(span)) for _ in range(2)]
+    return max([probe, *(p for p in others if p.outcome == "differs")], key=lambda p: p.error)
+
+
+def _is_exact(probe: Probe) -> bool:
+    """Right, or wrong by just a whole factor such as m or -1."""
+    if probe.outcome != "differs" or not probe.slope or not probe.claimed:
+        return probe.outcome == "agrees" and probe.precision < 1e-5
+    ratio = max(abs(probe.claimed / probe.slope), abs(probe.slope / probe.claimed))
+    return ratio < 1e4 and abs(ratio - round(ratio)) < 1e-7 * ratio
