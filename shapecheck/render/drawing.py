@@ -116,7 +116,7 @@ def _entries(report: Report) -> Entries:
     entries: Entries = {}
     for row in _rows(report):
         parts = _NAME.fullmatch(row.name)
-        kind = parts[1] if parts else {"X": "A", "Y": "Y"}.get(row.name)
+        kind = parts[1] if parts else {"X": "A", "Y": "Y"}.get(row.name.partition(" ")[0])
         entry = _entry(row, statuses.get(row.name, ""))
         if kind is None or (kind in _ONLY_IF_WRONG and entry.status != "fail"):
             continue
