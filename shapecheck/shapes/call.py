@@ -2,14 +2,15 @@
 
 import ast
 import inspect
+import re
 import textwrap
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
 from types import FrameType
 from typing import Any
 
-from shapecheck.findings import Finding, Report, SpecError
+from shapecheck.findings import Finding, Operand, Report, SpecError
 from shapecheck.shapes.blame import Seen
 from shapecheck.shapes.contract import Contract
 from shapecheck.shapes.explain import explain, likeliest, report_of
@@ -114,17 +115,25 @@ class Call:
         for a, b in combinations(names[:10], 2):
             swapped = {**self.arguments, a: self.arguments[b], b: self.arguments[a]}
             if _fits(self._items(swapped), swapped):
-                remarks = {a: f"fits {b}", b: f"fits {a}"}
-                rows = [replace(r, remark=remarks.get(r.name)) for r in finding.operands]
                 return Finding(
                     "swapped-arguments",
                     f"{a} and {b} look swapped",
                     help=f"the order is {self.contract.name}({', '.join(self.arguments)})",
                     tensor=a,
-                    operands=tuple(r if r.remark else replace(r, clashing_axes=()) for r in rows),
+                    operands=tuple(_mark_swap(finding.operands, {a: b, b: a})),
                     notes=("every hint holds with the two exchanged",),
                 )
         return None
+
+
+def _mark_swap(rows: Sequence[Operand], partners: Mapping[str, str]) -> Iterator[Operand]:
+    """Each of the two gets one mark, even if it is no array or holds several."""
+    unmarked = dict(partners)
+    for row in rows:
+        partner = unmarked.pop(re.split(r"\W", row.name)[0], None)
+        yield Operand(row.name, row.shape, row.spec, partner and f"fits {partner}")
+    for name, partner in unmarked.items():
+        yield Operand(name, None, remark=f"fits {partner}")
 
 
 def _fits(items: Sequence[Item], arguments: Mapping[str, Any]) -> bool:

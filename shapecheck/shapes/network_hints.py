@@ -1,6 +1,5 @@
 """Hints for a whole network: `Parameters`, `Gradients` and `Caches`."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 from functools import lru_cache
@@ -12,7 +11,7 @@ from shapecheck.findings import Shape, UsageError
 from shapecheck.shapes.blame import Seen
 from shapecheck.shapes.network import Outcome, judge
 from shapecheck.shapes.network_names import Shapes
-from shapecheck.shapes.network_values import cache_shapes, dict_shapes
+from shapecheck.shapes.network_values import GROUP, ROLES, cache_shapes, dict_shapes
 from shapecheck.shapes.nodes import Fault, Item, Shaped
 from shapecheck.shapes.spec import parse_spec
 
@@ -63,11 +62,10 @@ class Network(Shaped):
             return _dict_outline(self.part._name_, *value, *[a.shape for a in value.values()])
         shapes = []
         for cache in value:
-            match cache:
-                case [[A_prev, W, b], Z, *_]:
-                    shapes.append(((A_prev.shape, W.shape, b.shape), Z.shape))
-                case _:
-                    raise TypeError
+            if not (isinstance(cache, GROUP) and isinstance(cache[0], GROUP)):
+                raise TypeError
+            A_prev, W, b = cache[0]
+            shapes.append((A_prev.shape, W.shape, b.shape, cache[1].shape))
         return _caches_outline(*shapes)
 
 
@@ -106,6 +104,6 @@ def _dict_outline(part: str, *keys_then_shapes: Any) -> Outline:
 
 
 @lru_cache(maxsize=256)
-def _caches_outline(*layers: tuple[Sequence[Shape], Shape]) -> Outline:
-    caches = [([*map(_StandIn, linear)], _StandIn(Z)) for linear, Z in layers]
+def _caches_outline(*layers: tuple[Shape, ...]) -> Outline:
+    caches = [dict(zip(ROLES, map(_StandIn, shapes), strict=True)) for shapes in layers]
     return _outline_of(Part.Caches, caches)

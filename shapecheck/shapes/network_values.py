@@ -2,19 +2,20 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import permutations
+from itertools import permutations, product
 from numbers import Number
 from typing import Any
 
 from shapecheck.findings import Shape, UsageError
 from shapecheck.shapes.arrays import shape_of
 from shapecheck.shapes.matching import match
-from shapecheck.shapes.spec import parse_spec
+from shapecheck.shapes.network_names import Convention, Place, conventions, spec_of
 
 Named = dict[str, Shape | None]
 
-_ROLES = {"A_prev": "n_prev m", "W": "n_l n_prev", "b": "n_l 1", "Z": "n_l m"}
-_CACHE_KEY = re.compile(r"([WbZA])([0-9]+|L)")
+ROLES = {"A_prev": Place("A", 0), "W": Place("W", 1), "b": Place("b", 1), "Z": Place("Z", 1)}
+GROUP = (tuple, list)  # not a sequence pattern, which the arrays of newer NumPy versions match
+_CACHE_KEY = re.compile(r"([WwbZzAa])([0-9]+|L)")
 _PARAMETER_KEY = re.compile(r"[Wb][0-9]+")
 
 
@@ -45,7 +46,8 @@ def cache_shapes(caches: object) -> Named:
     if isinstance(caches, Mapping):
         for key, value in caches.items():
             if parts := _CACHE_KEY.fullmatch(str(key)):
-                shapes[key + " (cached)" * (parts[1] in "Wb")] = array_shape(value)
+                name = key if parts[1] == "b" else key.upper()
+                shapes[name + " (cached)" * (name[0] in "Wb")] = array_shape(value)
         return shapes
     if not isinstance(caches, Sequence):
         raise _unreadable(caches)
@@ -54,40 +56,36 @@ def cache_shapes(caches: object) -> Named:
         held = layer_cache(cache)
         shapes |= {
             name: array_shape(held[role])
-            for name, role in zip(names, _ROLES, strict=True)
+            for name, role in zip(names, ROLES, strict=True)
             if role in held
         }
     return shapes
 
 
 def layer_cache(cache: Any) -> Mapping[str, Any]:
-    """One layer's cache, by role."""
-    match cache:
-        case [[A_prev, W, b], Z, *_]:
-            return {"A_prev": A_prev, "W": W, "b": b, "Z": _unwrapped(Z)}
-        case [[*linear], Z, *_] if len(linear) > 3:
-            return dict(zip(_ROLES, [*linear[:3], _unwrapped(Z)], strict=True))
-        case [[*linear], Z, *_]:
-            orders = [(*order, "Z") for order in _orders(("A_prev", "W", "b"), len(linear))]
-            return _best_reading([*linear, _unwrapped(Z)], orders)
-        case Mapping() if cache.keys() & _ROLES:
-            return (
-                {"A_prev": cache["A"], **cache}
-                if cache.keys() & {"A", "A_prev"} == {"A"}
-                else cache
-            )
-        case tuple() if set(getattr(cache, "_fields", ())) & {*_ROLES}:
-            return layer_cache(cache._asdict())  # type: ignore[attr-defined]
-        case [*arrays] if 2 <= len(arrays) <= len(_ROLES):
-            return _best_reading(arrays, _orders(tuple(_ROLES), len(arrays)))
-    raise _unreadable(cache)
+    """One layer's cache, by role. Where nothing names the arrays, their shapes tell them apart."""
+    if isinstance(cache, Mapping) and cache.keys() & ROLES:
+        return {"A_prev": cache["A"], **cache} if "A" in cache else cache
+    if not isinstance(cache, GROUP) or len(cache) < 2:
+        raise _unreadable(cache)
+    linear, Z = cache[0], _unwrapped(cache[1])
+    if isinstance(linear, Mapping):
+        return layer_cache({**linear, "Z": Z})
+    if isinstance(linear, GROUP):
+        orders = [(*order, "Z") for order in _orders(("A_prev", "W", "b"), len(linear[:3]))]
+        named = getattr(linear, "_fields", ())[1:3] == ("W", "b")
+        return _best_reading([*linear[:3], Z], orders[:1] if named else orders)
+    if ROLES.keys() & (fields := getattr(cache, "_fields", ())):
+        return layer_cache(dict(zip(fields, cache, strict=True)))
+    if len(cache) > len(ROLES):
+        raise _unreadable(cache)
+    return _best_reading(cache, _orders(tuple(ROLES), len(cache)))
 
 
 def _unwrapped(Z: Any) -> Any:
-    match Z:
-        case [first, *_] | {"Z": first}:
-            return first
-    return Z
+    if isinstance(Z, Mapping):
+        return Z.get("Z")
+    return Z[0] if isinstance(Z, GROUP) and Z else Z
 
 
 def _orders(roles: tuple[str, ...], count: int) -> list[tuple[str, ...]]:
@@ -98,11 +96,14 @@ def _orders(roles: tuple[str, ...], count: int) -> list[tuple[str, ...]]:
 def _best_reading(arrays: Sequence[Any], orders: Iterable[tuple[str, ...]]) -> dict[str, Any]:
     readings = [dict(zip(order, arrays, strict=True)) for order in orders]
 
-    def fits(reading: dict[str, Any]) -> bool:
-        shapes = [(parse_spec(_ROLES[role]), shape_of(a) or ()) for role, a in reading.items()]
-        return match(shapes, {}, {}) is not None
+    def fits(convention: Convention, reading: dict[str, Any]) -> bool:
+        shapes = {ROLES[role]: shape_of(array) or () for role, array in reading.items()}
+        pairs = [(spec_of(convention, place, shape), shape) for place, shape in shapes.items()]
+        return match(pairs, {}, {}) is not None
 
-    return next(filter(fits, readings), readings[0])
+    every = conventions("columns") + conventions("rows")
+    tries = [*product(every, readings[:1]), *product(every, readings[1:])]
+    return next((reading for c, reading in tries if fits(c, reading)), readings[0])
 
 
 def _unreadable(value: object) -> UsageError:

@@ -56,9 +56,11 @@ def test_a_sound_network_passes(dims, m, layout):
     [
         lambda caches: [(*linear, Z) for linear, Z in caches],
         lambda caches: [(Z, *linear) for linear, Z in caches],
+        lambda caches: [((W, A, b), Z) for (A, W, b), Z in caches],
+        lambda caches: [({"A": A, "W": W, "b": b}, {"Z": Z}) for (A, W, b), Z in caches],
         lambda caches: [(linear, {"Z": Z}, "mask") for linear, Z in caches],
         lambda caches: [{"A_prev": linear[0], "Z": Z} for linear, Z in caches],
-        lambda caches: {f"{k}{l}": Z for l, (_, Z) in enumerate(caches, 1) for k in "ZAD"},
+        lambda caches: {f"{k}{l}": Z for l, (_, Z) in enumerate(caches, 1) for k in "ZaD"},
     ],
 )
 def test_other_forms_of_cache(recast):
