@@ -1,0 +1,239 @@
+"""The broadcasts that NumPy allows and nobody meant."""
+
+import ast
+import math
+
+from shapecheck.findings import Finding, Operand, Shape
+from shapecheck.render.text import shape_text
+from shapecheck.tracing import names
+from shapecheck.tracing import operations as ops
+from shapecheck.tracing.intent import means_a_table
+from shapecheck.tracing.lineage import dropped_axis, flow, nearest_product, reaching, roots
+from shapecheck.tracing.meeting import Meeting, Side, long_axes
+
+
+def judge(meeting: Meeting) -> Finding | None:
+    """The first rule that applies: they run from the most particular to the most general."""
+    rules = (_reshaping_update, _elementwise_weights, _lost_axis, _bias_on_examples, _outer)
+    return next(filter(None, (rule(meeting) for rule in rules)), None)
+
+
+def _outer(meeting: Meeting) -> Finding | None:
+    if not meeting.crosses_vectors or len(set(meeting.result)) > 1 or means_a_table(meeting):
+        return None
+    size = meeting.result[0]
+    left, right = meeting.sides
+    culprit, other = (left, right) if len(left.shape) < len(right.shape) else (right, left)
+    if len(culprit.shape) == 1 and (reduction := dropped_axis(meeting.source, culprit.node)):
+        advice = f"add keepdims=True to `{meeting.source.text(reduction)}`"
+    else:
+        advice = f"give both the same shape, such as {shape_text(other.shape)}, with reshape"
+    return Finding(
+        "outer-broadcast",
+        f"{shape_text(left.shape)} and {shape_text(right.shape)} broadcast to a "
+        f"{size} by {size} matrix",
+        label=f"has shape {shape_text(meeting.result)}",
+        operands=tuple(side.operand(axes=long_axes(side.shape)) for side in meeting.sides),
+        notes=(
+            f"NumPy pairs each of the {size} values on one side with all {size} on the other, "
+            "instead of with its own partner",
+        ),
+        help=f"{advice}. If you do want every pair, say so: a[:, None] and b[None, :]",
+    )
+
+
+def _lost_axis(meeting: Meeting) -> Finding | None:
+    """A reduction is broadcast back over its own array, along another axis than it ran."""
+    source = meeting.source
+    for small, whole in meeting.both_ways:
+        if not 0 < len(small.shape) < len(whole.shape) or whole.shape != meeting.result:
+            continue
+        reduction = dropped_axis(source, small.node)
+        if reduction is None or not ops.arguments(reduction):
+            continue
+        kept = _with_axes_kept(
+            whole.shape, meeting.scene.value(ops.reduction_axis(reduction)), small
+        )
+        if kept is None or kept == (1,) * (len(kept) - len(small.shape)) + small.shape:
+            continue
+        if not roots(source, ops.arguments(reduction)[0]) & roots(source, whole.node):
+            continue
+        if _also_used_with_its_axis(meeting):
+            continue
+        flat = len(whole.shape) == 2
+        return Finding(
+            "missing-keepdims",
+            f"`{source.text(reduction)}` lost an axis, and is broadcast along the wrong one",
+            label="each row's value is applied to a column" if flat else None,
+            operands=_pair(meeting, small, f"expected {shape_text(kept)}"),
+            notes=("NumPy lines shapes up from the right, and these sizes happen to be equal",),
+            help=f"add keepdims=True to the reduction on line {reduction.lineno}",
+        )
+    return None
+
+
+def _with_axes_kept(whole: Shape, axis: object, small: Side) -> Shape | None:
+    """The shape that keepdims would have given, if `small` is this reduction of `whole`."""
+    given = axis if isinstance(axis, tuple) else (axis,)
+    if not all(type(each) is int for each in given):
+        return None
+    axes = {each % len(whole) for each in given}
+    if tuple(size for at, size in enumerate(whole) if at not in axes) != small.shape:
+        return None
+    return tuple(1 if at in axes else size for at, size in enumerate(whole))
+
+
+def _also_used_with_its_axis(meeting: Meeting) -> bool:
+    """`d[:, None] * A * d` scales rows and columns on purpose."""
+    for node in ast.walk(meeting.source.statement(meeting.node)):
+        if ops.adds_axis(node):
+            inner = [node.value] if isinstance(node, ast.Subscript) else ops.arguments(node)[:1]  # type: ignore[arg-type]
+            if any(dropped_axis(meeting.source, part) for part in inner):
+                return True
+    return False
+
+
+def _bias_on_examples(meeting: Meeting) -> Finding | None:
+    if meeting.kind != "add" or len(meeting.result) != 2:
+        return None
+    for bias, linear in meeting.both_ways:
+        if linear.shape != meeting.result or len(long_axes(bias.shape)) != 1:
+            continue
+        if not any(names.is_a(names.BIAS, step.node) for step in bias.flow if step.inline):
+            continue
+        product = nearest_product(meeting.source, linear.node)
+        runs_across = bias.shape[-1] != 1
+        if product is None or product.columns != runs_across:
+            continue
+        units = linear.shape[0 if product.columns else 1]
+        if units != math.prod(bias.shape):
+            continue  # one value for each example, and so no bias at all
+        wanted = (units, 1) if product.columns else (1, units)
+        return Finding(
+            "bias-along-examples",
+            f"{bias.text} is added along the examples, not along the units",
+            tensor=names.label(bias.node) or None,
+            label="each example gets one unit's bias",
+            operands=_pair(meeting, bias, f"expected {shape_text(wanted)}"),
+            notes=(f"it runs only because there are {units} units and also {units} examples",),
+            help=f"examples are {'columns' if product.columns else 'rows'} here, so create the "
+            f"bias with shape {shape_text(wanted)}",
+        )
+    return None
+
+
+def _elementwise_weights(meeting: Meeting) -> Finding | None:
+    if meeting.kind != "multiply" or len(meeting.result) != 2:
+        return None
+    for weights, inputs in meeting.both_ways:
+        named = names.is_a(names.WEIGHT, weights.node) and names.is_a(names.ACTIVATION, inputs.node)
+        if not named or len(weights.shape) != 2 or weights.array.size == 1:
+            continue
+        if not _can_multiply(meeting, weights, inputs) or not _used_as_a_layer(meeting, weights):
+            continue
+        return Finding(
+            "elementwise-product",
+            f"{weights.text} and {inputs.text} are multiplied element by element",
+            label="a layer needs the matrix product",
+            operands=tuple(side.operand() for side in meeting.sides),
+            notes=("* and np.multiply never add up a unit's inputs",),
+            help="use @ or np.dot",
+        )
+    return None
+
+
+def _can_multiply(meeting: Meeting, weights: Side, inputs: Side) -> bool:
+    """A matrix product exists, and is not this very result, as it is with a single input."""
+    if len(inputs.shape) == 2 and meeting.crosses_vectors:
+        column, row = sorted(meeting.sides, key=lambda side: side.shape[1])
+        if column is meeting.left or column.array.size != row.array.size:
+            return False
+    return any(size > 1 for size in set(weights.shape) & set(inputs.shape))
+
+
+def _used_as_a_layer(meeting: Meeting, weights: Side) -> bool:
+    """Sums of products, masks and the scale of a normalisation are all written with `*` too."""
+    source, node = meeting.source, meeting.node
+    if _is_summed(meeting):
+        return False
+    targets = source.targets(node)
+    if any(names.is_a(names.LINEAR, target) for target in targets):
+        return True
+    numbered = names.NOTATION.fullmatch(names.label(weights.node)) is not None
+    if 1 in weights.shape and not numbered:
+        return False
+    outer = ops.operation(source.parents.get(node, node))
+    if outer and outer.kind == "add" and any(names.is_a(names.BIAS, o) for o in outer.operands):
+        return True
+    returned = isinstance(source.statement(node), ast.Return)
+    strict = numbered and any(names.label(s.node)[:1] in ("A", "X") for s in meeting.sides)
+    return any(names.is_a(names.LAYER_OUTPUT, t) for t in targets) or (returned and strict)
+
+
+def _is_summed(meeting: Meeting) -> bool:
+    source = meeting.source
+    for call in source.by_name.get("sum", ()):
+        nearby = source.function(call) is source.function(meeting.node)
+        if isinstance(call, ast.Call) and nearby and ops.arguments(call):
+            steps = flow(source, ops.arguments(call)[0])
+            # The sum of a whole layer's output, bias and all, is not a unit's weighted sum.
+            biased = any(names.is_a(names.BIAS, step.node) for step in steps)
+            if not biased and any(step.node is meeting.node for step in steps):
+                return True
+    return False
+
+
+def _reshaping_update(meeting: Meeting) -> Finding | None:
+    parameter, step = meeting.sides
+    if meeting.result == parameter.shape or not _is_an_update(meeting):
+        return None
+    grows = math.prod(meeting.result) > parameter.array.size
+    return Finding(
+        "update-changes-shape",
+        f"this update changes {parameter.text} from {shape_text(parameter.shape)} "
+        f"to {shape_text(meeting.result)}",
+        severity="error" if grows else "note",
+        tensor=names.label(parameter.node) or None,
+        label=f"has shape {shape_text(meeting.result)}",
+        operands=_pair(meeting, step, f"expected {shape_text(parameter.shape)}"),
+        help="a gradient has the shape of its parameter; look at the axis and keepdims of the "
+        "sum that made it",
+    )
+
+
+def _is_an_update(meeting: Meeting) -> bool:
+    parameter, step = meeting.sides
+    source = meeting.source
+    if meeting.kind not in ("add", "subtract") or any(
+        map(ops.indexes_with_none, (parameter.node, *(s.node for s in step.flow if s.inline)))
+    ):
+        return False
+    targets = source.targets(meeting.node)
+    stored_back = any(ast.unparse(target) == ast.unparse(parameter.node) for target in targets)
+    rate, gradient = (
+        any(names.is_a(role, s.node) for s in step.flow) for role in (names.RATE, names.GRADIENT)
+    )
+    if not names.is_a(names.PARAMETER, parameter.node):
+        definition = reaching(source, parameter.node)
+        looped = definition is None or definition.value is None
+        return meeting.kind == "subtract" and rate and gradient and (stored_back or looped)
+    kept = stored_back or not targets or any(names.mentions(names.PARAMETER, t) for t in targets)
+    return (rate and gradient) or (kept and (rate or gradient))
+
+
+def _pair(meeting: Meeting, culprit: Side, remark: str) -> tuple[Operand, ...]:
+    return tuple(
+        side.operand(remark, long_axes(side.shape)) if side is culprit else side.operand()
+        for side in meeting.sides
+    )
+
+
+def idle_transpose(text: str, shape: Shape) -> Finding:
+    return Finding(
+        "rank-1-transpose",
+        f"transposing {text} does nothing, because it has one axis",
+        severity="note",
+        label=f"is still {shape_text(shape)}",
+        operands=(Operand(text, shape),),
+        help="for a column use reshape(-1, 1), and for a row reshape(1, -1)",
+    )

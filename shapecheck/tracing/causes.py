@@ -1,0 +1,149 @@
+"""The likely cause of each kind of shape error, in a beginner's words."""
+
+import ast
+import math
+from typing import NamedTuple
+
+from shapecheck.findings import Shape
+from shapecheck.render.text import shape_text
+from shapecheck.tracing import names
+from shapecheck.tracing import operations as ops
+from shapecheck.tracing.lineage import dropped_axis
+from shapecheck.tracing.meeting import broadcast
+from shapecheck.tracing.source import Source
+
+
+class Part(NamedTuple):
+    node: ast.expr
+    text: str
+    shape: Shape
+
+
+class Crash(NamedTuple):
+    source: Source
+    node: ast.AST
+    parts: list[Part]
+    said: str  # NumPy's own message
+
+
+Cause = tuple[str, str, list[tuple[int, ...]]]  # headline, help, each part's clashing axes
+
+# By a phrase of NumPy's message: the headline, and the help.
+_OTHERS = {
+    "reshape": (
+        "{text} has {size} values, which do not fill the new shape",
+        "reshape keeps the number of values. Write -1 for the size that should follow from the "
+        "others, and use .T to swap rows and columns",
+    ),
+    "could not broadcast|shape mismatch": (
+        "the value does not fit the place where it is stored",
+        "both sides of = need the same shape; ravel() turns a column (n, 1) into (n,)",
+    ),
+    "boolean index": (
+        "the mask does not have the shape of {text}",
+        "make the mask from an array of the same shape",
+    ),
+    "input array": (
+        "these arrays cannot be joined",
+        "they need the same number of axes, and the same size on all but the joined one",
+    ),
+    "out of bounds for array|too many indices|tuple index|not enough values": (
+        "{text} has {axes}, and this line expects more",
+        "a sum without keepdims=True, an index or a squeeze may have dropped one. "
+        "reshape(-1, 1) makes a column, and reshape(1, -1) a row",
+    ),
+    "too many values": (
+        "{text} has {axes}, and this line expects fewer",
+        "flatten each example first, as with reshape(m, -1)",
+    ),
+    "": ("NumPy cannot do this with these shapes", "compare them with the shapes that you expect"),
+}
+
+
+def cause(crash: Crash) -> Cause:
+    operation = ops.operation(crash.node)
+    if operation and len(crash.parts) == 2:
+        return _product(*crash.parts) if operation.kind == "matmul" else _elementwise(crash)
+    first = crash.parts[0]
+    headline, advice = next(
+        words
+        for phrases, words in _OTHERS.items()
+        if any(p in crash.said for p in phrases.split("|"))
+    )
+    axes = "1 axis" if len(first.shape) == 1 else f"{len(first.shape)} axes"
+    headline = headline.format(text=first.text, size=math.prod(first.shape), axes=axes)
+    return headline, advice, [()] * len(crash.parts)
+
+
+def _chains(left: Shape, right: Shape) -> bool:
+    return bool(left and right) and left[-1] == right[-min(2, len(right))]
+
+
+def _product(left: Part, right: Part) -> Cause:
+    if not (left.shape and right.shape):
+        return "a matrix product needs two arrays", "use * to multiply by a number", [(), ()]
+    inner = max(len(right.shape) - 2, 0)
+    headline = (
+        f"{left.text} has {left.shape[-1]} columns, but {right.text} has {right.shape[inner]} rows"
+    )
+    cures = [
+        (_chains(left.shape[::-1], right.shape), _turn(left)),
+        (_chains(left.shape, right.shape[::-1]), _turn(right)),
+        (_chains(right.shape, left.shape), "the two change places"),
+        (left.shape == right.shape, "you meant the elementwise product, *"),
+    ]
+    advice = "a matrix product needs (a, b) @ (b, c)"
+    if _chains(left.shape, right.shape):
+        return "these stacks of matrices do not match", "their leading sizes must agree", [(), ()]
+    if fitting := [cure for fits, cure in cures if fits]:
+        advice += f". These would fit if {', or if '.join(fitting)}"
+    else:
+        advice += ". No transpose makes these fit, so check the sizes where they are created"
+    return headline, advice, [(len(left.shape) - 1,), (inner,)]
+
+
+def _turn(part: Part) -> str:
+    if ops.transposed(part.node):
+        return f"{part.text} were not transposed"
+    return f"{part.text} were transposed"
+
+
+def _elementwise(crash: Crash) -> Cause:
+    left, right = crash.parts
+    if result := broadcast(left.shape, right.shape):
+        headline = (
+            f"this would change {left.text} from {shape_text(left.shape)} to {shape_text(result)}"
+        )
+        clashing = [(), tuple(range(len(right.shape)))]
+    else:
+        headline = f"{shape_text(left.shape)} and {shape_text(right.shape)} do not broadcast"
+        clashing = [_clashing(left.shape, right.shape), _clashing(right.shape, left.shape)]
+    return headline, _elementwise_advice(crash, left, right), clashing
+
+
+def _clashing(own: Shape, other: Shape) -> tuple[int, ...]:
+    pairs = enumerate(zip(own[::-1], other[::-1], strict=False))
+    return tuple(
+        sorted(len(own) - 1 - back for back, (a, b) in pairs if a != b and 1 not in (a, b))
+    )
+
+
+def _elementwise_advice(crash: Crash, left: Part, right: Part) -> str:
+    for small, large in ((left, right), (right, left)):
+        if len(small.shape) >= len(large.shape):
+            continue
+        if reduction := dropped_axis(crash.source, small.node):
+            return f"`{crash.source.text(reduction)}` drops an axis: add keepdims=True"
+        if small.shape == large.shape[:1]:
+            return (
+                f"NumPy lines shapes up from the right, so {small.text} acts as a row. "
+                f"As a column, {shape_text((*small.shape, 1))}, it would fit"
+            )
+    operation = ops.operation(crash.node)
+    product = operation and operation.kind == "multiply" and _chains(left.shape, right.shape)
+    weights = any(names.is_a(names.WEIGHT, part.node) for part in (left, right))
+    if product and (weights or left.shape != right.shape[::-1]):
+        return "* multiplies element by element. For the matrix product use @ or np.dot"
+    if left.shape == right.shape[::-1] or broadcast(left.shape, right.shape[::-1]) == left.shape:
+        return f"one of them looks transposed: they would fit if {_turn(right)}"
+    return "lined up from the right, each pair of sizes must be equal, or one of them 1"

@@ -1,0 +1,112 @@
+"""Explain a shape error that NumPy raised, from its traceback and the shapes that were seen."""
+
+import ast
+import re
+import traceback
+from collections.abc import Iterator
+from itertools import islice
+from types import TracebackType
+
+from shapecheck.findings import CheckError, Finding, Operand
+from shapecheck.tracing import operations as ops
+from shapecheck.tracing.causes import Crash, Part, cause
+from shapecheck.tracing.peek import Scene, shape_in
+from shapecheck.tracing.source import position
+from shapecheck.tracing.unit import Unit, unit_of
+
+_ABOUT_SHAPES = re.compile(
+    r"broadcast|not aligned|core dimension|dimensions?\b|reshape|shapes?\b|axis|axes"
+    r"|too many indices|values to unpack|tuple index out of range"
+)
+_ABOUT_VALUES = re.compile(r"index -?\d+ is out of bounds")
+_FALLIBLE = (ast.BinOp, ast.Compare, ast.AugAssign, ast.Call, ast.Subscript, ast.Tuple)
+
+
+def explain(error: BaseException) -> Finding | None:
+    """None unless watched code handed NumPy shapes that it refused."""
+    if not isinstance(error, ValueError | IndexError) or isinstance(error, CheckError):
+        return None
+    entry = _last_outside_numpy(error.__traceback__)
+    unit = unit_of(entry.tb_frame.f_code) if entry else None
+    if entry is None or unit is None or (node := _failing_node(unit, entry)) is None:
+        return None
+    return unit.safely(node, lambda: _describe(unit, Scene(entry.tb_frame), node, error))
+
+
+def attach(error: BaseException, finding: Finding) -> None:
+    """Put the explanation under the traceback. The exception keeps its type and its message."""
+    if (text := f"\n{finding}") not in getattr(error, "__notes__", ()):
+        error.add_note(text)
+
+
+def _last_outside_numpy(entry: TracebackType | None) -> TracebackType | None:
+    last = None
+    while entry:
+        if entry.tb_frame.f_globals.get("__name__", "").partition(".")[0] != "numpy":
+            last = entry
+        entry = entry.tb_next
+    return last
+
+
+def _failing_node(unit: Unit, entry: TracebackType) -> ast.AST | None:
+    at = next(islice(entry.tb_frame.f_code.co_positions(), entry.tb_lasti // 2, None))
+    # A method call over several lines is placed at the method's name, so only its end agrees.
+    ending = [
+        node
+        for node in ast.walk(unit.source.tree)
+        if isinstance(node, _FALLIBLE) and position(node)[1::2] == at[1::2]
+    ]
+    exact = [node for node in ending if position(node) == at]
+    return next(iter(exact or [n for n in ending if isinstance(n, ast.Call)]), None)
+
+
+def _describe(unit: Unit, scene: Scene, node: ast.AST, error: BaseException) -> Finding | None:
+    said = traceback.format_exception_only(error)[0].strip()
+    parts = [part for operand in _operands(unit, node) for part in _parts(unit, scene, operand)]
+    if not parts or not _ABOUT_SHAPES.search(said) or _ABOUT_VALUES.search(said):
+        return None
+    crash = Crash(unit.source, node, parts, said)
+    message, advice, clashing = cause(crash)
+    operands = [
+        Operand(p.text, p.shape, clashing_axes=axes)
+        for p, axes in zip(parts, clashing, strict=True)
+    ]
+    finding = Finding("shape-crash", message, help=advice, operands=tuple(operands), notes=(said,))
+    return None if unit.source.ignores(node, finding.rule) else unit.source.place(finding, node)
+
+
+def _operands(unit: Unit, node: ast.AST) -> Iterator[ast.expr]:
+    assigned = unit.source.parents.get(node)
+    stored = assigned.value if isinstance(assigned, ast.Assign) else None
+    if operation := ops.operation(node):
+        yield from operation.operands
+    elif isinstance(node, ast.Call):
+        for argument in ops.arguments(node):
+            yield from argument.elts if isinstance(argument, ast.Tuple | ast.List) else [argument]
+    elif isinstance(node, ast.Subscript):
+        if stored and isinstance(node.ctx, ast.Store):
+            yield from (node, stored)
+        yield _whose_shape(node.value) or node.value
+        yield from node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+    elif stored and (array := _whose_shape(stored)):
+        yield array
+
+
+def _whose_shape(node: ast.expr) -> ast.expr | None:
+    return node.value if isinstance(node, ast.Attribute) and node.attr == "shape" else None
+
+
+def _parts(unit: Unit, scene: Scene, node: ast.expr) -> Iterator[Part]:
+    """The array that an operand was, or each array of a list."""
+    if node in unit.clashes:
+        shape = unit.clashes[node]
+    elif node in unit.taps:
+        shape = unit.taps[node].shape
+    else:
+        value = scene.value(node)
+        shape = list(map(shape_in, value[:8])) if type(value) in (list, tuple) else shape_in(value)
+    text = unit.source.text(node)
+    if isinstance(shape, list):
+        yield from (Part(node, f"{text}[{i}]", s) for i, s in enumerate(shape) if s is not None)
+    elif shape is not None:
+        yield Part(node, text, shape)

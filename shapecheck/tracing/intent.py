@@ -1,0 +1,141 @@
+"""Signs that a column was crossed with a row on purpose."""
+
+import ast
+
+import numpy as np
+
+from shapecheck.tracing import names
+from shapecheck.tracing import operations as ops
+from shapecheck.tracing.lineage import nearest_product, passed_as, reaching, roots
+from shapecheck.tracing.meeting import Meeting, Side
+
+
+def means_a_table(meeting: Meeting) -> bool:
+    """Plain signs settle it. Weaker ones give way where the names say that it is a network."""
+    if any(sign(meeting) for sign in _PLAIN_SIGNS):
+        return True
+    return not _belongs_to_a_network(meeting) and any(sign(meeting) for sign in _WEAK_SIGNS)
+
+
+def _belongs_to_a_network(meeting: Meeting) -> bool:
+    """Labels meet predictions, or a bias meets a layer's product."""
+    function = meeting.source.function(meeting.node)
+    context = [names.label(target) for target in meeting.source.targets(meeting.node)]
+    in_cost = any(map(names.COST.fullmatch, [*context, function.name if function else ""]))
+    for one, other in meeting.both_ways:
+        if names.mentions(names.LABEL, one.node) and (
+            in_cost or names.mentions(names.PREDICTION, other.node)
+        ):
+            return True
+        if names.is_a(names.BIAS, one.node) and nearest_product(meeting.source, other.node):
+            return True
+    return False
+
+
+def _axis_spelled_out(meeting: Meeting) -> bool:
+    """`a[:, None] - b`, or a reshape on both sides."""
+    inline = [[step.node for step in side.flow if step.inline] for side in meeting.sides]
+    return any(map(ops.indexes_with_none, inline[0] + inline[1])) or all(
+        any(map(ops.adds_axis, nodes)) for nodes in inline
+    )
+
+
+def _array_against_itself(meeting: Meeting) -> bool:
+    """`x - x.T`. A transposed copy under another name is not this."""
+    left, right = (
+        {(ast.unparse(node), flipped) for node, flipped, inline in side.flow if inline}
+        for side in meeting.sides
+    )
+    return any(
+        (text, not flipped) in right and meeting.scene.shape(ast.parse(text, mode="eval").body)
+        for text, flipped in left
+    )
+
+
+def _one_hot(meeting: Meeting) -> bool:
+    """A comparison with the list of classes."""
+    return meeting.kind == "compare" and any(map(_lists_the_classes, meeting.sides))
+
+
+def _lists_the_classes(side: Side) -> bool:
+    nodes = [step.node for step in side.flow]
+    if names.mentions(names.LABEL, side.node) or names.mentions(names.PREDICTION, side.node):
+        nodes = [side.node]
+    made = any(ops.callee(part) in ops.RANGES for node in nodes for part in ast.walk(node))
+    return made or "class" in side.text.lower()
+
+
+def _outer_product(meeting: Meeting) -> bool:
+    """`delta * a.T` for one example, or any such product that is stored as a gradient."""
+    if meeting.kind != "multiply":
+        return False
+    if any(names.is_a(names.GRADIENT, t) for t in meeting.source.targets(meeting.node)):
+        return any(
+            ops.transposed(step.node) for side in meeting.sides for step in side.flow
+        ) or any(names.mentions(names.ACTIVATION, side.node) for side in meeting.sides)
+    return False
+
+
+def _product_with_a_transpose(meeting: Meeting) -> bool:
+    return (
+        meeting.kind == "multiply"
+        and all(len(side.shape) == 2 for side in meeting.sides)
+        and any(ops.transposed(s.node) for side in meeting.sides for s in side.flow if s.inline)
+    )
+
+
+def _axis_added_earlier(meeting: Meeting) -> bool:
+    """Indexing with None leaves a stride of 0, even when it happened in another file."""
+    if any(0 in side.array.strides for side in meeting.sides):
+        return True
+    steps = [side.flow for side in meeting.sides]
+    return any(
+        ops.indexes_with_none(step.node) or (step.inline and ops.adds_axis(step.node))
+        for step in steps[0] + steps[1]
+    ) or all(any(ops.adds_axis(step.node) for step in side) for side in steps)
+
+
+def _axis_added_by_a_caller(meeting: Meeting) -> bool:
+    return any(
+        ops.indexes_with_none(passed)
+        for side in meeting.sides
+        for step in side.flow
+        for passed in passed_as(meeting.source, step.node)
+    )
+
+
+def _views_of_one_array(meeting: Meeting) -> bool:
+    left, right = (roots(meeting.source, side.node) for side in meeting.sides)
+    return any((text, at, not flipped) in right for text, at, flipped in left) or bool(
+        np.may_share_memory(meeting.left.array, meeting.right.array)
+    )
+
+
+def _two_reductions(meeting: Meeting) -> bool:
+    """Row totals against column totals, as in squared distances or expected counts."""
+    kinds = ops.REDUCTIONS | {"einsum", "diag", "diagonal"}
+    return all(any(ops.callee(step.node) in kinds for step in side.flow) for side in meeting.sides)
+
+
+def _grid(meeting: Meeting) -> bool:
+    """Coordinates from `np.ogrid` and its kind, or a range that is written in place."""
+    for side in meeting.sides:
+        for node, _, inline in side.flow:
+            made = (definition := reaching(meeting.source, node)) and definition.statement
+            if inline and ops.callee(node) in ops.RANGES:
+                return True
+            if made and any(names.label(part) in ops.GRIDS for part in ast.walk(made)):
+                return True
+    return False
+
+
+_PLAIN_SIGNS = (_axis_spelled_out, _array_against_itself, _one_hot, _outer_product)
+_WEAK_SIGNS = (
+    lambda meeting: meeting.has_made_tables,
+    _product_with_a_transpose,
+    _axis_added_earlier,
+    _axis_added_by_a_caller,
+    _views_of_one_array,
+    _two_reductions,
+    _grid,
+)

@@ -1,0 +1,52 @@
+"""Watch some functions for a while, in silence, for a caller that wants to point at lines."""
+
+import ast
+import linecache
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from types import FunctionType
+
+from shapecheck.tracing.recompile import instrumented
+from shapecheck.tracing.recorder import Assignment, Recorder
+from shapecheck.tracing.rewrite import Rewriter
+from shapecheck.tracing.source import Source
+from shapecheck.tracing.unit import Unit
+
+MOST_ASSIGNMENTS = 100_000
+
+
+@contextmanager
+def observing(
+    functions: Iterable[tuple[FunctionType, ast.FunctionDef]], *, values: bool = False
+) -> Iterator[Recorder]:
+    """Run instrumented code in place of each function's own, until the block ends.
+
+    The recorder's `findings` are the silent bugs, and the explanation of any shape error that
+    left one of the functions. Its `trace` lists the first 100,000 assignments and returns, with
+    a copy of each array or number if `values` is set.
+    """
+
+    def note(assignment: Assignment) -> None:
+        if len(recorder.trace) < MOST_ASSIGNMENTS:
+            recorder.trace.append(assignment)
+
+    recorder = Recorder(on_assignment=note, keeps_values=values)
+    by_file = defaultdict(list)
+    for function, tree in functions:
+        by_file[function.__code__.co_filename].append((function, tree))
+    originals = {function: function.__code__ for pairs in by_file.values() for function, _ in pairs}
+    try:
+        for filename, pairs in by_file.items():
+            module = ast.Module([tree for _, tree in pairs], [])
+            source = Source(module, linecache.getlines(filename), filename)
+            rewriter = Rewriter(Unit(source, recorder), exits=True)
+            for function, tree in pairs:
+                if code := instrumented(originals[function], tree, rewriter):
+                    function.__code__ = code
+                else:
+                    recorder.unwatched(function.__qualname__, "its source does not match its code")
+        yield recorder
+    finally:
+        for function, original in originals.items():
+            function.__code__ = original

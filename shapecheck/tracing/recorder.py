@@ -1,0 +1,73 @@
+"""Collects what the watched code shows, and passes each new thing on."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from shapecheck.findings import Check, Finding, Report, Shape, ShapeError
+from shapecheck.render.terminal import show
+from shapecheck.render.text import finding_lines, shape_text
+
+__tracebackhide__ = True
+
+
+class Assignment(NamedTuple):
+    """One value that a line stored or returned."""
+
+    filename: str
+    line: int
+    target: str  # its source text with any computed key filled in, or "return"
+    shape: Shape | None  # None for a value that is neither an array nor a number
+    value: Any = None  # a copy, where the recorder keeps values
+
+
+@dataclass(eq=False)
+class Recorder:
+    on_finding: Callable[[Finding], object] | None = None
+    on_assignment: Callable[[Assignment], object] | None = None  # None leaves the trace out
+    strict: bool = False
+    keeps_values: bool = False
+    findings: list[Finding] = field(default_factory=list)
+    trace: list[Assignment] = field(default_factory=list)
+    # Wrong shapes that have been reported. What follows from them is an echo.
+    known_wrong: set[Shape] = field(default_factory=set)
+    files: int = 0
+
+    def add(self, finding: Finding) -> None:
+        self.findings.append(finding)
+        if self.strict and finding.severity == "error":
+            raise ShapeError(Report(finding.function or finding.file or "", findings=(finding,)))
+        if self.on_finding:
+            self.on_finding(finding)
+
+    def unwatched(self, what: str, reason: str) -> None:
+        self.add(Finding("unwatched", f"{what} runs unwatched: {reason}", severity="note"))
+
+    def check(self) -> Check:
+        name = "shapes while it ran"
+        if any(finding.severity == "error" for finding in self.findings):
+            return Check(name, "fail")
+        if any(finding.rule == "internal-error" for finding in self.findings):
+            return Check(name, "unchecked", "shapecheck itself failed on some lines")
+        if not self.files:
+            return Check(name, "unchecked", "none of your own code was watched")
+        return Check(name, "pass")
+
+
+def print_finding(finding: Finding) -> None:
+    if sys.stderr is not None and not sys.stderr.closed:
+        show([*finding_lines(finding), []], sys.stderr)
+
+
+def trace_printer() -> Callable[[Assignment], None]:
+    """Prints an array when its line first gives it that shape, so that a loop prints once."""
+    printed: set[tuple[object, ...]] = set()
+
+    def print_assignment(step: Assignment) -> None:
+        if step.shape is not None and step[:4] not in printed:
+            printed.add(step[:4])
+            text = f"{step.filename}, line {step.line}: {step.target} {shape_text(step.shape)}"
+            show([[("trace: ", "dim"), (text, "")]], sys.stderr)
+
+    return print_assignment

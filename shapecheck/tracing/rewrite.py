@@ -1,0 +1,195 @@
+"""The one instrumenter: a copy of a syntax tree, in which operands pass through sites.
+
+A site is written as a placeholder string, and `link` puts the object itself among the code's
+constants. So no name is added to any namespace, and the result cannot be saved as bytecode.
+"""
+
+import ast
+import copy
+from types import CodeType
+from typing import Any, TypeVar, cast
+
+from shapecheck.tracing import names, sites
+from shapecheck.tracing import operations as ops
+from shapecheck.tracing.source import Function, definitions_in, position
+from shapecheck.tracing.unit import Unit
+
+_Node = TypeVar("_Node", bound=ast.AST)
+# Compilers that read a function's bytecode, and would not understand ours.
+_COMPILERS = {"jit", "njit", "guvectorize", "vectorize", "stencil", "cfunc", "jitclass", "script"}
+# Hints and patterns are not ordinary expressions.
+_UNTOUCHED = {"annotation", "returns", "type_params", "pattern"}
+_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+
+
+class Rewriter:
+    def __init__(self, unit: Unit, *, exits: bool = False, asserts: bool = True) -> None:
+        self.unit = unit
+        self.exits = exits  # functions tell of the exceptions that leave them
+        self.asserts = asserts  # False where pytest is going to take them apart
+        self.sites: dict[str, object] = {}
+        self._in_comprehension = False
+        self._compiled = {
+            names.label(call.args[0])
+            for call in ast.walk(unit.source.tree)
+            if isinstance(call, ast.Call) and call.args and _is_compiler(call.func)
+        }
+
+    def rewrite(self, tree: _Node) -> _Node:
+        return ast.fix_missing_locations(self._copy(tree))
+
+    def link(self, code: CodeType) -> CodeType:
+        """The unit goes last among the constants, where a traceback can find it."""
+        constants = [
+            self.link(c) if type(c) is CodeType else self.sites.get(c, c) if type(c) is str else c
+            for c in code.co_consts
+        ]
+        return code.replace(co_consts=(*constants, self.unit))
+
+    def _copy(self, old: _Node) -> _Node:
+        if self._is_left_alone(old):
+            return copy.deepcopy(old)
+        outside = self._in_comprehension
+        self._in_comprehension |= isinstance(old, _COMPREHENSIONS)
+        new = copy.copy(old)
+        for field, value in ast.iter_fields(old):
+            if field in _UNTOUCHED:
+                setattr(new, field, copy.deepcopy(value))
+            elif isinstance(value, ast.AST):
+                setattr(new, field, self._copy(value))
+            elif isinstance(value, list):
+                setattr(new, field, [made for item in value for made in self._copies(item)])
+        self._instrument(old, new)
+        self._in_comprehension = outside
+        if isinstance(old, ast.Dict) and _has_notation_keys(old):
+            site = sites.Stored(self.unit, old)
+            return cast(_Node, self._call(site, "keep", old, cast(ast.Dict, new)))
+        return new
+
+    def _copies(self, old: Any) -> list[Any]:
+        if not isinstance(old, ast.AST):
+            return [old]
+        made: list[Any] = [self._copy(old)]
+        if isinstance(old, ast.AugAssign) and self.unit.recorder.on_assignment:
+            # As a test, not an expression statement, which a notebook might display.
+            told = self._call(sites.Traced(self.unit, old), "tell", old)
+            made.append(ast.copy_location(ast.If(told, [ast.Pass()], []), old))
+        return made
+
+    def _is_left_alone(self, node: ast.AST) -> bool:
+        if isinstance(node, Function | ast.ClassDef):
+            return node.name in self._compiled or any(map(_is_compiler, node.decorator_list))
+        return (isinstance(node, ast.Assert) and not self.asserts) or type(
+            node
+        ).__name__ == "TypeAlias"
+
+    def _instrument(self, old: Any, new: Any) -> None:
+        operation = ops.operation(old)
+        if operation and operation.kind != "matmul":
+            if sum(not ops.is_plain_value(operand) for operand in operation.operands) > 1:
+                self._elementwise(old, new, operation)
+        elif isinstance(getattr(old, "ctx", None), ast.Store | ast.Del):
+            return
+        elif inner := ops.transposed(old):
+            self._replace(old, new, inner, sites.Transpose(self.unit, old))
+        elif operation or ops.callee(old) in ops.FUSSY:
+            for operand in operation.operands if operation else ops.arguments(old):
+                self._tap(old, new, operand)
+        elif isinstance(old, ast.Assign | ast.AnnAssign | ast.Return) and old.value:
+            self._assignment(old, new)
+        elif isinstance(old, Function):
+            self._function(old, new)
+
+    def _elementwise(self, old: Any, new: Any, operation: ops.Operation) -> None:
+        site = sites.Elementwise(self.unit, old, operation)
+        if isinstance(old, ast.Call):
+            count = len(operation.operands)
+            passed = self._call(site, "all", old, *new.args[:count])
+            new.args[:count] = [ast.Starred(passed, ast.Load())]
+        elif isinstance(old, ast.AugAssign) and isinstance(old.target, ast.Name):
+            again = ast.copy_location(ast.Name(old.target.id, ast.Load()), old.target)
+            new.value = self._call(site, "right", old, again, new.value)
+        elif isinstance(old, ast.AugAssign):
+            new.value = self._call(site, "keep", old, new.value)
+        elif isinstance(old, ast.Compare):
+            new.left, new.comparators[0] = self._both(site, new.left, new.comparators[0])
+        else:
+            new.left, new.right = self._both(site, new.left, new.right)
+
+    def _both(self, site: sites.Site, left: Any, right: Any) -> tuple[ast.expr, ast.expr]:
+        """Reading a variable twice is harmless. Anything else is evaluated once, in order."""
+        at = site.node
+        if isinstance(left, ast.Name):
+            return left, self._call(site, "right", at, copy.copy(left), right)
+        if isinstance(right, ast.Name):
+            return self._call(site, "left", at, left, copy.copy(right)), right
+        return self._call(site, "hold", at, left, right), self._call(site, "take", at)
+
+    def _tap(self, old: ast.AST, new: ast.AST, operand: ast.expr) -> None:
+        """A variable needs no tap: after a crash it can be read from the frame."""
+        if isinstance(operand, ast.Tuple | ast.List):
+            for item in operand.elts:
+                self._tap(old, new, item)
+            return
+        readable = isinstance(ops.transposed(operand) or operand, ast.Name)
+        readable &= not isinstance(operand, ast.Call) and not self._in_comprehension
+        unfit = isinstance(operand, ast.Starred) or isinstance(
+            getattr(operand, "ctx", 0), ast.Store
+        )
+        if not (readable or unfit or ops.is_plain_value(operand)):
+            self._replace(old, new, operand, sites.Tap(self.unit, operand))
+
+    def _replace(self, old: ast.AST, new: ast.AST, wanted: ast.expr, site: sites.Site) -> None:
+        """Pass the copy of `wanted`, which lies at most two levels down, through `site`."""
+        for field, before in ast.iter_fields(old):
+            after = getattr(new, field)
+            if before is wanted:
+                setattr(new, field, self._call(site, "keep", wanted, after))
+            elif isinstance(before, ast.Attribute) and field == "func":
+                self._replace(before, after, wanted, site)
+            elif isinstance(before, list):
+                for index, item in enumerate(before):
+                    if item is wanted:
+                        after[index] = self._call(site, "keep", wanted, after[index])
+                    elif isinstance(item, ast.Tuple | ast.List):
+                        self._replace(item, after[index], wanted, site)
+            elif isinstance(before, ast.Tuple | ast.List):
+                self._replace(before, after, wanted, site)
+
+    def _assignment(self, old: Any, new: Any) -> None:
+        targets = [definition.target for definition in definitions_in(old)]
+        into_array = any(
+            isinstance(t, ast.Subscript) and not names.key_text(t.slice) for t in targets
+        )
+        if into_array and not isinstance(old.value, ast.Tuple | ast.List):
+            self._tap(old, new, old.value)
+        if any(map(names.is_notation, targets)) and not ops.is_plain_value(old.value):
+            new.value = self._call(sites.Stored(self.unit, old), "keep", old.value, new.value)
+        if self.unit.recorder.on_assignment:
+            new.value = self._call(sites.Traced(self.unit, old), "keep", old.value, new.value)
+
+    def _function(self, old: Function, new: Function) -> None:
+        first = int(ast.get_docstring(old, clean=False) is not None)
+        if self.exits and (body := new.body[first:]):
+            told = ast.Expr(self._call(sites.Exit(self.unit, old), "tell", body[0]))
+            handler = ast.ExceptHandler(None, None, [told, ast.Raise()])
+            new.body[first:] = [ast.copy_location(ast.Try(body, [handler], [], []), body[0])]
+
+    def _call(self, site: object, method: str, at: ast.AST, *arguments: ast.expr) -> ast.Call:
+        key = f"\0site {id(site)}"
+        self.sites[key] = site
+        function = ast.Attribute(ast.Constant(key), method, ast.Load())
+        # On one line, because a method call over several is placed at its last.
+        line, last, left, right = position(at)
+        call = ast.Call(function, list(arguments), [], lineno=line, col_offset=left)
+        call.end_lineno, call.end_col_offset = line, right if last == line else left
+        return call
+
+
+def _has_notation_keys(node: ast.Dict) -> bool:
+    return any(names.NOTATION.fullmatch(names.key_text(key)) for key in node.keys)
+
+
+def _is_compiler(node: ast.expr) -> bool:
+    function = node.func if isinstance(node, ast.Call) else node
+    return names.label(function) in _COMPILERS and not ops.dotted(function).startswith("np.")
