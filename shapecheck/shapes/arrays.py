@@ -43,10 +43,9 @@ class ArrayHint:
         if self.dtypes is None:
             return True
         names = dtype_names(dtype)
-        return any(name in self.dtypes for name in names) or any(
-            allowed.match(name)
+        return names[0] in self.dtypes or any(
+            allowed.match(name) if isinstance(allowed, re.Pattern) else allowed == name
             for allowed in self.dtypes
-            if isinstance(allowed, re.Pattern)
             for name in names
         )
 

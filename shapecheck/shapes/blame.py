@@ -14,7 +14,7 @@ from shapecheck.shapes.spec import Spec
 _MOST_WEIGHED = 40
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Seen:
     """An array's shape beside its spec."""
 

@@ -1,6 +1,7 @@
 """The one rule for whether shapes fit their specs. The result never depends on their order."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
@@ -19,8 +20,13 @@ class Demand(NamedTuple):
     axis: Axis
 
 
-def demands(spec: Spec) -> Iterator[Demand]:
+@lru_cache(maxsize=4096)
+def demands(spec: Spec) -> tuple[Demand, ...]:
     """What a spec asks of a shape. Both `bind` and the generated guards are made from this."""
+    return tuple(_demands(spec))
+
+
+def _demands(spec: Spec) -> Iterator[Demand]:
     for position, axis in enumerate(spec.axes):
         from_end = position - len(spec.axes)
         place = position if spec.variadic is None or position < spec.variadic else from_end
