@@ -14,10 +14,9 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.gradients_networks import BUGS, SETTINGS, Network, Setting
 from benchmarks.gradients_peers import PEERS, accepts
 from benchmarks.harness import Figure, race, show
-from shapecheck import Report, check_gradients
+from tests.support.gradient_networks import BUGS, SETTINGS, Network, Setting, check, is_named
 
 # A seed also draws the widths, m and the data. The check was developed on seeds below this one.
 FIRST_SEED = 100_000
@@ -40,20 +39,6 @@ def buggy_cases(seeds: int) -> Cases:
     for offset, bug in enumerate(BUGS):
         for seed in range(FIRST_SEED, FIRST_SEED + seeds):
             yield Network(settings[(seed + offset) % len(settings)], seed, bug), seed
-
-
-def check(network: Network, seed: int = 0) -> Report:
-    return check_gradients(network.cost, network.gradient, network.parameters, seed=seed)
-
-
-def is_named(network: Network, report: Report) -> bool:
-    """Exactly one finding, of the right kind; or, for a bug of no kind, at the right layer."""
-    rules = tuple(finding.rule for finding in report.errors)
-    if rules != BUGS[network.bug].rules:
-        return False
-    return (
-        rules != ("wrong-gradient",) or f"layer {network.entry_layer}" in report.errors[0].message
-    )
 
 
 def _accuracy(full: bool) -> Iterator[Figure]:

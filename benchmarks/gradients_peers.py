@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.gradients_networks import Array, Network
+from tests.support.gradient_networks import Array, Network
 
 Verdict = Callable[[], bool]  # True accepts the gradient
 

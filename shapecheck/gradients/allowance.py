@@ -7,12 +7,11 @@ Otherwise we allow as much as a constant of that size can cause.
 
 import math
 
-from shapecheck.gradients.guards import LARGEST_EPSILON, Guards
+from shapecheck.gradients.guards import LARGEST_EPSILON, SATURATED, Guards
 from shapecheck.gradients.slopes import Point, Probe, measure
 
 _ALWAYS = 2e-5  # the relative error that a float32 constant inside float64 code can cause
 _SLIGHT = 2e-3  # the most that we put down to an epsilon and still call agreement
-_SATURATED = 1e-6  # a log's argument below this may have been clipped, or rounded
 
 
 class Allowance:
@@ -31,9 +30,12 @@ class Allowance:
 
     def review(self, probes: list[Probe], indices: list[int]) -> list[Probe]:
         """The probes of one point, with "differs" changed where a guard explains it."""
-        closest = min((p for p in probes if p.outcome == "differs"), key=lambda p: p.error)
-        smallest = self._guards.smallest_log_argument(closest.point)
-        if not self.shift and (exact := self._without_epsilon(closest, smallest)):
+        wrong = sorted((p for p in probes if p.outcome == "differs"), key=lambda p: p.error)
+        smallest = self._guards.smallest_log_argument(wrong[0].point)
+        # The nearest tensor may have a small mistake of its own, which spoils the proof.
+        trials = [wrong[0], *(probe for probe in wrong[1:3] if probe.error < _SLIGHT)]
+        attempts = (self._without_epsilon(probe, smallest) for probe in trials)
+        if not self.shift and (exact := next(filter(None, attempts), None)):
             probes = [measure(exact, probe.span, probe.direction) for probe in probes]
         # One tensor can agree by luck. Two show that the epsilon is truly out of the way.
         is_removed = sum(probe.outcome == "agrees" for probe in probes) > 1
@@ -44,8 +46,16 @@ class Allowance:
             for probe, index in zip(probes, indices, strict=True)
         ]
 
+    def review_undecided(self, probes: list[Probe]) -> list[Probe]:
+        """Where every example is clipped, the cost is as flat as a rounded one."""
+        smallest = self._guards.smallest_log_argument(probes[0].point)
+        if not smallest < SATURATED:
+            return probes
+        self.saturation = smallest
+        return [p._replace(outcome="saturated") if p.outcome != "agrees" else p for p in probes]
+
     def _judged(self, probe: Probe, index: int, smallest: float, is_removed: bool) -> Probe:
-        if smallest < _SATURATED:
+        if smallest < SATURATED:
             self.saturation = smallest
             return probe._replace(outcome="saturated")
         reach = 100 + 10 / smallest  # the relative error that an epsilon of 1 would cause

@@ -122,7 +122,8 @@ def _report(
     findings = list(obstacles.epsilon_notes(survey, mistakes))
     if options.diagnose:
         findings += _findings(survey, faults, rows, names)
-    report = Report("", tuple(checks), tuple(findings), gradients=tuple(rows))
+    found = verdicts.passed_elsewhere(survey, rows)
+    report = Report("", tuple(checks), tuple(findings), found, gradients=tuple(rows))
     return report if math.isfinite(survey.given.cost) else obstacles.with_nan_cost(report, survey)
 
 

@@ -10,7 +10,6 @@ import numpy as np
 from shapecheck.gradients.closures import reachable
 from shapecheck.gradients.problem import Problem
 
-
 _LEEWAY = 3e-3  # an epsilon in the cost blurs a factor by up to this share
 
 

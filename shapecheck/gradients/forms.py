@@ -1,7 +1,7 @@
 """The other two ways to hand over a gradient, each turned into a cost and its gradient."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -57,7 +57,7 @@ class Block:
             names += [f"input{place}" for place in range(len(names), len(values))]
             inputs = dict(zip(names, values, strict=False))
         self.inputs: dict[str, Any] = dict(inputs)
-        self._wants = len(_argument_names(backward, required=True))
+        self._backward_names = _argument_names(backward, required=True)
         self._upstream: Vector = np.zeros(0)
         self.functions = Functions(self._cost, self._gradient, forward, backward)
 
@@ -78,13 +78,25 @@ class Block:
 
     def _gradient(self, inputs: dict[str, Any]) -> Any:
         _, caches = self._run(inputs)
-        extra = caches or tuple(inputs.values())[: max(self._wants - 1, 0)]
-        result = self._backward(self._upstream.copy(), *extra)
+        # What the caches leave open comes from the inputs: by name, as `activation`, or in order.
+        wanted = self._backward_names[1 + len(caches) :]
+        spare = iter(inputs.values())
+        extra = [inputs[name] if name in inputs else next(spare, None) for name in wanted]
+        result = self._backward(self._upstream.copy(), *caches, *extra)
         if isinstance(result, Mapping) and not any(isinstance(v, Mapping) for v in inputs.values()):
             return result
         values = result if isinstance(result, tuple | list) else (result,)
-        learnable = [name for name, value in inputs.items() if not isinstance(value, str | None)]
-        return dict(zip(learnable, values, strict=False))
+        return dict(zip(_owners(values, inputs), values, strict=False))
+
+
+def _owners(gradients: Sequence[Any], inputs: dict[str, Any]) -> list[str]:
+    """The input that each gradient belongs to: by shape where that is certain, else in order."""
+    arrays = {name: value for name, value in inputs.items() if isinstance(value, np.ndarray)}
+    by_shape = {array.shape: name for name, array in arrays.items()}
+    shapes = [getattr(gradient, "shape", None) for gradient in gradients]
+    if len(by_shape) == len(arrays) and len(by_shape.keys() & shapes) == len(shapes):
+        return [by_shape[gradient.shape] for gradient in gradients]
+    return [name for name, value in inputs.items() if not isinstance(value, str | None)]
 
 
 def _shared_by_examples(block: Block, axis: int) -> list[int]:

@@ -10,12 +10,14 @@ from typing import Any
 
 import numpy as np
 
+from shapecheck.gradients.layout import Vector
 from shapecheck.gradients.problem import CallError
 from shapecheck.gradients.slopes import Point
 
 _LARGEST_CONSTANT = 1.01e-3
 _LARGEST_UNNAMED = 1.01e-5  # a larger constant may be a rate, unless its name says epsilon
 LARGEST_EPSILON = 1.01e-4
+SATURATED = 1e-6  # a log's argument below this may have been clipped, or rounded
 _LOGS = (np.log, math.log)
 _OWN_PACKAGES = ("shapecheck", "numpy", "random", "contextlib")
 
@@ -86,22 +88,30 @@ class Guards:
         place = (point.problem, point.sampler, point.flat, point.draw)
         return Point(*place, cost, point.gradient, point.fresh, point.cautious, setting)
 
-    def smallest_log_argument(self, point: Point) -> float:
-        """Infinite where the cost takes no log."""
-        seen = [math.inf]
+    def _log_arguments(self, flat: Vector, draw: int) -> Vector:
+        seen: list[Any] = [np.zeros(0)]
 
         def record(x: Any) -> Any:
-            seen.append(float(np.min(x, initial=math.inf)))
+            seen.append(np.array(x, dtype=np.float64).ravel())
             return x
 
-        def look() -> None:
-            with self._logs_through(record):
-                point.problem.cost_or_nan(point.flat.copy(), point.draw)
+        with self._logs_through(record):
+            self._point.problem.cost_or_nan(flat.copy(), draw)
+        return np.concatenate(seen)
 
-        look()
-        if len(seen) == 1 and self.constants and len(self._homes) > len(_LOGS):
-            look()
-        return min(seen)
+    def smallest_log_argument(self, point: Point) -> float:
+        """Infinite where the cost takes no log of anything that the parameters move."""
+        values = self._log_arguments(point.flat, point.draw)
+        if not values.size and self.constants and len(self._homes) > len(_LOGS):
+            values = self._log_arguments(point.flat, point.draw)
+        if values.min(initial=math.inf) < SATURATED:
+            # The log of a label, as in Y * log(Y + 1e-12), is as small everywhere.
+            is_fixed = np.ones(values.size, dtype=bool)
+            for flat in (np.full(point.flat.size, 2 * SATURATED), self._point.flat):
+                others = self._log_arguments(flat, point.draw)
+                is_fixed &= others.size == values.size and others == values
+            values = values[~is_fixed]
+        return float(values.min(initial=math.inf))
 
     @property
     def likely(self) -> list[float]:

@@ -103,7 +103,7 @@ def _unused(case: _Case) -> Mistake | None:
 
 
 def _factor(case: _Case) -> Mistake | None:
-    weights = case.fit(0.0, case.claims)
+    weights = None if _unused(case) else case.fit(0.0, case.claims)
     return Mistake("factor", factor=1 / weights[0]) if weights and weights[0] else None
 
 
@@ -162,7 +162,10 @@ def _factor_beside_l2(case: _Case) -> Mistake | None:
     if case.tensor.size <= 3:
         return None
     case.extend(_PROBES + 1)
-    weights = case.fit(0.0, case.claims, case.along(lambda g, x: x))
+    penalties = case.along(lambda g, x: x)
+    if case.fit(0.0, penalties):
+        return None  # the cost has no other part
+    weights = case.fit(0.0, case.claims, penalties)
     if weights and weights[0] and abs(weights[0] - 1) > _LOOSE:
         return Mistake("factor", 1 / weights[0], weights[1], "apart from an L2 term")
     return None
@@ -179,7 +182,7 @@ def explain(tensor: Tensor, probes: Sequence[Probe], thorough: bool) -> Mistake:
     wrong = [probe for probe in probes if probe.outcome == "differs"]
     case = _Case(tensor, wrong)
     case.leeway = _EXACT
-    exact = _first(case, _l2, _unused, _factor, _transposed)
+    exact = _first(case, _factor, _l2, _unused, _transposed)
     if exact or not thorough:
         return exact or UNEXPLAINED
     # The given point may be saturated, which blurs a fit. A single element needs every point.

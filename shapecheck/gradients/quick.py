@@ -1,6 +1,7 @@
 """The first stage: one direction through all tensors at once. It can only say "all right"."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,45 +18,52 @@ _RESOLVED = 3e-7  # the relative error that must have been visible in each tenso
 _STEEP = 2.0  # a mean influence above this suggests unscaled data
 
 
+class _Comparison(NamedTuple):
+    gap: float  # between the change in the cost and the change that the gradient claims
+    allowed: float
+    midpoint: float  # of the costs on the two sides
+
+    @property
+    def agrees(self) -> bool:
+        return self.gap <= self.allowed < math.inf
+
+
 class _Trial:
     """The gradient at one point, and whether the cost bears it out."""
 
     def __init__(self, problem: Problem, flat: Vector) -> None:
         self._problem, self.flat = problem, flat
-        self.gradient = problem.gradient(flat.copy())
+        self.gradient = gradient = problem.gradient(flat.copy())
         self._scales = problem.layout.scales(flat)
         # How much the cost changes when a tensor changes by its own size.
-        self._influence = problem.layout.norms(self.gradient.flat) * self._scales
-        self.mean_influence = float(self._influence.sum()) / len(self._influence)
-        self.is_sound = math.isfinite(self.mean_influence) and not (
-            self.gradient.missing or self.gradient.misshapen
-        )
-
-    def errors(self, sampler: Sampler, resolved: float = math.inf) -> list[float] | None:
-        """A bound on each tensor's error, or None unless all agree to within `resolved`."""
-        layout, target = self._problem.layout, _STEP * self.mean_influence
-        if not self.is_sound or not target:
-            return None
+        influence = problem.layout.norms(gradient.flat) * self._scales
+        self.mean_influence = float(influence.sum()) / len(influence)
+        self._target = _STEP * self.mean_influence
+        self.is_sound = 0 < self._target < math.inf and not (gradient.missing or gradient.misshapen)
         # A tensor with a small gradient takes a longer step, so that each counts alike.
-        steps = np.minimum(target / self._influence, _LONGEST_STEP)
-        signals = steps * self._influence
-        move = sampler.direction(layout.size)
-        np.copysign(move, self.flat, out=move)  # so that a missing L2 term cannot cancel out
-        for tensor, length in zip(layout.tensors, (steps * self._scales).tolist(), strict=True):
-            move[tensor.span] *= length
-        gap, allowed = self._gap(move, target)
-        if allowed < gap < 0.05 * target:  # perhaps a ReLU switched within the step
-            move /= 16
-            gap, allowed = (16 * value for value in self._gap(move, target / 16))
-        if not gap <= allowed < math.inf or allowed / signals.min() > resolved:
-            return None
-        errors: list[float] = (gap / signals).tolist()
-        return errors
+        self._steps = np.minimum(self._target / influence, _LONGEST_STEP)
+        self.signals = self._steps * influence
 
-    def _gap(self, move: Vector, target: float) -> tuple[float, float]:
+    def move(self, sampler: Sampler) -> Vector:
+        layout = self._problem.layout
+        move = sampler.direction(layout.size)
+        lengths = (self._steps * self._scales).tolist()
+        for tensor, length in zip(layout.tensors, lengths, strict=True):
+            move[tensor.span] *= length
+        return move
+
+    def compare(self, move: Vector, share: float = 1.0) -> _Comparison:
+        move = move if share == 1 else share * move
         above, below = self._problem.cost(self.flat + move), self._problem.cost(self.flat - move)
-        gap = abs((above - below) / 2 - float(self.gradient.flat.dot(move)))
-        return gap, _TOLERANCE * target + ROUNDING * abs(above)
+        gap = abs((above - below) / 2 - float(self.gradient.flat.dot(move))) / share
+        allowed = _TOLERANCE * self._target + ROUNDING * abs(above) / share
+        return _Comparison(gap, allowed, (above + below) / 2)
+
+    def compare_twice(self, move: Vector) -> _Comparison:
+        """A small gap may be a ReLU that switched within the step, so a shorter one follows."""
+        first = self.compare(move)
+        is_small = first.allowed < first.gap < 0.05 * self._target
+        return self.compare(move, 1 / 16) if is_small else first
 
 
 def _fresh_trial(problem: Problem, sampler: Sampler) -> _Trial:
@@ -68,24 +76,43 @@ def _fresh_trial(problem: Problem, sampler: Sampler) -> _Trial:
 
 def _agrees_at_given(problem: Problem, sampler: Sampler) -> bool:
     trial = _Trial(problem, problem.layout.given)
-    if trial.errors(sampler):
-        return True
-    # Zero biases put a ReLU exactly on its kink, for any example that the layer before ignores.
-    may_be_kink = trial.is_sound and not trial.flat.all()
-    return may_be_kink and bool(_Trial(problem, sampler.neighbour(trial.flat)).errors(sampler))
+    if not trial.is_sound:
+        return False
+    move, given = trial.move(sampler), trial.flat
+    first = trial.compare_twice(move) if given.all() else trial.compare(move)
+    if first.agrees or given.all():
+        return first.agrees and math.isfinite(_last_cost(problem))
+    # A zero bias puts a ReLU exactly on its kink, for any example that the layer before ignores.
+    # Then the zeros are left to the fresh point, provided that the cost really bends here.
+    if not trial.compare_twice(move * (given != 0)).agrees:
+        return False
+    return first.gap / 100 < abs(first.midpoint - _last_cost(problem)) < math.inf
+
+
+def _last_cost(problem: Problem) -> float:
+    """Called last, so that a model which keeps its argument ends as it began."""
+    return problem.cost(problem.layout.given.copy())
 
 
 def quick_pass(
     problem: Problem, sampler: Sampler, fresh_points: bool
 ) -> tuple[Gradient, list[float]] | None:
-    """The gradient and each tensor's error if all agree beyond doubt, and otherwise None."""
-    given = problem.layout.given
+    """The gradient and a bound on each tensor's error if all agree beyond doubt, or else None."""
     try:
+        given = problem.layout.given
         trial = _fresh_trial(problem, sampler) if fresh_points else _Trial(problem, given)
-        errors = trial.errors(sampler, _RESOLVED)
-        if not errors or (fresh_points and not _agrees_at_given(problem, sampler)):
+        if not trial.is_sound:
             return None
-        # This call comes last, so that a model which keeps its argument ends as it began.
-        return (trial.gradient, errors) if math.isfinite(problem.cost(given.copy())) else None
+        # With the parameters' own signs, a missing L2 term cannot cancel out.
+        result = trial.compare_twice(np.copysign(trial.move(sampler), trial.flat))
+        if not result.agrees or result.allowed > _RESOLVED * trial.signals.min():
+            return None
+        if (
+            _agrees_at_given(problem, sampler)
+            if fresh_points
+            else math.isfinite(_last_cost(problem))
+        ):
+            return trial.gradient, (result.gap / trial.signals).tolist()
     except CallError:
-        return None
+        pass
+    return None

@@ -105,7 +105,7 @@ def _has_domain(tensor: Tensor, given: Vector) -> bool:
 def _rescaled(tensor: Tensor, values: Vector, noise: Vector, spread: float) -> Vector:
     if _is_symmetric(tensor, values):
         side = np.exp(spread / 2 * noise[: tensor.shape[0]])
-        return values * np.outer(side, side).ravel()
+        return np.asarray(values * np.outer(side, side).ravel())
     noise *= spread
     noise += 1
     noise *= values

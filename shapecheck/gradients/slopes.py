@@ -83,7 +83,7 @@ class Point:
         is_unconfirmed = near > abs(claimed) / 1000
         if is_unconfirmed and self.gradient.rounding:
             return 2 * self.gradient.rounding * abs(self.cost)
-        hidden = is_unconfirmed and miss(rises(1e-4, 2), 1e-4) < near / 4
+        hidden = is_unconfirmed and all(miss(rises(far, 2), far) < near / 4 for far in (1e-4, 3e-4))
         for spacing in (1e-6, 1e-4, 1e-2, 0.2) if hidden or len(set(walk)) < 3 else ():
             walk, degree = rises(spacing), 2
             if len(set(walk)) > 2 and (spacing > 1e-6 or miss(walk, spacing) < near / 2):

@@ -106,6 +106,9 @@ class Survey:
             flat = scaled_to_data(self._problem, self._sampler.fresh(gain), first_gain, draw)
             if point := self._point(flat, draw):
                 yield point
+        # The given signs, and sizes under 1, suit a log and a probability alike.
+        if point := self._point(np.copysign(self._sampler.fresh(0.4), self.given.flat), 1, True):
+            yield point
         for draw, spread in enumerate(_SPREADS, 1):
             if point := self._point(self._sampler.similar(self.given.flat, spread), draw, True):
                 yield point
@@ -119,6 +122,8 @@ class Survey:
             probes = self._probe(replace(point, cautious=True), indices)
         if any(probe.outcome == "differs" for probe in probes):
             probes = self.allowance.review(probes, indices)
+        elif not point.fresh and any(probe.outcome != "agrees" for probe in probes):
+            probes = self.allowance.review_undecided(probes)
         if not self.fresh_points and not point.flat.all():
             probes = [_unless_kinked(probe) for probe in probes]
         for index, probe in zip(indices, probes, strict=True):

@@ -6,11 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from shapecheck.findings import GradientRow
 from shapecheck.gradients.elements import check_every_element
 from shapecheck.gradients.factors import same, whole_ratio
 from shapecheck.gradients.kinds import UNEXPLAINED, Mistake, explain, explain_slight, shape_mistake
 from shapecheck.gradients.slopes import Point
 from shapecheck.gradients.survey import Survey
+from shapecheck.gradients.wording import listed
 
 _ELSEWHERE = "check at other parameter values, or leave fresh_points=True"
 _REASONS = {
@@ -120,6 +122,23 @@ def open_reason(survey: Survey, index: int) -> str | None:
         )
     outcomes = Counter(p.outcome for p in evidence.probes if p.outcome in _REASONS)
     return _REASONS[outcomes.most_common(1)[0][0] if outcomes else "noisy"]
+
+
+def passed_elsewhere(survey: Survey, rows: list[GradientRow]) -> tuple[str, ...]:
+    """Say so where the given point told nothing, since that also hints why training stalls."""
+    names = [
+        row.tensor
+        for index, row in enumerate(rows)
+        if row.status == "pass"
+        and (probes := survey.evidence[index].having("agrees", "slight"))
+        and all(probe.point.fresh for probe in probes)
+    ]
+    if not names:
+        return ()
+    return (
+        f"{listed(names)} could only be checked at other parameter values: the given ones have "
+        "dead or saturated units, a kink, or a gradient too small to measure",
+    )
 
 
 def row_error(survey: Survey, index: int, mistake: Mistake | None) -> float | None:

@@ -98,11 +98,11 @@ def remark(fault: Fault) -> str:
     if mistake.shape is not None:
         return f"shape {shape_text(mistake.shape)}, not {shape_text(fault.tensor.shape)}"
     if mistake.elements:
-        return "wrong at " + _listed([str(list(e.place)) for e in mistake.elements])
+        return "wrong at " + listed([str(list(e.place)) for e in mistake.elements])
     return mistake.detail
 
 
-def _listed(items: Sequence[str]) -> str:
+def listed(items: Sequence[str]) -> str:
     if len(items) > _LISTED:
         return f"{', '.join(items[:_LISTED])} and {len(items) - _LISTED} more"
     return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
@@ -149,7 +149,7 @@ def _entry(group: list[Fault], right: Sequence[tuple[str, int | None]]) -> tuple
         return None
     if siblings := [name for name, at in right if at == layer]:
         return (
-            f"the error enters at layer {layer}, where {_listed(siblings)} is right",
+            f"the error enters at layer {layer}, where {listed(siblings)} is right",
             f"this layer's dZ is right, so check the line that makes {group[0].name} from it",
         )
     if any(at is not None and at > layer for _, at in right):
@@ -205,7 +205,7 @@ def finding_for(
         elif rule in ("wrong-factor", "wrong-sign", "zero-gradient", "nan-gradient"):
             notes.append(entry[0])
     if len(group) > 1:
-        notes.append(f"the same cause affects {_listed([other.name for other in group[1:]])}")
+        notes.append(f"the same cause affects {listed([other.name for other in group[1:]])}")
     if right:
-        notes.append(f"right: {_listed([name for name, _ in right])}")
+        notes.append(f"right: {listed([name for name, _ in right])}")
     return replace(finding, notes=tuple(notes))

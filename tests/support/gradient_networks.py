@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from shapecheck import Report, check_gradients
+
 Array = np.ndarray
 Parameters = dict[str, Array]
 
@@ -243,3 +245,17 @@ class Network:
             case "a key missing":
                 del grads["db2"]
         return grads
+
+
+def check(network: Network, seed: int = 0) -> Report:
+    return check_gradients(network.cost, network.gradient, network.parameters, seed=seed)
+
+
+def is_named(network: Network, report: Report) -> bool:
+    """Exactly one finding, of the right kind; or, for a bug of no kind, at the right layer."""
+    rules = tuple(finding.rule for finding in report.errors)
+    if rules != BUGS[network.bug].rules:
+        return False
+    return (
+        rules != ("wrong-gradient",) or f"layer {network.entry_layer}" in report.errors[0].message
+    )
