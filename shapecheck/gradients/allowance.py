@@ -6,6 +6,7 @@ Otherwise we allow as much as a constant of that size can cause.
 """
 
 import math
+from contextlib import nullcontext
 
 from shapecheck.gradients.guards import LARGEST_EPSILON, SATURATED, Guards
 from shapecheck.gradients.slopes import Point, Probe, measure
@@ -18,6 +19,7 @@ class Allowance:
     def __init__(self, given: Point) -> None:
         self._guards = Guards(given)
         self.shift = 0.0  # added to each log's argument, it makes cost and gradient agree
+        self._is_proven = False
         self.saturation: float | None = None  # what a log took, at a point that was set aside
 
     def adjusted(self, point: Point) -> Point:
@@ -35,10 +37,16 @@ class Allowance:
         # The nearest tensor may have a small mistake of its own, which spoils the proof.
         trials = [wrong[0], *(probe for probe in wrong[1:3] if probe.error < _SLIGHT)]
         attempts = (self._without_epsilon(probe, smallest) for probe in trials)
-        if not self.shift and (exact := next(filter(None, attempts), None)):
-            probes = [measure(exact, probe.span, probe.direction) for probe in probes]
+        if not self.shift and (found := next(filter(None, attempts), None)):
+            shift, point = found
+            again = [measure(point, probe.span, probe.direction) for probe in probes]
+            # By luck, a shift can mend one wrong tensor. It then spoils those that were right.
+            if sum(map(_is_exact, again)) > sum(map(_is_exact, probes)):
+                self.shift, probes = shift, again
         # One tensor can agree by luck. Two show that the epsilon is truly out of the way.
-        is_removed = sum(probe.outcome == "agrees" for probe in probes) > 1
+        is_shifted = probes[0].point.setting is not nullcontext
+        self._is_proven |= is_shifted and sum(probe.outcome == "agrees" for probe in probes) > 1
+        is_removed = is_shifted and self._is_proven
         return [
             self._judged(probe, index, smallest, is_removed)
             if probe.outcome == "differs"
@@ -76,7 +84,7 @@ class Allowance:
             return probe._replace(outcome="slight")
         return probe._replace(outcome="saturated") if is_within(epsilon) else probe
 
-    def _without_epsilon(self, probe: Probe, smallest: float) -> Point | None:
+    def _without_epsilon(self, probe: Probe, smallest: float) -> tuple[float, Point] | None:
         """Take each small constant out of the logs, or put it in, and see if the two then agree."""
         effect = min(probe.error, abs(probe.gap) / (abs(probe.point.cost) or 1))
         if probe.error > 0.1 and effect > 1e-3 and smallest > 0.01:
@@ -86,8 +94,7 @@ class Allowance:
             for shift in (-epsilon, epsilon):
                 point = self._guards.shifted(probe.point, shift)
                 if point and _is_exact(measure(point, probe.span, probe.direction)):
-                    self.shift = shift
-                    return point
+                    return shift, point
         return None
 
 

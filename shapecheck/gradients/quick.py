@@ -15,6 +15,7 @@ _STEP = 1e-6  # of a tensor's scale, for a tensor of average influence on the co
 _LONGEST_STEP = 1e-4
 _TOLERANCE = 1e-8  # tight, since errors in different elements can cancel along one direction
 _RESOLVED = 3e-7  # the relative error that must have been visible in each tensor
+_SMALL = 20_000  # parameters, up to which a further point costs next to nothing
 _STEEP = 2.0  # a mean influence above this suggests unscaled data
 
 
@@ -74,9 +75,39 @@ def _fresh_trial(problem: Problem, sampler: Sampler) -> _Trial:
     return trial
 
 
-def _agrees_at_given(problem: Problem, sampler: Sampler) -> bool:
-    trial = _Trial(problem, problem.layout.given)
+def _errors(trial: _Trial, sampler: Sampler) -> list[float] | None:
+    """A bound on each tensor's error, or None unless all agree beyond doubt."""
     if not trial.is_sound:
+        return None
+    # With the parameters' own signs, a missing L2 term cannot cancel out.
+    result = trial.compare_twice(np.copysign(trial.move(sampler), trial.flat))
+    if not result.agrees or result.allowed > _RESOLVED * trial.signals.min():
+        return None
+    return [result.gap / signal for signal in trial.signals.tolist()]
+
+
+def _agrees_where_silent(problem: Problem, sampler: Sampler, *trials: _Trial) -> bool:
+    """A unit that is off at every point so far hides its weights' gradients. Try to wake it."""
+    layout = problem.layout
+    if layout.size > _SMALL:
+        return True
+    is_bias = [tensor.size == max(tensor.shape, default=1) for tensor in layout.tensors]
+    silent = np.repeat(is_bias, layout.sizes)
+    for trial in trials:
+        silent &= trial.gradient.flat == 0
+    for _ in range(2):
+        if not silent.any():
+            break
+        trial = _fresh_trial(problem, sampler)
+        if not _errors(trial, sampler):
+            return False
+        silent &= trial.gradient.flat == 0
+    return True
+
+
+def _agrees_at_given(problem: Problem, sampler: Sampler, fresh: _Trial) -> bool:
+    trial = _Trial(problem, problem.layout.given)
+    if not trial.is_sound or not _agrees_where_silent(problem, sampler, fresh, trial):
         return False
     move, given = trial.move(sampler), trial.flat
     first = trial.compare_twice(move) if given.all() else trial.compare(move)
@@ -101,18 +132,12 @@ def quick_pass(
     try:
         given = problem.layout.given
         trial = _fresh_trial(problem, sampler) if fresh_points else _Trial(problem, given)
-        if not trial.is_sound:
+        if not (errors := _errors(trial, sampler)):
             return None
-        # With the parameters' own signs, a missing L2 term cannot cancel out.
-        result = trial.compare_twice(np.copysign(trial.move(sampler), trial.flat))
-        if not result.agrees or result.allowed > _RESOLVED * trial.signals.min():
-            return None
-        if (
-            _agrees_at_given(problem, sampler)
-            if fresh_points
-            else math.isfinite(_last_cost(problem))
-        ):
-            return trial.gradient, (result.gap / trial.signals).tolist()
+        if fresh_points:
+            passed = _agrees_at_given(problem, sampler, trial)
+        else:
+            passed = math.isfinite(_last_cost(problem))
     except CallError:
-        pass
-    return None
+        return None
+    return (trial.gradient, errors) if passed else None

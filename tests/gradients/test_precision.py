@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 from numpy import log
-from support.gradient_networks import SETTINGS, Network, Setting
+from support.gradient_networks import SETTINGS, Network, Setting, check, is_named
 
 from shapecheck import check_gradients
 
@@ -69,10 +69,17 @@ def test_an_epsilon_does_not_blur_a_factor(factor, rule):
     assert [finding.rule for finding in report.errors] == [rule]
 
 
-def test_an_epsilon_does_not_cover_a_smaller_l2_term():
-    net = Network(SETTINGS["1e-5 inside the log"], 5099, "L2 skips a layer, λ = 1e-4")
-    report = check_gradients(net.cost, net.gradient, net.parameters, seed=5099)
-    assert [(f.rule, f.tensor) for f in report.errors] == [("missing-l2", "dW2")]
+@pytest.mark.parametrize(
+    ("setting", "seed", "bug"),
+    [
+        ("1e-5 inside the log", 5099, "L2 skips a layer, λ = 1e-4"),  # the nearest tensor is wrong
+        ("1e-5 inside the log", 20085, "one dW 0.1% too large"),  # it is looked at again, alone
+        ("six layers of 0.01 weights", 20259, "L2 skips a layer, λ = 1e-4"),  # λ mimics an epsilon
+    ],
+)
+def test_a_small_constant_does_not_cover_a_small_mistake(setting, seed, bug):
+    net = Network(SETTINGS[setting], seed, bug)
+    assert is_named(net, check(net, seed))
 
 
 def test_a_small_error_fails_where_the_code_has_no_epsilon():

@@ -119,3 +119,8 @@ def test_a_tensor_that_the_cost_ignores_passes_with_a_zero_gradient_only():
 def test_the_report_says_when_the_given_point_told_nothing():
     report = check(Network(SETTINGS["all-zero weights, on every kink"], 0, "one dW doubled"))
     assert "could only be checked at other parameter values" in report.found[0]
+
+
+def test_a_unit_that_is_off_at_two_points_gets_a_third():
+    net = Network(SETTINGS["a dead ReLU layer"], 20174, "one element of dW doubled")
+    assert is_named(net, check(net, 20174))
