@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from shapecheck.api import check as check
     from shapecheck.findings import Finding as Finding
     from shapecheck.findings import GradientError as GradientError
     from shapecheck.findings import InputError as InputError

@@ -1,0 +1,47 @@
+"""`check`, the Python door to the engine."""
+
+import os
+from typing import get_args
+
+from shapecheck.engine import check_path
+from shapecheck.engine.request import Help, Request
+from shapecheck.findings import Report, UsageError
+
+DEFAULT_REFERENCE = "dnn_reference"
+
+
+def check(
+    target: object,
+    *,
+    reference: str | os.PathLike[str] | None = None,
+    seed: int = 0,
+    help: Help = "fix",
+) -> Report:
+    """Check a hand-written network, and show each mistake with its line and a proved fix.
+
+    >>> import dnn_reference
+    >>> check(dnn_reference).verdict
+    'pass'
+
+    Args:
+        target: The path of a .py file, a notebook or a folder, whose code runs in a limited child
+            process. Or a module, a dict of globals or a network object, checked in this process.
+        reference: An instructor's solution to compare with, as a file or a module's name.
+        seed: The same seed gives the same report.
+        help: "where" shows only the line, "why" adds the reason, and "fix" the edit.
+    """
+    if help not in get_args(Help):
+        raise UsageError(f'help must be "where", "why" or "fix", not {help!r}')
+    if not isinstance(seed, int) or seed < 0:
+        raise UsageError(f"seed must be a whole number from 0 up, not {seed!r}")
+    name = os.fspath(reference or DEFAULT_REFERENCE)
+    if isinstance(target, str | os.PathLike):
+        return check_path(os.fspath(target), reference=name, seed=seed, help=help)
+    if target is None or isinstance(target, int | float | bytes | list | tuple):
+        kind = type(target).__name__
+        raise UsageError(
+            f"check takes a path, a module, globals() or a network object, not a {kind}"
+        )
+    from shapecheck.engine.live import check_live
+
+    return check_live(target, Request(name, seed, help, repair=True))

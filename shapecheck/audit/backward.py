@@ -1,0 +1,247 @@
+"""The gradients, given or read off a step, against the learner's own cost or the implied one."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+from shapecheck.audit.bench import Outcome
+from shapecheck.audit.calibration import Fit, best_fit, near
+from shapecheck.audit.examination import Examination
+from shapecheck.audit.losses import Loss, is_distribution
+from shapecheck.discovery import Batch, Point, value_role
+from shapecheck.findings import Finding, GradientRow, Report
+from shapecheck.gradients import check_gradients
+
+Gradient = Callable[[Point, Batch], Point]
+_SINGLE_EXAMPLES = 3  # a mistake can hide behind one example's dead units
+
+
+class Judgement(NamedTuple):
+    outcome: Outcome
+    rows: tuple[GradientRow, ...]
+    loss: Loss | None
+    factor: float
+
+
+def check_backward(exam: Examination, step: Gradient | None) -> Outcome:
+    """`step` gives what one step subtracts, over the rate."""
+    network = exam.network
+    if "gradients" in network.traits:
+        given = network.gradients(exam.point, exam.batch)
+        exam.gradient_shapes = {f"d{name}": value.shape for name, value in given.items()}
+        judge = _Judge(exam, lambda p, b: _broadcast(network.gradients(p, b), p), is_step=False)
+        result = judge.verdict(any_factor="adaptive" in network.traits)
+        if result.outcome.errors and step and "adaptive" not in network.traits:
+            result = _with_the_update(exam, step) or result
+    else:
+        assert step
+        result = _Judge(exam, step, is_step=True).verdict(any_factor=True)
+    exam.rows, exam.implied, exam.factor = result[1:]
+    return result.outcome
+
+
+def _with_the_update(exam: Examination, step: Gradient) -> Judgement | None:
+    """The update may finish the job: divide by m, turn the sign, reshape, or add weight decay."""
+    judge = _Judge(exam, step, is_step=True)
+    if (
+        not judge.could_pass()
+        or (result := judge.verdict(any_factor=False)).outcome.status != "pass"
+    ):
+        return None
+    exam.update_completes, exam.gradient_shapes = True, {}
+    message = "the gradients are not yet those of the cost, and the update makes up the difference"
+    return result._replace(outcome=exam.bench.note("convention", message, exam.function("update")))
+
+
+def _broadcast(gradients: Point, point: Point) -> Point:
+    """An (n,) gradient serves a (1, n) bias, but turns an (n, 1) one into a matrix."""
+    return {
+        name: g[None]
+        if (1, *g.shape) == point[name].shape
+        else g[0]
+        if g.shape == (1, *point[name].shape)
+        else g
+        for name, g in gradients.items()
+    }
+
+
+class _Judge:
+    def __init__(self, exam: Examination, gradient: Gradient, *, is_step: bool) -> None:
+        self.exam, self.gradient, self.is_step = exam, gradient, is_step
+        self.claimed = gradient(exam.point, exam.batch)
+        only_reports = exam.recognised and exam.recognised.loss.only_reports
+        self.has_cost = exam.has_cost and not only_reports
+        self.descended: list[Loss | None] = [
+            loss
+            for loss in exam.losses
+            if not loss.only_reports or loss.name.endswith("absolute error")
+        ]
+
+    def could_pass(self) -> bool:
+        fit = best_fit(self.exam, self.claimed, [None] if self.has_cost else self.descended)
+        return fit.is_uniform and fit.factor > 0 and (not self.has_cost or near(fit.factor, 1))
+
+    def verdict(self, *, any_factor: bool) -> Judgement:
+        exam = self.exam
+        if not self.has_cost:
+            return self._against(self._implied())
+        fit = best_fit(exam, self.claimed, [None]) if any_factor else Fit(None, 1.0, 0, False)
+        own = self._against(fit._replace(factor=1.0) if near(abs(fit.factor), 1) else fit)
+        if own.outcome.status == "pass" and not near(own.factor, 1):
+            message = (
+                "each step follows the cost's gradient times a constant, which only scales the rate"
+            )
+            return own._replace(
+                outcome=own.outcome
+                + exam.bench.note("convention", message, exam.function("backward"))
+            )
+        if own.outcome.status == "pass":
+            return own
+        fit = self._implied()
+        is_usual = fit.is_uniform and fit.factor > 0
+        if not is_usual and not (exam.is_skeleton and exam.recognised is None):
+            return own
+        implied = self._against(fit)
+        blame = self._blame_cost(own, implied, any_factor)
+        if blame is None:
+            return own
+        return implied._replace(outcome=blame + implied.outcome)
+
+    def _implied(self) -> Fit:
+        exam = self.exam
+        fit = best_fit(exam, self.claimed, self.descended)
+        if exam.is_skeleton and not (fit.is_uniform and exam.has_cost):
+            # The course's own cost, as a mean or a sum, unless another fits as it stands.
+            usual = next((loss for loss in exam.losses if "entropy" in loss.name), exam.losses[0])
+            fit = (
+                fit
+                if fit.agreeing > 1 and not exam.function("cost")
+                else best_fit(exam, self.claimed, [usual])
+            )
+            if fit.loss is usual and not near(fit.factor, exam.batch.m):
+                return fit._replace(factor=1.0, is_uniform=fit.is_uniform and near(fit.factor, 1))
+        return fit
+
+    def _blame_cost(self, own: Judgement, implied: Judgement, any_factor: bool) -> Outcome | None:
+        """None where it is the gradient that departs from what is usual."""
+        exam, known, loss = self.exam, self.exam.recognised, implied.loss
+        bench, cost = exam.bench, exam.function("cost") or exam.function("backward")
+        assert loss
+        fits = implied.outcome.status == "pass"
+        if any(row.kind == "missing-l2" for row in own.rows) or not (fits or known is None):
+            return None
+        if known is None:
+            if fits and "dropout" in exam.network.traits:
+                return Outcome()  # the cost that it prints is taken without dropout
+            return bench.fault(
+                "wrong-cost",
+                f"the cost is not {loss.name}"
+                + ", whose gradient the backward pass computes" * fits,
+                cost,
+                "compare the formula term by term, and check that the output and the labels have "
+                "one shape, or their product spreads into a matrix",
+                own.outcome.distance,
+            )
+        if known.loss.name != loss.name:
+            is_unusual = (
+                exam.is_skeleton
+                or is_distribution(exam.output)
+                or known.loss.name == "cross-entropy"
+            )
+            return bench.fault(
+                "cost-mismatch",
+                f"the cost is {known.loss.name}, but the gradients are those of {loss.name}",
+                cost if is_unusual and "entropy" in loss.name else exam.function("backward"),
+                "dZ = A - Y is right for cross-entropy after a sigmoid or softmax; with the "
+                "squared error, multiply it by the slope of the last activation",
+                own.outcome.distance,
+            )
+        if known.penalty:
+            return None
+        if near(known.factor, implied.factor, 5e-3) or any_factor:
+            message = "a small constant or a clip in the cost moves its slope a little; this was allowed for"
+            return bench.note("log-epsilon", message, cost)
+        if (
+            not near(implied.factor, 1)
+            or ("squared" in loss.name
+            and near(known.factor * len(exam.output), 2))
+            or near(known.factor, 2)
+        ):
+            return None
+        m = exam.batch.m
+        is_sum = near(known.factor, m)
+        return bench.fault(
+            "missing-average" if is_sum else "wrong-factor",
+            f"the cost is {'m' if is_sum else f'{known.factor:.4g}'} times the mean whose gradient the backward pass computes",
+            cost,
+            f"divide the sum of the losses by m, the number of examples: Y.shape[{int(exam.network.form.by_column)}]",
+            own.outcome.distance,
+            notes=[f"m = {m} examples and {len(exam.output)} outputs were used"],
+        )
+
+    def _against(self, fit: Fit) -> Judgement:
+        exam, factor = self.exam, abs(fit.factor)
+        batches = [exam.batch]
+        batches += [exam.new_batch() for _ in range(_SINGLE_EXAMPLES - 1) if exam.batch.m == 1]
+        reports = []
+        for nth, batch in enumerate(batches):
+            reports.append(self._compare(fit.loss, factor, batch, exam.bench.seed + nth))
+            if reports[-1].verdict == "fail":
+                break
+        rank = {"fail": 0, "pass": 1, "unchecked": 2}
+        report = min(reports, key=lambda report: rank[report.verdict])
+        if self._only_decays(report, fit.loss):
+            message = "the step also shrinks the weights (L2), which the cost does not show"
+            rows = tuple(
+                replace(row, status="pass", kind=None, error=None) for row in report.gradients
+            )
+            return Judgement(
+                exam.bench.note("convention", message, exam.function("update")),
+                rows,
+                fit.loss,
+                factor,
+            )
+        return Judgement(self._outcome(report), report.gradients, fit.loss, factor)
+
+    def _compare(self, loss: Loss | None, factor: float, batch: Batch, seed: int) -> Report:
+        exam = self.exam
+        return check_gradients(
+            exam.cost_of(loss, batch),
+            lambda point: {name: g / factor for name, g in self.gradient(point, batch).items()},
+            exam.point,
+            seed=seed,
+            m=batch.m,
+            fresh_points="clipped" not in exam.network.traits,
+            diagnose=exam.bench.explains or exam.is_regularised,
+        )
+
+    def _only_decays(self, report: Report, loss: Loss | None) -> bool:
+        known = self.exam.recognised
+        if loss is None and not (self.is_step and known and not known.penalty):
+            return False
+        decayed = {row.tensor for row in report.gradients if row.kind == "extra-l2"}
+        weights = {f"d{name}" for name in self.exam.point if value_role(name) == "W"}
+        rest = [row for row in report.gradients if row.tensor not in decayed]
+        return bool(decayed) and decayed >= weights and all(row.status == "pass" for row in rest)
+
+    def _outcome(self, report: Report) -> Outcome:
+        exam, function = self.exam, self.exam.function("backward")
+        failed = [row for row in report.gradients if row.status == "fail"]
+        distance = sum(min(row.error or 2.0, 2.0) for row in failed) / len(exam.point)
+        errors: dict[str, Finding] = {}
+        for finding in report.errors:
+            if not errors or finding.rule != "wrong-gradient":
+                errors.setdefault(finding.rule, exam.bench.at(finding, function))
+        if failed and not errors:
+            errors[""] = exam.bench.finding("wrong-gradient", "the gradient is wrong", function)
+        notes = [
+            exam.bench.at(f, exam.function("cost"))
+            for f in report.findings
+            if f.rule == "log-epsilon"
+        ]
+        reason = next((check.reason for check in report.checks if check.reason), None)
+        if any(f.rule in ("function-raised", "nan-cost") for f in report.errors):
+            return Outcome(
+                reason="the code raises or gives NaN at some ordinary weights, though not at all"
+            )
+        return Outcome([*errors.values(), *notes], reason, distance)

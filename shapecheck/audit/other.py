@@ -1,0 +1,262 @@
+"""A network of any other style: through its parts, through its own training step, or both."""
+
+import ast
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+from shapecheck.audit import habits
+from shapecheck.audit.bench import Bench, Outcome
+from shapecheck.audit.calibration import near
+from shapecheck.audit.crashes import explain, guarded
+from shapecheck.audit.examination import Examination
+from shapecheck.audit.result import (
+    UNTRIED,
+    Entry,
+    Result,
+    distance_of,
+    quietly,
+    stage_of,
+    with_cause,
+)
+from shapecheck.audit.whole import blocked_by, examine
+from shapecheck.discovery import (
+    Function,
+    LearnerError,
+    Network,
+    Parts,
+    Plan,
+    Rehearsal,
+    Stall,
+    Training,
+    try_forms,
+    value_role,
+    wire,
+)
+from shapecheck.findings import Stage
+
+_FACTORS = {"missing-average", "extra-average", "wrong-factor"}
+_CERTAIN = {"unfinished", "syntax-error", "undefined-name"}  # whatever data they were given
+_STAGE_OF: dict[str | None, Stage] = {
+    "init": "initialisation",
+    "forward": "forward",
+    "activation": "forward",
+    "cost": "cost",
+    "update": "update",
+}
+_OUR_CALL = "that may come from the way in which we called it"
+
+
+def _examined(bench: Bench, network: Network) -> Result:
+    exam = Examination(bench, network)
+    script = network.script if isinstance(network, Training) else None
+    ran = (
+        network.ran
+        if isinstance(network, Training)
+        else bench.outline.reach_from(network.functions.values())
+    )
+
+    def retry(name: str) -> float:
+        again = (
+            Parts(bench.outline, network.plan, network.form)
+            if isinstance(network, Parts)
+            else network
+        )
+        return distance_of(examine(Examination(quietly(bench), again)), name)
+
+    entries = {}
+    for name, outcome in examine(exam).items():
+        function = network.functions.get(name)  # type: ignore[call-overload]
+        first = bench.outline.reach(function) if function else []
+        suspects = list(dict.fromkeys([*(f for f in first if f in ran), *ran]))
+        outcome = with_cause(bench, outcome, function, leaks=False)
+        entries[name] = Entry(stage_of(name), outcome, suspects, partial(retry, name), script)
+    result = Result(entries, exam)
+    if "guessed" in network.traits and not result.rules & _CERTAIN and result.status == "fail":
+        result.doubt(_OUR_CALL)
+    return result
+
+
+def _best(bench: Bench, networks: list[Network]) -> Result:
+    """Code that is right with any form of data is right: the other forms are not its own."""
+    results = []
+    for network in networks[:3]:
+        results.append(_examined(bench, network))
+        if results[-1].status == "pass":
+            return results[-1]
+    return results[0]
+
+
+def _halted(bench: Bench, outcome: Outcome, retry: Callable[[], float] | None = None) -> Result:
+    """Nothing could be examined. The one outcome goes to the stage of the function that it names."""
+    name = outcome.errors[0].function if outcome.errors else None
+    culprit = next((f for f in bench.outline.functions if repr(f) == name), None)
+    stage = _STAGE_OF.get(culprit and culprit.role, "backward")  # type: ignore[arg-type]
+    rest = Outcome(reason=outcome.reason or blocked_by(name or "the training loop"), crashed=True)
+    entries = {s: Entry(stage_of(s), rest) for s in ("forward", "backward")}
+    others = [f for f in bench.outline.functions if f.role != "aside"]
+    return Result(
+        entries
+        | {
+            stage: Entry(
+                stage, outcome, list(dict.fromkeys([*filter(None, [culprit]), *others])), retry
+            )
+        }
+    )
+
+
+def audit_parts(bench: Bench, plans: list[Plan]) -> Result | None:
+    """The plans are ways to make one network. The first that gives a verdict stands."""
+    results = []
+    for plan in plans:
+        networks: list[Network] = []
+        outcome = guarded(
+            bench,
+            "discovery",
+            None,
+            lambda: networks.extend(wire(bench.outline, plan)) or Outcome(),
+        )
+        results.append(_best(bench, networks) if networks else _halted(bench, outcome))
+        if outcome.stopped or not results[-1].crashed:
+            return results[-1]
+    return results[0] if results else None
+
+
+def audit_training(bench: Bench, rehearsals: Iterator[Rehearsal]) -> Result | None:
+    """The rehearsals are ways to run one training. The first that we can follow stands."""
+    stalls: list[Stall] = []
+    for rehearsal in rehearsals:
+        found: list[Training | Stall] = []
+        search = try_forms(rehearsal, bench.reference.activations)
+        outcome = guarded(bench, "training", None, lambda: found.extend(search) or Outcome())  # noqa: B023
+        if outcome.stopped:
+            result = _halted(bench, outcome)
+            if not _stops_itself(bench, outcome):
+                result.doubt("training may simply take that long, or need someone at the keyboard")
+            return result
+        if networks := [network for network in found if isinstance(network, Training)]:
+            return _with_globals(bench, _best(bench, list(networks)))
+        stalls += [stall for stall in found if isinstance(stall, Stall)]
+    return _stalled(bench, max(stalls, key=lambda stall: stall.certain)) if stalls else None
+
+
+def _stops_itself(bench: Bench, outcome: Outcome) -> bool:
+    finding = outcome.errors[0]
+    culprit = next((f for f in bench.outline.functions if repr(f) == finding.function), None)
+    if culprit is None or culprit.role not in (
+        "init",
+        "forward",
+        "cost",
+        "backward",
+        "update",
+        "activation",
+        "slope",
+    ):
+        return False
+    return finding.rule != "timeout" or any(
+        isinstance(n, ast.While) for n in ast.walk(culprit.node or ast.Pass())
+    )
+
+
+def _stalled(bench: Bench, stall: Stall) -> Result:
+    def outcome_of(bench: Bench, error: Exception) -> Outcome:
+        failure = LearnerError(None)
+        failure.__cause__ = error
+        return explain(bench, failure, None)
+
+    def retry() -> float:
+        error = stall.attempt()
+        return min(outcome_of(quietly(bench), error).distance or UNTRIED, UNTRIED) if error else 0.0
+
+    outcome = outcome_of(bench, stall.error)
+    result = _halted(bench, outcome, retry)
+    for entry in result.entries.values():
+        entry.script = stall.rehearsal.script
+    in_function = bool(outcome.errors and outcome.errors[0].function)
+    if (
+        outcome.errors
+        and not (stall.certain and "leaked-global" not in result.rules)
+        and not (in_function and result.rules & _CERTAIN)
+    ):
+        result.doubt(_OUR_CALL)
+    return result
+
+
+def _with_globals(bench: Bench, result: Result) -> Result:
+    """We gave the script's variables our own values, so a leak would not have shown."""
+    assert result.exam
+    network = result.exam.network
+    assert isinstance(network, Training)
+    variables = bench.outline.program.script_variables
+    counts = [name for name in variables if value_role(name) == "m"]
+    backward = result.entries["backward"]
+    for finding in habits.evident_leaks(bench, network.ran):
+        backward.outcome += Outcome([finding], distance=1.0)
+    for function in (
+        f for f in network.ran if f.role in ("cost", "backward", "update") and f.parameters
+    ):
+        for name in habits.globals_read(function, counts):
+            backward.outcome += Outcome(
+                [replace(habits.leak(bench, function, name), severity="note")]
+            )
+            if name not in network.script.counted:
+                backward.outcome += Outcome(
+                    reason=f"all else is right, but we cannot tell that the script's {name} counts the examples given to {function!r}"
+                )
+    return result
+
+
+def combined(parts: Result | None, training: Result | None) -> Result | None:
+    """The author's own calls are the authority. Ours, part by part, show more."""
+    if parts is None or training is None:
+        return parts or training
+    if training.status == "unchecked":
+        is_sure = parts.status == "pass" or (
+            parts.status == "fail" and (not training.exam or not parts.crashed)
+        )
+        if (
+            is_sure
+            and "leaked-global" not in parts.rules
+            and (parts.status == "fail" or not training.exam or not _has_leak(training))
+        ):
+            return parts
+        return training
+    if training.status == "fail":
+        return (
+            parts
+            if parts.status == "fail"
+            and not parts.crashed
+            and not training.crashed
+            and _explains(parts, training)
+            else training
+        )
+    if parts.status == "fail" and not parts.crashed and _is_unseen_by(training, parts):
+        return parts
+    return (
+        training
+        if parts.status != "pass"
+        else replace(parts, entries=training.entries | parts.entries)
+    )
+
+
+def _has_leak(result: Result) -> bool:
+    return any(
+        f.rule == "leaked-global" for e in result.entries.values() for f in e.outcome.findings
+    )
+
+
+def _explains(parts: Result, training: Result) -> bool:
+    return "leaked-global" not in training.rules
+
+
+def _is_unseen_by(training: Result, parts: Result) -> bool:
+    """Whether the parts show a fault that a step, however right it looks, cannot rule out."""
+    exam = training.exam
+    assert exam
+    failed = {entry.stage for entry in parts.entries.values() if entry.outcome.errors}
+    if parts.rules <= _FACTORS:  # unless the loop itself makes up for the factor
+        return exam.has_cost and not near(exam.factor, 1) and "rate" in exam.network.traits
+    if failed == {"cost"} and not exam.has_cost and parts.exam:
+        cost: Function | None = parts.exam.function("cost")
+        return bool(cost and exam.bench.outline.program.calls(cost.name))
+    return parts.rules == {"ignored-rate"}

@@ -1,0 +1,168 @@
+"""A result as a report: the checks, each finding once, what was found, and the tables."""
+
+import re
+from dataclasses import replace
+
+from shapecheck.audit.bench import Bench, Outcome
+from shapecheck.audit.examination import Examination
+from shapecheck.audit.lines import pointed
+from shapecheck.audit.result import Entry, Result
+from shapecheck.discovery import BLOCKS, WHOLE, Parts, adapter_template, function_role
+from shapecheck.findings import Check, DimensionRow, Finding, Report, Stage
+from shapecheck.shapes.network import network_report
+
+_NETWORK_ROLES: dict[str | None, Stage] = {
+    "init": "initialisation",
+    "forward": "forward",
+    "activation": "forward",
+    "cost": "cost",
+    "backward": "backward",
+    "slope": "backward",
+    "train": "backward",
+    "update": "update",
+}
+NO_NETWORK = "no neural network was found: nothing here looks like a forward or a backward pass"
+
+
+def write_up(bench: Bench, result: Result | None, target: str, file: str) -> Report:
+    result = result or Result()
+    _add_syntax_errors(bench, result)
+    if not result.entries:
+        looks_like_one = any(
+            f.role in _NETWORK_ROLES and f.name != "__init__" for f in bench.outline.functions
+        )
+        reason = (
+            "we could not make out how this network is built and trained"
+            if looks_like_one
+            else NO_NETWORK
+        )
+        result.entries = {
+            name: Entry(name, Outcome(reason=reason)) for name in ("forward", "backward")
+        }  # type: ignore[arg-type]
+    dimensions = _dimensions(result.exam) if result.exam else ()
+    if dimensions and all(row.ok for row in dimensions):
+        result.entries["dimensions"] = Entry(None, Outcome())
+    elif result.status != "fail":
+        dimensions = ()  # a layout of the author's own, which works
+    checks, findings = [], {}
+    for name, entry in result.entries.items():
+        outcome = entry.outcome
+        reason = None if outcome.errors else outcome.reason
+        checks.append(
+            Check(name, outcome.status, reason, entry.stage in ("forward", "backward"), entry.stage)
+        )
+        for finding in outcome.findings:
+            finding = pointed(bench, replace(finding, check=name), entry)
+            findings.setdefault(
+                (
+                    finding.rule,
+                    finding.function,
+                    finding.file,
+                    finding.cell,
+                    finding.line,
+                    finding.message,
+                ),
+                finding,
+            )
+    broken = {(f.file, f.cell, f.line) for f in findings.values() if f.rule == "syntax-error"}
+    notes = [f for f in bench.outline.program.findings if (f.file, f.cell, f.line) not in broken]
+    report = Report(
+        target,
+        tuple(checks),
+        (*notes, *findings.values()),
+        (*_found(result.exam), *result.found) if result.exam else (),
+        dimensions,
+        result.exam.rows if result.exam else (),
+        bench.seed,
+    )
+    return _with_adapter(bench, report, file) if report.verdict == "unchecked" else report
+
+
+def _add_syntax_errors(bench: Bench, result: Result) -> None:
+    """A function that Python cannot read is an error, unless the network does without it."""
+    program = bench.outline.program
+    if result.status == "pass":
+        return
+    for piece in program.broken:
+        for name in piece.names:
+            short = name.rpartition(".")[2]
+            stage = _NETWORK_ROLES.get(function_role(short))
+            is_function = re.search(
+                rf"\bdef\s+{re.escape(short)}\b", "\n".join(unit.text for unit in program.units)
+            )
+            if stage and is_function and not any(repr(f) == name for f in bench.outline.functions):
+                check = short if short in {*BLOCKS, *WHOLE.values()} else stage
+                for entry in result.entries.values():
+                    if piece.finding in entry.outcome.findings:
+                        entry.outcome = Outcome(
+                            reason=f"it cannot be tried until {short} is mended"
+                        )
+                before = result.entries.get(check, Entry(stage, Outcome()))
+                result.entries[check] = Entry(
+                    stage, Outcome([*before.outcome.errors, piece.finding], crashed=True)
+                )
+
+
+def _dimensions(exam: Examination) -> tuple[DimensionRow, ...]:
+    network = exam.network
+    form, layers = network.form, network.weights.layers
+    if not layers or "output" not in vars(exam):
+        return ()
+    by_column = form.by_column or (
+        form.inputs in ("stacked columns", "flat") and not layers[0].turned
+    )
+    m = exam.batch.m
+    shapes = {
+        name: value.shape for name, value in network.weights.initial.items()
+    } | exam.gradient_shapes
+    shapes |= {"X": (form.n_x, m) if by_column else (m, form.n_x)}
+    shapes |= exam.layer_shapes
+    shapes.setdefault(f"A{len(layers)}", (form.n_y, m) if by_column else (m, form.n_y))
+    return network_report(
+        shapes, layout="columns" if by_column else "rows", partial=True
+    ).dimensions
+
+
+def _found(exam: Examination) -> list[str]:
+    network, form = exam.network, exam.network.form
+    weights = network.weights
+    facts = [f"{network.describe()}, with {form}"]
+    if weights.layers:
+        sizes = [
+            form.n_x,
+            *(weights.initial[layer.W].shape[layer.turned] for layer in weights.layers),
+        ]
+        shown = sizes if len(sizes) <= 8 else [*sizes[:3], "...", *sizes[-2:]]
+        text = f"tried at layer sizes [{', '.join(map(str, shown))}] with m = {exam.batch.m}"
+        if exam.activations:
+            text += f"; the forward pass is the reference's for {', '.join(exam.activations[-8:])}"
+        facts.append(text)
+        if renamed := weights.renamed():
+            facts.append(
+                "in this report, " + ", ".join(renamed[:4]) + ", and so on" * (len(renamed) > 4)
+            )
+    if "gradients" not in network.traits and exam.rows:
+        facts.append("the gradients were read from the change of the weights in one step")
+    if exam.implied and not exam.has_cost:
+        facts.append(f"with no cost to go by, {exam.implied.name} was assumed")
+    if isinstance(network, Parts) and network.used & {"lambd", "keep_prob", "drop_prob"}:
+        facts.append("regularisation was switched on")
+    return facts
+
+
+def _with_adapter(bench: Bench, report: Report, file: str) -> Report:
+    reasons = [check.reason or "" for check in report.checks if check.decisive]
+    explained = (NO_NETWORK, "not installed", "was found", "the adapter", "all else is right")
+    if any(text in reason for reason in reasons for text in explained[:2] + explained[3:]) or (
+        any(check.name in BLOCKS for check in report.checks)
+        and any("was found" in reason for reason in reasons)
+    ):
+        return report
+    note = Finding(
+        "needs-adapter",
+        "a few lines can show us how to call this network",
+        "note",
+        "save this as adapter.py beside it, fill in each ..., and run `shapecheck check adapter.py`:\n"
+        + adapter_template(bench.outline, file),
+    )
+    return replace(report, findings=(*report.findings, note))

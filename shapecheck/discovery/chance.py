@@ -1,0 +1,83 @@
+"""Make someone's code repeat itself: the same draws in every run, and examples left in order."""
+
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from shapecheck.discovery.data import EXAMPLES
+
+
+def reseed() -> None:
+    np.random.seed(0)
+    random.seed(0)
+
+
+def _leave(*_: object, **__: object) -> None:
+    """A shuffle that changes nothing."""
+
+
+def _in_order(items: Any, *_: object, **__: object) -> np.ndarray:
+    return np.arange(items) if np.ndim(items) == 0 else np.array(items)
+
+
+def _is_choice_of_examples(population: Any, size: Any) -> bool:
+    count = population if np.ndim(population) == 0 else len(population)
+    return bool(count == EXAMPLES and isinstance(size, int | np.integer))
+
+
+def _orderly(source: Any, whole_numbers: str) -> dict[str, Any]:
+    """Replacements for the ways in which a NumPy generator reorders or picks examples."""
+    choice, integers = source.choice, getattr(source, whole_numbers)
+
+    def choose(a: Any, size: Any = None, *args: Any, **kwargs: Any) -> Any:
+        if _is_choice_of_examples(a, size):
+            return _in_order(a)[np.arange(size) % EXAMPLES]
+        return choice(a, size, *args, **kwargs)
+
+    def count(low: Any, high: Any = None, size: Any = None, *args: Any, **kwargs: Any) -> Any:
+        if _is_choice_of_examples(low if high is None else high, size):
+            return np.arange(size) % EXAMPLES
+        return integers(low, high, size, *args, **kwargs)
+
+    return {"shuffle": _leave, "permutation": _in_order, "choice": choose, whole_numbers: count}
+
+
+def _generator(kind: type, whole_numbers: str, *args: Any) -> Any:
+    generator = type(kind.__name__, (kind,), {})(*args)
+    vars(generator).update(_orderly(generator, whole_numbers))
+    return generator
+
+
+@contextmanager
+def held_still() -> Iterator[None]:
+    """Within this, `reseed` fixes every draw. Afterwards the generators are as they were."""
+    states = np.random.get_state(), random.getstate()
+    default_rng, sample = np.random.default_rng, random.sample
+
+    def make_generator(seed: Any = None) -> Any:
+        # Without a seed of its own it follows the global generator, which `reseed` sets.
+        bits = default_rng(np.random.bytes(4)[0] if seed is None else seed).bit_generator
+        return _generator(np.random.Generator, "integers", bits)
+
+    def first(population: Any, k: int, **kwargs: Any) -> list[Any]:
+        if len(population) == EXAMPLES:
+            return list(population)[:k]
+        return sample(population, k, **kwargs)
+
+    changes = [
+        (np.random, {**_orderly(np.random, "randint"), "default_rng": make_generator}),
+        (random, {"shuffle": _leave, "sample": first}),
+    ]
+    originals = [(module, {name: getattr(module, name) for name in new}) for module, new in changes]
+    try:
+        for module, new in changes:
+            vars(module).update(new)
+        yield
+    finally:
+        for module, old in originals:
+            vars(module).update(old)
+        np.random.set_state(states[0])
+        random.setstate(states[1])

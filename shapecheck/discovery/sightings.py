@@ -1,0 +1,100 @@
+"""Among all that one step of training computes, pick the output, the cost and the gradients."""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+
+import numpy as np
+
+from shapecheck.discovery.data import Form
+from shapecheck.discovery.rehearsal import Sighting
+from shapecheck.discovery.slots import Path, Values, last_name, path_role
+from shapecheck.discovery.vocabulary import function_role, is_held_out
+
+Seen = Mapping[Sighting, np.ndarray]
+Activations = Mapping[str, Callable[[np.ndarray], np.ndarray]]
+
+
+def differs(first: np.ndarray, second: np.ndarray | None) -> bool:
+    return second is None or first.shape != second.shape or first.tobytes() != second.tobytes()
+
+
+def distinct(seen: Seen) -> dict[Sighting, np.ndarray]:
+    """Each value where it first appears."""
+    first = {(value.shape, value.tobytes()): key for key, value in reversed(list(seen.items()))}
+    keys = set(first.values())
+    return {key: value for key, value in seen.items() if key in keys}
+
+
+def _function(key: Sighting) -> str:
+    return key[0][2].rpartition(".")[2]
+
+
+def pick_output(
+    seen: Seen,
+    influences: Mapping[Sighting, int],
+    labelled: Collection[Sighting],
+    form: Form,
+    m: int,
+    activations: Activations,
+) -> Sighting | None:
+    """It depends on every parameter, not on the labels, and is the last thing that does so."""
+    shaped = {key: form.columns(value, m) for key, value in seen.items() if value.dtype.kind == "f"}
+    fitting = {key: value for key, value in shaped.items() if value is not None}
+    clean = [key for key in fitting if key not in labelled and influences.get(key)]
+    if not clean:
+        return None
+    most = max(influences[key] for key in clean)
+    deepest = [key for key in clean if influences[key] == most]
+    forward = [
+        key
+        for key in deepest
+        if function_role(_function(key)) != "slope" and path_role(key[1]) != "slope"
+    ] or deepest
+    for g in ("softmax", "sigmoid", "tanh"):
+        for key in forward:
+            others = (fitting[other] for other in deepest if other != key)
+            if any(np.allclose(activations[g](Z), fitting[key], 1e-9, 0) for Z in others):
+                return key
+    # Once the labels have been compared with it, what follows belongs to the backward pass.
+    order = list(seen)
+    compared = min((order.index(k) for k in labelled if influences.get(k)), default=len(order))
+    early = [
+        k for k in forward if order.index(k) < compared and function_role(_function(k)) != "cost"
+    ]
+    return early[-1] if early else forward[0]
+
+
+def pick_cost(
+    seen: Seen, influences: Mapping[Sighting, int], labelled: Collection[Sighting]
+) -> Sighting | None:
+    """The last number so named, since the penalty is added last."""
+    found = []
+    for key, value in seen.items():
+        name = last_name(key[1]) if key[1] != (0,) else _function(key)
+        is_cost = function_role(name) == "cost" and not is_held_out(name)
+        if is_cost and value.size == 1 and key in labelled and influences.get(key):
+            found.append(key)
+    return found[-1] if found else None
+
+
+def pick_gradients(
+    seen: Seen, labelled: Collection[Sighting], moves: Values
+) -> dict[Path, Sighting]:
+    """For each parameter, an array named as a gradient is, whose signs are those of its step."""
+    found = {}
+    named = [key for key in labelled if path_role(key[1]) in ("slope", "grads")]
+    for path, move in moves.items():
+        fitting = [
+            key
+            for key in named
+            if seen[key].size == move.size and np.all(seen[key].ravel() * move.ravel() <= 0)
+        ]
+        if fitting:
+            found[path] = max(fitting, key=lambda key: _likeness(key[1], path))
+    return found
+
+
+def _likeness(gradient: Path, parameter: Path) -> tuple[bool, bool, bool]:
+    ours, theirs = last_name(parameter).lower(), last_name(gradient).lower()
+    numbers = [re.findall(r"\d+", str(path[1:])) for path in (gradient, parameter)]
+    return ours in theirs, numbers[0] == numbers[1], gradient[1:-1] == parameter[1:-1]

@@ -1,0 +1,163 @@
+"""Try a training step with each form of data, and keep the forms that it accepts."""
+
+import re
+import traceback
+from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from shapecheck.discovery import slots
+from shapecheck.discovery.binding import INPUTS
+from shapecheck.discovery.data import EXAMPLES, Batch, Form, forms, make_batch
+from shapecheck.discovery.outline import Function, Outline
+from shapecheck.discovery.rehearsal import Rehearsal, Run
+from shapecheck.discovery.sightings import Activations
+from shapecheck.discovery.slots import Values, path_role
+from shapecheck.discovery.training import NotFollowedError, Training, candidates, moved
+from shapecheck.discovery.vocabulary import DATA, value_role
+
+_BATCHES = ["rows", "columns", "stacked columns", "stacked rows"]
+_SINGLES = ["flat", "column", "row"]
+_MOST_FORMS = 3
+
+
+class Stall(NamedTuple):
+    """Training raises with every form of data. This is where it got furthest."""
+
+    rehearsal: Rehearsal
+    form: Form
+    error: Exception
+    certain: bool  # that the code is at fault, and not our data
+
+    def attempt(self) -> Exception | None:
+        return self.rehearsal.run(self.form, _batch(self.form)).error
+
+
+def output_widths(outline: Outline, functions: list[Function]) -> list[int]:
+    """Where the width is ours to choose: several classes if the author has any, else one."""
+    names = {name for f in functions for name in (f.name, *f.mentions, *map(str, f.literals))}
+    several = any("softmax" in name.lower() and len(name) < 40 for name in names) or any(
+        re.search(r"one_?hot|get_dummies|to_categorical|np\.eye\(", unit.text, re.I)
+        for unit in outline.program.units
+    )
+    return [3, 10, 1] if several else [1, 3, 10]
+
+
+def likely_sizes(values: Values, widths: list[int]) -> list[tuple[int, int]]:
+    """Guesses at (n_x, n_y), from the weights that the code made when we asked for six inputs."""
+    matrices = [v.shape for p, v in values.items() if path_role(p) == "W" and v.ndim in (1, 2)]
+    matrices = matrices or [
+        v.shape
+        for p, v in values.items()
+        if v.ndim == 2
+        and v.dtype.kind == "f"
+        and path_role(p) not in (*DATA, "b", "slope", "moment")
+    ]
+    ours = [(INPUTS, n_y) for n_y in widths]
+    if not matrices:
+        return [*ours, (2, 1), (784, 10)]
+    shapes = [(*shape, 1)[:2] for shape in dict.fromkeys(matrices)]
+    inner = [{size for shape in rest for size in shape} for rest in (shapes[1:2], shapes[-2:-1])]
+    ends = [
+        sorted(set(end), key=near.__contains__)
+        for end, near in zip((shapes[0], shapes[-1]), inner, strict=True)
+    ]
+    inputs = [INPUTS if size == EXAMPLES else size for size in ends[0]]
+    outputs = [widths[0] if size == EXAMPLES else size for size in ends[1]]
+    found = [*product(inputs, outputs), *product([n - 1 for n in inputs if n > 1], outputs)]
+    return list(dict.fromkeys([*found, *product(inputs[:1], widths), *ours[:1]]))
+
+
+def expects_batches(functions: list[Function]) -> bool:
+    """Code for one example at a time has no reason to sum along an axis or to count examples."""
+    passes = [f for f in functions if f.role in ("backward", "update", "train", "model")]
+    return any(
+        {"axis", "keepdims"} & {x for x in f.literals if isinstance(x, str)}
+        or any(value_role(name) == "m" for name in f.value.__code__.co_varnames)
+        for f in passes
+    )
+
+
+def _batch(form: Form) -> Batch:
+    m = 1 if form.single else EXAMPLES
+    return make_batch(form.n_x, form.n_y, m, np.random.default_rng(0))
+
+
+def _fitness(run: Run) -> int:
+    """3 for a clean step, 2 if it raises afterwards, 1 if it runs but harms or skips weights."""
+    values = candidates(run)
+    changed = moved(run, values)
+    after = run.after[0] if run.after else {}
+    kept = all(after[path].size == values[path].size for path in changed)
+    if run.error is None:
+        return 3 if changed and kept else int(bool(run.after and values))
+    plain = [path for path in values if path_role(path) in ("W", "b") and values[path].ndim]
+    return 2 if changed and kept and len(set(changed) & set(plain)) >= len(plain) else 0
+
+
+def try_forms(rehearsal: Rehearsal, activations: Activations) -> Iterator[Training | Stall]:
+    reach = rehearsal.script.reach
+    widths = output_widths(rehearsal.outline, reach)
+    glance = Form("rows", "rows", INPUTS, widths[0])
+    layouts = _BATCHES + _SINGLES * (not expects_batches(reach))
+    tried: list[tuple[int, Form, Run]] = []
+    for n_x, n_y in likely_sizes(rehearsal.run(glance, _batch(glance)).start, widths):
+        for layout in layouts:
+            for nth, form in enumerate(forms(n_x, n_y, [layout])):
+                run = rehearsal.run(form, _batch(form))
+                tried.append((_fitness(run), form, run))
+                if nth == 1 and run.error and repr(run.error) == repr(tried[-2][2].error):
+                    break  # it stops before it looks at the labels
+            if sum(fitness == 3 for fitness, _, _ in tried) >= _MOST_FORMS:
+                break
+        if any(fitness >= 2 for fitness, _, _ in tried):
+            break
+    ranked = sorted(tried, key=lambda trial: -trial[0])
+    found = 0
+    for fitness, form, run in ranked:
+        if not fitness or (found and fitness < ranked[found - 1][0]) or found == _MOST_FORMS:
+            break
+        try:
+            yield Training(rehearsal, form, run, activations)
+            found += 1
+        except NotFollowedError:
+            continue
+    failed = [(run.progress, form, run) for _, form, run in tried if run.error]
+    if failed and not ranked[0][0]:
+        _, form, run = max(failed, key=lambda trial: (_got_going(trial[1], trial[2]), trial[0]))
+        assert run.error
+        certain = _got_going(form, run) and not _trips_on_data(rehearsal.outline, run.error)
+        yield Stall(rehearsal, form, run.error, certain)
+
+
+def _got_going(form: Form, run: Run) -> bool:
+    """Whether the first layer had accepted our inputs by the time of the error."""
+    assert run.error
+    weights = [v for p, v in run.start.items() if path_role(p) == "W" and v.ndim == 2]
+    widths = {size for W in weights for size in W.shape} - {form.n_x}
+    old = {value.tobytes() for value in run.start.values()}
+    sizes = {width * m for width in widths for m in (1, _batch(form).m)}
+    for frame, _ in traceback.walk_tb(run.error.__traceback__):
+        if frame.f_code.co_filename.startswith("<") or "shapecheck" not in frame.f_code.co_filename:
+            for path, value in slots.arrays(dict(frame.f_locals)):
+                is_new = value.dtype.kind == "f" and path_role(path) not in ("Y", "W", "b")
+                inputs = np.isin(value.ravel()[:1], (0, 1, *_batch(form).X.ravel())).any()
+                if is_new and not inputs and value.size in sizes and value.tobytes() not in old:
+                    return True
+    return False
+
+
+def _trips_on_data(outline: Outline, error: Exception) -> bool:
+    """An error on a line that reads the labels, or in a report of progress, may be our doing."""
+    lines = []
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        if place := outline.program.place(frame.f_code.co_filename, line):
+            function = outline.holding(frame.f_code.co_filename, line)
+            if function and function.role == "aside":
+                return True
+            lines.append(place.source or "")
+    names = re.findall(r"[A-Za-z_]\w*", lines[-1].partition("#")[0]) if lines else ["y"]
+    suspects = ("Y", "pairs") if isinstance(error, ValueError) else (*DATA, "epochs")
+    return "print" in names or any(value_role(name) in suspects for name in names)
