@@ -1,5 +1,6 @@
 """A failure shows the learner's lines, our message, and the seed that repeats it."""
 
+import re
 from collections.abc import Generator
 from typing import Any
 
@@ -8,6 +9,7 @@ import pytest
 from .fixtures import SEEDED
 
 OUR_PACKAGES = {"shapecheck", "dnn_reference", "pytest_shapecheck"}
+NUMPY_REFUSAL = re.compile("not aligned|core dimension|broadcast|cannot reshape")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -18,10 +20,18 @@ def pytest_runtest_makereport(
         _hide_our_frames(call.excinfo)
     report = yield
     seeded = SEEDED.intersection(getattr(item, "fixturenames", ()))
-    if report.failed and seeded and hasattr(report.longrepr, "addsection"):
-        seed = item.config.option.shapecheck_seed
-        report.longrepr.addsection("shapecheck", f"--shapecheck-seed={seed} repeats this result")  # type: ignore[union-attr]
+    add_section = getattr(report.longrepr, "addsection", None)
+    if call.excinfo is not None and report.failed and seeded and add_section:
+        add_section("shapecheck", _next_steps(call.excinfo, item.config))
     return report
+
+
+def _next_steps(excinfo: pytest.ExceptionInfo[BaseException], config: pytest.Config) -> str:
+    steps = f"--shapecheck-seed={config.option.shapecheck_seed} repeats this result"
+    refused = excinfo.type is ValueError and NUMPY_REFUSAL.search(str(excinfo.value))
+    if refused and not config.option.shapecheck_watch:
+        steps += "\n--shapecheck-watch names the arrays that do not fit, and the likely cause"
+    return steps
 
 
 def _is_ours(entry: Any) -> bool:

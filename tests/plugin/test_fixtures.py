@@ -29,6 +29,9 @@ def test_gradient(gradient_check):
 def test_plain_assert(network_case):
     assert network_case.m == 1
 
+def test_crash(network_case):
+    np.ones((2, 3)) @ np.ones((2, 3))
+
 @pytest.fixture
 def broadcast(reference):
     return lambda: reference.relu_backward(np.ones((4, 1)), np.ones((4, 5)))
@@ -56,6 +59,7 @@ def test_a_failure_shows_the_learners_line_our_message_and_the_seed(pytester, wo
         ("test_reference", ">       reference.linear_activation_forward(", "transposed"),
         ("test_gradient", ">       gradient_check(", "seed=7 repeats"),
         ("test_plain_assert[deep]", "NetworkCase(layer_dims=[", "--shapecheck-seed=7 repeats"),
+        ("test_crash[deep]", ">       np.ones(", "--shapecheck-watch names the arrays"),
         ("test_on_again", ">       broadcast()", "ShapeError"),
     ]:
         assert line in outcomes[name].text
