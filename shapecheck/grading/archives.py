@@ -123,7 +123,7 @@ def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
 
 def without_wrappers(files: dict[Parts, bytes]) -> dict[Parts, bytes]:
     """Drop the folders that hold everything."""
-    shared = len(os.path.commonprefix([parts[:-1] for parts in files]))
+    shared = len(os.path.commonprefix([parts[:-1] for parts in files]))  # noqa: RUF071
     return {parts[shared:]: content for parts, content in files.items()}
 
 

@@ -27,6 +27,7 @@ class Outcome:
     report: Report | None = None
     failure: Literal["unreadable", "internal-error"] | None = None
     reason: str = ""
+    defined: tuple[str, ...] = ()  # the listed checks for which it has a function of that name
 
     @property
     def is_our_fault(self) -> bool:
@@ -36,7 +37,7 @@ class Outcome:
     def to_json(self, key: str = "") -> str:
         report = None if self.report is None else self.report.to_dict()
         saved = {"format": FORMAT, "key": key, "failure": self.failure, "reason": self.reason}
-        return json.dumps(saved | {"report": report})
+        return json.dumps(saved | {"defined": self.defined, "report": report})
 
     @classmethod
     def from_json(cls, text: str | bytes, key: str = "") -> Outcome | None:
@@ -45,8 +46,8 @@ class Outcome:
             saved = json.loads(text)
             if (saved["format"], saved["key"]) != (FORMAT, key):
                 return None
-            report = saved["report"] and Report.from_dict(saved["report"])
-            return cls(report, saved["failure"], saved["reason"])
+            report = Report.from_dict(saved["report"]) if saved["report"] else None
+            return cls(report, saved["failure"], saved["reason"], tuple(saved["defined"]))
         except (ValueError, LookupError, TypeError):
             return None
 

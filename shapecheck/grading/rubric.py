@@ -8,12 +8,12 @@ import tomllib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
+from shapecheck.engine.request import Help
 from shapecheck.findings import UsageError
 
 FORMAT = 1
-Help = Literal["where", "why", "fix"]
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,95 @@
+"""The options that `grade` and `gradescope` share, and the assignment that they describe."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from shapecheck.engine import check_names
+from shapecheck.grading.assignment import Assignment, read_helpers, read_solution
+from shapecheck.grading.rubric import read_rubric
+from shapecheck.grading.scoring import Scorer
+from shapecheck.isolation import Limits
+
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+FILE_OR_FOLDER = click.Path(exists=True, path_type=Path)
+
+Command = Callable[..., Any]
+
+
+def assignment_options(memory_mb: int) -> Callable[[Command], Command]:
+    options = [
+        click.option(
+            "--reference",
+            default="dnn_reference",
+            metavar="MODULE_OR_FILE",
+            help="Your own solution, for another assignment than the L-layer network.",
+        ),
+        click.option("--rubric", type=FILE, help="Points, required functions and help, in TOML."),
+        click.option(
+            "--helper",
+            "helpers",
+            type=FILE_OR_FOLDER,
+            multiple=True,
+            help="A module that you handed out, or a folder of them. May be repeated.",
+        ),
+        click.option(
+            "--timeout",
+            type=click.FloatRange(0, 3600, min_open=True),
+            default=Limits().seconds,
+            show_default=True,
+            metavar="SECONDS",
+            help="The time for each check.",
+        ),
+        click.option(
+            "--memory",
+            type=click.IntRange(64),
+            default=memory_mb,
+            show_default=True,
+            metavar="MB",
+            help="The memory for each submission.",
+        ),
+        click.option(
+            "--seed", type=click.IntRange(0), default=0, help="Chooses every check's inputs."
+        ),
+        click.option(
+            "--repair", is_flag=True, help="Search for each mistake's exact line. Slower."
+        ),
+    ]
+
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def read_assignment(
+    private: Sequence[Path],
+    *,
+    reference: str,
+    rubric: Path | None,
+    helpers: Sequence[Path],
+    timeout: float,
+    memory: int,
+    seed: int,
+    repair: bool,
+) -> tuple[Assignment, Scorer]:
+    """`private` names what no submission may read, beside the solution and the rubric."""
+    stages = check_names(reference)
+    chosen = read_rubric(rubric, list(stages))
+    solution = read_solution(reference)
+    hidden = [*private, *filter(None, [rubric, solution and Path(reference)])]
+    assignment = Assignment(
+        reference,
+        solution,
+        read_helpers(helpers),
+        tuple(stages),
+        seed,
+        chosen.help,
+        repair or chosen.help == "fix",
+        Limits(timeout, memory, hidden=tuple(map(str, hidden))),
+    )
+    return assignment, Scorer(chosen, stages)

@@ -1,0 +1,102 @@
+"""All that is the same for every submission, as plain data that needs no shared disk."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import sys
+import tempfile
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+from shapecheck.engine.request import Help
+from shapecheck.findings import UsageError
+from shapecheck.grading.archives import Entry, Unpacker, folder_entries
+from shapecheck.grading.wheel import module_files
+from shapecheck.isolation import Limits
+
+Files = Mapping[str, bytes]  # by relative path, with forward slashes
+
+
+@dataclass(frozen=True)
+class Assignment:
+    reference: str  # a module's name, or the path of a solution
+    solution: bytes | None  # the content of that path
+    helpers: Files
+    checks: tuple[str, ...]
+    seed: int = 0
+    help: Help = "why"
+    repair: bool = False
+    limits: Limits = Limits()  # noqa: RUF009 - immutable
+
+    def fingerprint(self) -> str:
+        """Changes whenever a saved report could: with these settings, the reference or our code."""
+        settings = [self.checks, self.seed, self.help, self.repair, self.limits._replace(hidden=())]
+        if self.solution is None:
+            reference = module_files(self.reference.partition(".")[0])
+        else:
+            reference = iter([("solution", self.solution)])
+        versions = [sys.version_info[:2], version("numpy"), code_version()]
+        return content_key(json.dumps([settings, versions]), [*reference, *self.helpers.items()])
+
+    def local_reference(self) -> str:
+        """`reference`, or a private copy of the solution on a machine that lacks it."""
+        path = Path(self.reference)
+        if self.solution is None or (path.is_file() and path.read_bytes() == self.solution):
+            return self.reference
+        with _copying:
+            return str(Path(_copy(path.name, self.solution).name, path.name))
+
+
+_copying = threading.Lock()
+
+
+@cache
+def _copy(name: str, content: bytes) -> tempfile.TemporaryDirectory[str]:
+    folder = tempfile.TemporaryDirectory(prefix="shapecheck-")
+    write_files(Path(folder.name), {name: content})
+    return folder
+
+
+@cache
+def code_version() -> str:
+    """Our code itself, since an install from git changes while its version number does not."""
+    files = module_files("shapecheck")
+    return content_key("", ((path, text.replace(b"\r\n", b"\n")) for path, text in files))
+
+
+def content_key(salt: str, files: Iterable[tuple[str, bytes]]) -> str:
+    hasher = hashlib.sha256(salt.encode())
+    for path, content in files:
+        hasher.update(f"\0{path}\0{len(content)}\0".encode())
+        hasher.update(content)
+    return hasher.hexdigest()
+
+
+def write_files(folder: Path, files: Files) -> None:
+    for name, content in files.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+
+
+def read_solution(reference: str) -> bytes | None:
+    return Path(reference).read_bytes() if os.path.isfile(reference) else None  # noqa: PTH113
+
+
+def read_helpers(paths: Sequence[Path]) -> dict[str, bytes]:
+    """Each path is a module, a package, or a folder or zip of modules."""
+    helpers: dict[str, bytes] = {}
+    for path in paths:
+        entries = [Entry((path.name,), path.stat().st_size, path.read_bytes)]
+        found = Unpacker().code(folder_entries(path) if path.is_dir() else entries)
+        if not found:
+            raise UsageError(f"there is no .py or .ipynb file in the helper {path}")
+        package = f"{path.resolve().name}/" if path.is_dir() else ""
+        helpers |= {package + name: content for name, content in found.items()}
+    return helpers

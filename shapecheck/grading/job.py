@@ -1,0 +1,71 @@
+"""One submission, from its files to its outcome: what a thread or a Dask worker is given."""
+
+from __future__ import annotations
+
+import os
+import re
+import tempfile
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+from shapecheck import engine
+from shapecheck.findings import InputError, Report
+from shapecheck.grading.assignment import Assignment, Files, write_files
+from shapecheck.grading.borrowing import with_borrowing
+from shapecheck.grading.results import Outcome
+from shapecheck.source import Project, read_project
+
+_WATCHED_JOB = "shapecheck.grading.tripwire:run"
+
+
+def check_submission(assignment: Assignment, student: str, files: Files) -> Outcome:
+    try:
+        project = replace(_project(files), name=student)
+        report = _report(assignment, project)
+    except InputError as error:
+        return Outcome(failure="unreadable", reason=str(error))
+    except Exception as error:  # one submission must not cost the class its run
+        return Outcome(failure="internal-error", reason=f"{type(error).__name__}: {error}")
+    if project.skipped and report.verdict == "unchecked":  # the network may be in that file
+        return Outcome(failure="unreadable", reason=project.skipped[0])
+    names = {name for unit in project.units for name in re.findall(r"def +(\w+)", unit.text)}
+    return Outcome(report, defined=tuple(name for name in assignment.checks if name in names))
+
+
+def _report(assignment: Assignment, project: Project) -> Report:
+    helpers = tuple(assignment.helpers.items())
+    report = engine.check_project(
+        project.with_helpers(_helpers(helpers)) if helpers else project,
+        reference=assignment.local_reference(),
+        seed=assignment.seed,
+        help=assignment.help,
+        repair=assignment.repair,
+        limits=assignment.limits,
+        job=_WATCHED_JOB,
+    )
+    return with_borrowing(report, project, assignment.reference, assignment.checks)
+
+
+@lru_cache(maxsize=4)
+def _helpers(files: tuple[tuple[str, bytes], ...]) -> Project:
+    return _project(dict(files))
+
+
+def _project(files: Files) -> Project:
+    """Nothing in it tells of the temporary folder, so the same files give the same report."""
+    with tempfile.TemporaryDirectory(prefix="shapecheck-") as name:
+        folder = Path(name)
+        try:
+            write_files(folder, files)
+        except OSError as error:
+            raise InputError(f"its files cannot be unpacked: {error.strerror}") from None
+        first, *others = files
+        try:
+            project = read_project(
+                folder if others or "/" in first else folder / first, within=folder
+            )
+        except InputError as error:
+            message = str(error).replace(name + os.sep, "").replace(name, "the submission")
+            raise InputError(message) from None
+    return replace(project, root=".")

@@ -1,0 +1,127 @@
+"""In the child: notice when a submission, as it runs, uses the reference or our internals.
+
+However a module is reached (`import`, `importlib`, `sys.modules`), it is then asked for an
+attribute. So the modules themselves look at who is asking.
+"""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import asdict
+from types import FrameType, FunctionType, ModuleType
+from typing import Any
+
+import shapecheck
+from shapecheck.engine import check_names, job
+from shapecheck.findings import Finding
+from shapecheck.grading.borrowing import borrowed, is_free, reached_inside
+from shapecheck.isolation import Steps
+from shapecheck.source import Project, importing, placeholders
+
+_LOADER = (importing.__file__, placeholders.__file__)  # these import on the learner's behalf
+_FETCH = placeholders._member.__code__  # takes an attribute that the learner asked for
+
+
+def run(payload: dict[str, Any], steps: Steps) -> dict[str, Any]:
+    """The engine's job, with a finding added for each use that trips the wire."""
+    reference = payload["request"]["reference"]
+    tripwire = Tripwire(Project.from_dict(payload["project"]), reference, check_names(reference))
+    tripwire.install()
+    report = job.run(payload, steps)
+    report["findings"] = [*report["findings"], *map(asdict, tripwire.findings.values())]
+    return report
+
+
+class Tripwire:
+    def __init__(self, project: Project, reference: str, checks: Collection[str]) -> None:
+        self._units = {unit.filename: unit for unit in project.units}
+        self._reference = reference
+        self._checks = checks
+        self.findings: dict[str | None, Finding] = {}  # one for each check; None is for them all
+
+    def install(self) -> None:
+        watchers = {
+            "shapecheck": _watcher(self._from_checker, self._is_learners),
+            self._reference: _watcher(self._from_reference, self._is_learners_or_loaders),
+        }
+        for name, module in list(sys.modules.items()):
+            if watcher := watchers.get(name.partition(".")[0]):
+                module.__class__ = watcher
+
+    def _is_learners(self, frame: FrameType) -> bool:
+        file = frame.f_code.co_filename
+        if file == "<string>" and frame.f_back:  # exec and eval
+            return self._is_learners(frame.f_back)
+        return file in self._units or frame.f_code is _FETCH
+
+    def _is_learners_or_loaders(self, frame: FrameType) -> bool:
+        """The loader has no use of its own for the reference, as it has for our modules."""
+        return frame.f_code.co_filename in _LOADER or self._is_learners(frame)
+
+    def _frames(self) -> Iterator[FrameType]:
+        frame: FrameType | None = sys._getframe()
+        while frame := frame and frame.f_back:
+            if frame.f_code.co_filename in self._units:
+                yield frame
+
+    def _place(self) -> dict[str, Any]:
+        for frame in self._frames():
+            return self._units[frame.f_code.co_filename].place(frame.f_lineno)._asdict()
+        return {}
+
+    def _from_checker(self, module: str, name: str, value: Any) -> Any:
+        if not name.startswith("__") and name not in shapecheck.__all__:
+            self.findings.setdefault(None, reached_inside(f"{module}.{name}", self._place()))
+        return value
+
+    def _from_reference(self, module: str, name: str, value: Any) -> Any:
+        if name == "__dict__":
+            return {key: self._wired(item) for key, item in value.items()}
+        return self._wired(value)
+
+    def _wired(self, function: Any) -> Any:
+        if not isinstance(function, FunctionType) or is_free(function.__name__, self._checks):
+            return function
+
+        @functools.wraps(function)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            check = self._blamed(function.__name__)
+            used = f"{self._reference}.{function.__name__}"
+            self.findings.setdefault(check, borrowed(used, check, self._place()))
+            return function(*args, **kwargs)
+
+        return call
+
+    def _blamed(self, called: str) -> str | None:
+        """The graded function whose work this call does."""
+        frames = list(self._frames())
+        callers = [f.f_code.co_name for f in frames if f.f_code.co_name in self._checks]
+        if called not in self._checks:
+            return next(iter(callers), None)
+        namesake = frames[0].f_globals.get(called) if frames else None
+        imported = namesake is not None and getattr(namesake, "__module__", "").startswith(
+            (self._reference, "shapecheck")
+        )
+        return called if imported or not callers else callers[0]
+
+
+def _watcher(
+    taken: Callable[[str, str, Any], Any], is_learners: Callable[[FrameType], bool]
+) -> type[ModuleType]:
+    plain = ModuleType.__getattribute__
+
+    class Watched(ModuleType):
+        def __getattribute__(self, name: str) -> Any:
+            value = plain(self, name)
+            if is_learners(sys._getframe(1)):
+                return taken(plain(self, "__name__"), name, value)
+            return value
+
+        def __setattr__(self, name: str, value: Any) -> None:
+            if is_learners(sys._getframe(1)):
+                taken(plain(self, "__name__"), name, value)
+            super().__setattr__(name, value)
+
+    return Watched
