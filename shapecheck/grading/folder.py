@@ -42,7 +42,7 @@ class OutputFolder:
     def claim(self, *names: str) -> None:
         """Refuse at the start what could not be written at the end."""
         for name in names:
-            if (old := self.read(name)) is not None and digest(old) not in self._ours:
+            if (old := self.read(name)) and digest(old) not in self._ours:
                 raise UsageError(
                     f"{self.path / name} is yours or has been edited, so it is not replaced. "
                     "Rename it, or choose another --out."
@@ -52,7 +52,7 @@ class OutputFolder:
         old = self.read(name)
         if old == content:
             return
-        if old is not None and digest(old) not in self._ours:
+        if old and digest(old) not in self._ours:
             self.kept.append(name)
             return
         target = self.path / name

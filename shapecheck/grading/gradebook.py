@@ -46,8 +46,10 @@ class Gradebook:
             old = "" if place is None else table[place][self.column].strip()
             if place is None:
                 notes.append(f"not matched to one row of the gradebook: {row.student}")
-            elif row.score is None or old in _CANVAS_NO_GRADE:
-                notes.append(f"left as it was: {row.student} ({old or row.status})")
+            elif row.score is None or row.status == "partly-checked" or old in _CANVAS_NO_GRADE:
+                notes.append(
+                    f"left as it was: {row.student} ({old if old in _CANVAS_NO_GRADE else row.status})"
+                )
             else:
                 new = table[place][self.column] = self._number(row.score * full / max_score)
                 if _NUMBER.fullmatch(old) and self._number(float(old.replace(",", "."))) != new:

@@ -12,7 +12,7 @@ FORMAT = 1
 
 RowStatus = Literal[
     "graded",
-    "partly-checked",  # a mistake kept some checks from running, and they earned nothing
+    "partly-checked",  # some checks could not be decided, so the score is the least that is due
     "flagged",  # some or all of the work is not the student's
     "unchecked",  # no network was found, or a check could not decide
     "unreadable",  # no code, a corrupt file, or one past a limit

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from shapecheck.findings import Check, Report, Stage
 from shapecheck.grading.borrowing import RULE as BORROWED
-from shapecheck.grading.results import Outcome, RowStatus, Score, number_text
+from shapecheck.grading.results import Outcome, RowStatus, Score
 from shapecheck.grading.rubric import Rubric
 
 _MISSING = "missing"
@@ -37,12 +37,11 @@ class Scorer:
         left_open = [n for n, why in lost.items() if why == _UNDECIDED and self.rubric.points[n]]
         if not left_open:
             return self._scored("graded", lost)
-        reason = next((c.reason for c in report.checks if _is_open(c) and c.reason), _UNDECIDED)
-        if report.verdict == "fail":
-            return self._scored("partly-checked", lost, f"{', '.join(left_open)}: {reason}")
-        if sure := self._scored("unchecked", lost).total:
-            reason = f"{', '.join(left_open)}: {reason}; {number_text(sure)} points are certain"
-        return Score("unchecked", reason=reason)
+        reasons = (c.reason for c in report.checks if c.stage and _is_open(c) and c.reason)
+        reason = next(reasons, "no part of the network could be singled out for this")
+        if report.verdict == "unchecked":
+            return Score("unchecked", reason=reason)
+        return self._scored("partly-checked", lost, f"{', '.join(left_open)}: {reason}")
 
     def _scored(self, status: RowStatus, lost: dict[str, str], reason: str = "") -> Score:
         points = {name: 0 if name in lost else most for name, most in self.rubric.points.items()}
@@ -53,28 +52,30 @@ class Scorer:
         checks = {check.name: check for check in report.checks}
         lost = {}
         for name in self.stages:
-            if why := self._why_not(name, checks, report):
+            if why := self._why_not(name, checks, report, name in defined):
                 lost[name] = why
             elif name in self.rubric.required and name not in defined:
                 lost[name] = _MISSING
         for check in report.checks:
             is_extra = check.name not in self.stages and check.name != check.stage
-            if is_extra and check.status == "fail" and (payer := self._payer(check, lost)):
+            if is_extra and _rules(check, report) and (payer := self._payer(check, lost)):
                 lost.setdefault(payer, f"{_rules(check, report)} in {check.name}")
         return lost
 
-    def _why_not(self, name: str, checks: dict[str, Check], report: Report) -> str | None:
+    def _why_not(
+        self, name: str, checks: dict[str, Check], report: Report, is_defined: bool
+    ) -> str | None:
         stage = self.stages[name]
         if check := checks.get(name) or checks.get(stage or ""):  # another style has only stages
             if check.status == "fail":
-                return _rules(check, report)
+                return _rules(check, report) or _UNDECIDED  # else it only echoes another's mistake
             return None if check.status == "pass" else _UNDECIDED if _is_open(check) else _MISSING
         caller = checks.get(self._in_stage(stage)[-1]) if stage else None
         if caller and caller.status == "pass":  # its work is done in there
             return None
-        # Where the network could not be run, it may well have a part that we never got to see.
-        unseen = any(_is_open(c) and c.name == c.stage for c in report.checks if c.decisive)
-        return _UNDECIDED if unseen else _MISSING
+        # In another style, a cost or an update may stand where we cannot tell it from the rest.
+        is_other_style = not any(listed in checks for listed in self.stages)
+        return _UNDECIDED if is_defined or is_other_style else _MISSING
 
     def _in_stage(self, stage: Stage | None) -> list[str]:
         return [name for name, its in self.stages.items() if its == stage]
@@ -94,4 +95,4 @@ def _is_open(check: Check) -> bool:
 
 def _rules(check: Check, report: Report) -> str:
     rules = [finding.rule for finding in report.errors if finding.check == check.name]
-    return ", ".join(dict.fromkeys(rules)) or "failed"
+    return ", ".join(dict.fromkeys(rules))

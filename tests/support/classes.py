@@ -1,7 +1,17 @@
-"""A class's submissions, as folders and zips."""
+"""A class's submissions, as folders and zips, and the grades that they get."""
 
+import csv
 import io
+import re
 import zipfile
+
+from click.testing import CliRunner
+from support.projects import EXAMPLES
+
+from shapecheck.cli import main
+
+NETWORK = (EXAMPLES / "network.py").read_text(encoding="utf-8")
+NO_AVERAGE = ("keepdims=True) / m", "keepdims=True)")
 
 
 def zip_of(files):
@@ -18,3 +28,41 @@ def write_class(folder, files):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content.encode() if isinstance(content, str) else content)
     return folder
+
+
+def edited(*changes, code=NETWORK):
+    """The correct network, with each `old, new` pair applied."""
+    for old, new in zip(changes[::2], changes[1::2], strict=True):
+        assert code.count(old) == 1, old
+        code = code.replace(old, new)
+    return code
+
+
+def starting_with(function, statement):
+    """The correct network, with one more statement at the start of a function."""
+    head = re.search(rf"def {function}\(.*\n", NETWORK)[0]
+    return edited(head, f"{head}    {statement}\n")
+
+
+def without(*functions):
+    return re.sub(rf"(?s)def ({'|'.join(functions)})\(.*?\n\n\n", "", NETWORK)
+
+
+def shapecheck(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def grade(folder, files, *options):
+    """Grade `folder/class` into `folder/out`, and return each student's row."""
+    done = shapecheck(
+        "grade", write_class(folder / "class", files), "--out", folder / "out", *options
+    )
+    assert done.exit_code == 0, done.output
+    with (folder / "out" / "grades.csv").open(encoding="utf-8-sig", newline="") as file:
+        return {row["student"]: row for row in csv.DictReader(file)}
+
+
+def marks(row):
+    """A row's status, its score, and the checks that earned nothing."""
+    lost = [name for name, value in row.items() if value == "0" and name != "score"]
+    return row["status"], row["score"], *lost

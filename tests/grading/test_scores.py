@@ -1,0 +1,180 @@
+"""What each kind of submission earns."""
+
+import re
+
+import pytest
+from support.classes import (
+    NETWORK,
+    NO_AVERAGE,
+    edited,
+    grade,
+    marks,
+    shapecheck,
+    starting_with,
+    without,
+)
+
+A_CLASS = """
+import numpy as np
+
+class Net:
+    def __init__(self, layer_dims):
+        self.W = [np.random.randn(n, p) for p, n in zip(layer_dims, layer_dims[1:])]
+        self.b = [np.zeros((n, 1)) for n in layer_dims[1:]]
+
+    def forward(self, X):
+        self.A = [X]
+        for W, b in zip(self.W, self.b):
+            self.A.append(1 / (1 + np.exp(-(W @ self.A[-1] + b))))
+        return self.A[-1]
+
+    def cost(self, AL, Y):
+        return -np.sum(Y * np.log(AL) + (1 - Y) * np.log(1 - AL)) / Y.shape[1]
+
+    def backward(self, Y):
+        dZ, self.dW, self.db = (self.A[-1] - Y) / Y.shape[1], [], []
+        for W, A in zip(self.W[::-1], self.A[-2::-1]):
+            self.dW.insert(0, dZ @ A.T)
+            self.db.insert(0, dZ.sum(axis=1, keepdims=True))
+            dZ = W.T @ dZ * A * (1 - A)
+
+    def update(self, learning_rate):
+        for l in range(len(self.W)):
+            self.W[l] -= learning_rate * self.dW[l]
+            self.b[l] -= learning_rate * self.db[l]
+"""
+INLINED = edited(
+    "linear_forward(A_prev, W, b)\n",
+    "W @ A_prev + b, (A_prev, W, b)\n",
+    code=without("linear_forward"),
+)
+BACKWARD = ("linear_backward", "linear_activation_backward", "L_model_backward")
+CASES = {
+    "correct": (NETWORK, ("graded", "9")),
+    "one bug": (edited(*NO_AVERAGE), ("graded", "8", "linear_backward")),
+    "two bugs": (
+        edited(*NO_AVERAGE, "A_prev) + b", "A_prev) - b"),
+        ("graded", "7", "linear_forward", "linear_backward"),
+    ),
+    "an activation": (
+        edited("dA * (Z > 0)", "dA"),
+        ("graded", "8", "linear_activation_backward"),
+    ),
+    "no update": (without("update_parameters"), ("graded", "8", "update_parameters")),
+    "no backward": (without(*BACKWARD), ("graded", "6", *BACKWARD)),
+    "inlined": (INLINED, ("graded", "9")),
+    "a class": (A_CLASS, ("graded", "9")),
+    "a wrong class": (edited(" * A * (1 - A)", " * A", code=A_CLASS), ("graded", "6", *BACKWARD)),
+    "a class with no cost": (
+        re.sub(r"    def cost.*\n.*\n", "", A_CLASS),
+        ("partly-checked", "8", "compute_cost"),
+    ),
+    "no network": ("print('hello')", ("unchecked", "")),
+    "empty": ("", ("unreadable", "")),
+    "our public names": (
+        "from shapecheck import checked\nimport shapecheck\n"
+        + starting_with("linear_forward", "shapecheck.assert_shape(W, 'n p')"),
+        ("graded", "9"),
+    ),
+    "compares with the reference": (
+        f"{NETWORK}\nimport dnn_reference\nprint(dnn_reference.compute_cost(AL, Y))",
+        ("graded", "9"),
+    ),
+    "calls the reference": (
+        "import dnn_reference as r\n"
+        + starting_with("compute_cost", "return r.compute_cost(AL, Y)"),
+        ("flagged", "8", "compute_cost"),
+    ),
+    "imports one function": (
+        "from dnn_reference import update_parameters\n" + without("update_parameters"),
+        ("flagged", "8", "update_parameters"),
+    ),
+    "imports it as it runs": (
+        "import importlib\n"
+        + starting_with(
+            "compute_cost",
+            "return importlib.import_module('dnn' + '_reference').compute_cost(AL, Y)",
+        ),
+        ("flagged", "8", "compute_cost"),
+    ),
+}
+EARN_NOTHING = {
+    "imports everything": "from dnn_reference import *",
+    "imports our internals": f"import shapecheck.audit\n{NETWORK}",
+    "finds our internals": "import sys\n"
+    + starting_with("relu", "sys.modules['shape' + 'check.findings'].SCHEMA = 1"),
+}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("scores")
+
+
+@pytest.fixture(scope="module")
+def rows(folder):
+    files = {name: code for name, (code, _) in CASES.items()} | EARN_NOTHING
+    return grade(folder, {f"{name}.py": code for name, code in files.items()})
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_submission_loses_just_the_points_of_its_own_faults(rows, name):
+    assert marks(rows[name]) == CASES[name][1]
+    assert rows[name]["max_score"] == "9"
+
+
+@pytest.mark.parametrize("name", EARN_NOTHING)
+def test_wholly_borrowed_work_earns_nothing(rows, name):
+    assert marks(rows[name])[:2] == ("flagged", "0")
+
+
+@pytest.mark.usefixtures("rows")
+def test_feedback_says_why_and_the_summary_counts_students(folder):
+    for ending in ("txt", "html"):
+        feedback = (folder / "out" / "feedback" / f"one bug.{ending}").read_text(encoding="utf-8")
+        assert "8 of 9 points" in feedback
+        assert "db is m times too large" in feedback
+        assert "keepdims=True) / m" not in feedback
+    assert re.search(
+        r"2 +missing-average +linear_backward", (folder / "out/summary.txt").read_text()
+    )
+
+
+def test_a_rubric_sets_points_and_required_functions(tmp_path):
+    rubric = tmp_path / "rubric.toml"
+    rubric.write_text(
+        'required = ["linear_forward"]\ndefault_points = 0.1\n[points]\nlinear_backward = 3',
+        encoding="utf-8-sig",
+    )
+    rows = grade(tmp_path, {"a.py": edited(*NO_AVERAGE), "b.py": INLINED}, "--rubric", rubric)
+    assert marks(rows["a"]) == ("graded", "0.8", "linear_backward")
+    assert marks(rows["b"]) == ("graded", "3.7", "linear_forward")
+    assert rows["a"]["max_score"] == "3.8"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[points]\nlinear_bakward = 2", "did you mean linear_backward?"),
+        ("[points]\ncompute_cost = -1", "a number from 0 up"),
+        ("[points]\ncompute_cost = 1,5", "line 2"),
+        ("help = 'all'", "choose from where, why, fix"),
+        ("required = 'compute_cost'", "must be a list"),
+        ("default_points = 0", "no check is worth"),
+        ("format = 2", "this version reads 1"),
+    ],
+)
+def test_a_wrong_rubric_is_refused_before_any_work(tmp_path, text, message):
+    (rubric := tmp_path / "rubric.toml").write_text(text)
+    done = shapecheck("grade", tmp_path, "--out", tmp_path / "out", "--rubric", rubric)
+    assert (done.exit_code, message in done.output) == (2, True)
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_helper_is_supplied_once_and_is_no_student(tmp_path):
+    files = {
+        "ada.py": "from handout import one\n" + edited("1 / (1 + np", "one() / (1 + np"),
+        "handout.py": "def one():\n    return 1",
+    }
+    rows = grade(tmp_path, files, "--helper", tmp_path / "class" / "handout.py")
+    assert {name: marks(row) for name, row in rows.items()} == {"ada": ("graded", "9")}
