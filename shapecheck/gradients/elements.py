@@ -69,7 +69,11 @@ class _Search:
 
 def find_wrong_elements(tensor: Tensor, probe: Probe) -> tuple[Element, ...]:
     """The few elements that account for all of a probe's disagreement, if a few do."""
-    most = min(_MOST, max(1, tensor.size // 4)) if tensor.size > 2 else 0
+    most = (
+        min(_MOST, max(1, tensor.size // 4))
+        if tensor.size > 2 and abs(probe.gap) > 300 * probe.bar
+        else 0
+    )
     search = _Search(probe)
     parts = [_Part(0, tensor.size, probe.gap)]
     level = 0

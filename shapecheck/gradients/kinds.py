@@ -13,8 +13,8 @@ from shapecheck.gradients.slopes import Probe, central
 
 _PROBES = 3
 # The share of the disagreement that an explanation may leave over. An exact one goes first; the
-# loose one leaves room for an epsilon in the cost.
-_EXACT, _LOOSE = 1e-6, 4e-3
+# others leave room for an epsilon in the cost.
+_EXACT, _LOOSE, _ROUGH = 1e-6, 4e-3, 3e-2
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,9 @@ UNEXPLAINED = Mistake("wrong-gradient")
 
 def shape_mistake(tensor: Tensor, shape: Shape) -> Mistake:
     size = math.prod(shape)
-    is_vector = tensor.size == max(tensor.shape, default=1)
-    if not is_vector and shape == tensor.shape[::-1]:
+    if not tensor.is_vector and shape == tensor.shape[::-1]:
         return Mistake("transposed-gradient", shape=shape)
-    if is_vector and size != tensor.size and size == max(shape, default=1):
+    if tensor.is_vector and size != tensor.size and size == max(shape, default=1):
         return Mistake("wrong-axis", shape=shape)
     return Mistake("gradient-shape", shape=shape)
 
@@ -138,7 +137,7 @@ def _transposed(case: _Case) -> Mistake | None:
 def _wrong_axis(case: _Case) -> Mistake | None:
     """However a bias's gradient is summed, its total is that of all of dZ."""
     tensor, gradient, lead = case.tensor, case.gradient, case.lead
-    if tensor.size == 1 or tensor.size != max(tensor.shape):
+    if tensor.size == 1 or not tensor.is_vector:
         return None
     scale = float(lead.point.scales[tensor.span].mean())
     total = _another(lead, np.full(tensor.size, scale))
@@ -154,6 +153,11 @@ def _wrong_axis(case: _Case) -> Mistake | None:
 
 def _elements(case: _Case) -> Mistake | None:
     elements = find_wrong_elements(case.tensor, case.lead)
+    for probe in (p for p in case.probes if p.point is case.lead.point and elements):
+        direction = probe.direction.reshape(case.tensor.shape)
+        explained = sum((e.claimed - e.true) * direction[e.place] for e in elements)
+        if abs(probe.gap - explained) > 0.01 * abs(case.lead.gap) + 3 * probe.bar:
+            return None
     return Mistake("wrong-elements", elements=elements) if elements else None
 
 
@@ -202,5 +206,15 @@ def explain_slight(tensor: Tensor, probes: Sequence[Probe]) -> Mistake | None:
         return None
     case = _Case(tensor, probes[-1:])
     case.extend(_PROBES + 1)
-    tests = (_l2, _l1, _elements) if tensor.size >= 8 else (_l2,)
-    return _first(case, *tests)
+    if tensor.size < 8:
+        return _l2(case)
+    # An epsilon may be at work as well, so the fit is rough, and more probes must bear it out.
+    case.leeway = _ROUGH
+    if _first(case, _l2, _l1):
+        case.extend(2 * _PROBES + 1)
+        return _first(case, _l2, _l1)
+    # Behind dead units an epsilon too touches few elements, but changes none of them by much.
+    found = _elements(case)
+    elements = found.elements if found else ()
+    is_large = all(not math.isclose(e.claimed, e.true, rel_tol=0.01) for e in elements)
+    return found if is_large else None

@@ -35,6 +35,11 @@ class Tensor(NamedTuple):
         return next((step for step in reversed(self.path) if isinstance(step, str)), "")
 
     @property
+    def is_vector(self) -> bool:
+        """As a bias is: of shape (n,), (n, 1) or (1, n)."""
+        return self.size == max(self.shape, default=1)
+
+    @property
     def name(self) -> str:
         return path_text(self.path, "parameters")
 
@@ -169,14 +174,14 @@ class Layout:
         """Each tensor's layer: the number in its name, or else its place in a list."""
         paths = [tensor.path for tensor in self.tensors]
         if all(len(path) == 1 and isinstance(path[0], int) for path in paths):
-            is_bias = [max(t.shape, default=1) == t.size for t in self.tensors]
+            is_bias = [tensor.is_vector for tensor in self.tensors]
             half = len(paths) // 2
             if len(paths) % 2 == 0 and all(is_bias[1::2]):  # W1, b1, W2, b2
                 return [index // 2 + 1 for index in range(len(paths))]
             if len(paths) % 2 == 0 and all(is_bias[half:]):  # W1, W2, b1, b2
                 return [index % half + 1 for index in range(len(paths))]
         if all(len(p) == 2 and isinstance(p[0], int) and isinstance(p[1], int) for p in paths):
-            biases = [max(t.shape, default=1) == t.size for t in self.tensors if t.path[0] == 1]
+            biases = [t.is_vector for t in self.tensors if t.path[0] == 1]
             if paths[-1][0] == 1 and all(biases):  # (weights, biases)
                 return [path[1] + 1 for path in paths]
         return [_layer_in(path) for path in paths]

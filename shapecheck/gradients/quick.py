@@ -8,14 +8,13 @@ import numpy as np
 from shapecheck.gradients.layout import Vector
 from shapecheck.gradients.pairing import Gradient
 from shapecheck.gradients.problem import CallError, Problem
-from shapecheck.gradients.sampling import Sampler, scaled_to_data
+from shapecheck.gradients.sampling import Sampler, has_silent_units, scaled_to_data
 from shapecheck.gradients.slopes import ROUNDING
 
 _STEP = 1e-6  # of a tensor's scale, for a tensor of average influence on the cost
 _LONGEST_STEP = 1e-4
 _TOLERANCE = 1e-8  # tight, since errors in different elements can cancel along one direction
 _RESOLVED = 3e-7  # the relative error that must have been visible in each tensor
-_SMALL = 20_000  # parameters, up to which a further point costs next to nothing
 _STEEP = 2.0  # a mean influence above this suggests unscaled data
 
 
@@ -88,20 +87,12 @@ def _errors(trial: _Trial, sampler: Sampler) -> list[float] | None:
 
 def _agrees_where_silent(problem: Problem, sampler: Sampler, *trials: _Trial) -> bool:
     """A unit that is off at every point so far hides its weights' gradients. Try to wake it."""
-    layout = problem.layout
-    if layout.size > _SMALL:
-        return True
-    is_bias = [tensor.size == max(tensor.shape, default=1) for tensor in layout.tensors]
-    silent = np.repeat(is_bias, layout.sizes)
-    for trial in trials:
-        silent &= trial.gradient.flat == 0
-    for _ in range(2):
-        if not silent.any():
-            break
+    gradients = [trial.gradient.flat for trial in trials]
+    while len(gradients) < 4 and has_silent_units(problem.layout, gradients):
         trial = _fresh_trial(problem, sampler)
         if not _errors(trial, sampler):
             return False
-        silent &= trial.gradient.flat == 0
+        gradients.append(trial.gradient.flat)
     return True
 
 

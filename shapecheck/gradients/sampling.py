@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from shapecheck.gradients.problem import Problem
 # block is repeated. Its length is prime, and so fits no layer's width.
 _BLOCK = 4093
 _POSITIVE_NAME = re.compile(r"(?i)(var|variance|sigma|std|scale|probs?|temperature)(_\w+|\d*)$")
+_SMALL = 20_000  # parameters
 _CENTRING = 0.85  # short of 1, where W would have a symmetry for mistakes to hide in
 
 
@@ -57,11 +59,24 @@ class Sampler:
         return near
 
 
+def has_silent_units(layout: Layout, gradients: Iterable[Vector]) -> bool:
+    """Whether a bias's gradient is zero at every point, which hides its weights' gradients too.
+
+    A large network is let off, since a further point would cost it real time.
+    """
+    if layout.size > _SMALL:
+        return False
+    silent = np.repeat([tensor.is_vector for tensor in layout.tensors], layout.sizes)
+    for gradient in gradients:
+        silent &= gradient == 0
+    return bool(silent.any())
+
+
 def scaled_to_data(problem: Problem, flat: Vector, gain: float = 1.0, draw: int = 0) -> Vector:
     """Shrink the first layer until the data no longer dominate the cost, as raw pixels do."""
     layout = problem.layout
     ranks = [
-        (t.size == max(t.shape, default=1), layer or 0, -t.size)
+        (t.is_vector, layer or 0, -t.size)
         for t, layer in zip(layout.tensors, layout.layers, strict=True)
     ]
     first = layout.tensors[ranks.index(min(ranks))].span
@@ -83,7 +98,8 @@ def _centre(values: Vector, tensor: Tensor) -> None:
     if len(tensor.shape) == 2 and min(tensor.shape) > 1:
         matrix = values.reshape(tensor.shape)
         for axis, length in enumerate(tensor.shape):
-            if length < 16:  # a wider layer has both by chance
+            # A wide layer has both by chance. Its inputs, if pixels, are all positive.
+            if length < 16 or length == max(tensor.shape):
                 matrix -= matrix.sum(axis, keepdims=True) * (_CENTRING / length)
     elif tensor.size > 1:
         values -= values.sum() * (_CENTRING / tensor.size)

@@ -10,7 +10,7 @@ import numpy as np
 from shapecheck.gradients.allowance import Allowance
 from shapecheck.gradients.layout import Vector
 from shapecheck.gradients.problem import CallError
-from shapecheck.gradients.sampling import scaled_to_data
+from shapecheck.gradients.sampling import has_silent_units, scaled_to_data
 from shapecheck.gradients.slopes import Outcome, Point, Probe, measure
 
 # For each fresh point: a gain on all weights, which deep sigmoid networks need, and one on the
@@ -52,19 +52,26 @@ class Survey:
 
     def _is_settled(self, index: int) -> bool:
         """Errors can cancel along one direction, so it takes two to clear a tensor."""
-        twice = len(self.evidence[index].having("agrees", "slight")) > 1
-        sharp = any(probe.precision < SHARP for probe in self.support(index))
-        return self.is_wrong(index) or (twice and sharp)
+        probes = self.evidence[index].having("agrees", "slight")
+        sharp = [probe for probe in probes if probe.precision < SHARP]
+        return self.is_wrong(index) or (len(sharp) > 1 and any(p.point.fresh for p in sharp))
 
     def run(self) -> None:
         given, everything = self.given, list(self.evidence)
         if math.isfinite(given.cost):
             self._visit(given, everything)
+        gradients: list[Vector] = []
+        pending = everything  # the given point alone settles nothing
         for point in self._fresh() if self.fresh_points else ():
             self.left_given = True
-            self._visit(point, [index for index in everything if not self._is_settled(index)])
+            self._visit(point, pending)
             self._confirm()
-            if all(map(self._is_settled, everything)):
+            gradients.append(point.gradient.flat)
+            if not any(map(self.is_wrong, everything)) and has_silent_units(
+                self._layout, gradients
+            ):
+                pending = everything
+            elif not (pending := [index for index in everything if not self._is_settled(index)]):
                 break
         for index, evidence in self.evidence.items():
             if not self.is_wrong(index) and not self.support(index):
