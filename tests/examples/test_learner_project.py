@@ -18,13 +18,15 @@ def planted(*edits):
 
 def run_on(pytester, source):
     (pytester.path / "network.py").write_text(source)
-    shutil.copy(EXAMPLES / "test_network.py", pytester.path)
+    for name in ("test_network.py", "pytest.ini"):
+        shutil.copy(EXAMPLES / name, pytester.path)
     return run_pytest(pytester)
 
 
 def test_the_correct_network_passes(pytester):
     result, _ = run_on(pytester, CORRECT)
     result.assert_outcomes(passed=25)
+    assert result.ret == pytest.ExitCode.OK
 
 
 def test_the_buggy_network_fails_only_its_gradient_checks(pytester):
@@ -45,7 +47,7 @@ SLIPS = {
     "W with no transpose": (
         [("np.dot(W.T, dZ)", "np.dot(W, dZ)")],
         "test_backward_shapes[all-sizes-differ]",
-        ["W.T"],
+        ["W were", "transposed"],
     ),
     "cache without A_prev": (
         [("cache = (A_prev, W, b)", "cache = (W, b)")],
@@ -58,6 +60,6 @@ SLIPS = {
 @pytest.mark.parametrize(("edits", "test", "advice"), SLIPS.values(), ids=SLIPS)
 def test_a_slip_from_lecture_notes_fails_with_advice(pytester, edits, test, advice):
     _, outcomes = run_on(pytester, planted(*edits))
-    message = "\n".join(line for line in outcomes[test].text.splitlines() if line.startswith("E "))
+    _, message = outcomes[test].text.split("\nE ", 1)  # what follows the learner's own source
     for words in advice:
         assert words in message

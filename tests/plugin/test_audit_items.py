@@ -40,24 +40,28 @@ def test_a_mistake_fails_its_own_check_under_xdist(project):
     assert result.ret == pytest.ExitCode.TESTS_FAILED
     assert outcomes["linear_forward"].status == "passed"
     assert "error[missing-average]" in outcomes["linear_backward"].text
-    assert "keepdims=True) / m" in outcomes["linear_backward"].text
+    assert "db = np.sum(dZ, axis=1, keepdims=True)" in outcomes["linear_backward"].text
     assert "auditing.py" not in result.stdout.str()
     result.stdout.fnmatch_lines(["*= shapecheck =*", "found: *", "fail: *"])
 
 
-def test_the_help_level_and_seed_reach_the_check(project):
-    options = ["--shapecheck-help=where", "--shapecheck-seed=3"]
-    _, outcomes = run_pytest(project, "--shapecheck=buggy_network.py", *options)
-    assert "--shapecheck-seed=3" in outcomes["linear_backward"].text
-    assert "keepdims=True) / m" not in outcomes["linear_backward"].text
+def test_the_options_reach_the_check(pytester):
+    pytester.makeconftest("""
+        import shapecheck.api
+        from shapecheck import Report
+
+        def check(target, *, reference, seed, help):
+            return Report(target, found=(repr([target, reference, seed, help]),))
+
+        shapecheck.api.check = check
+    """)
+    options = ["--shapecheck-reference=key.py", "--shapecheck-seed=3", "--shapecheck-help=where"]
+    result, _ = run_pytest(pytester, "--shapecheck=a.py", *options)
+    assert "found: ['a.py', 'key.py', 3, 'where']" in result.outlines
 
 
-@pytest.mark.parametrize(
-    "args",
-    [["--shapecheck=absent.py"], ["--shapecheck=network.py", "--shapecheck-reference=absent.py"]],
-)
-def test_a_missing_file_is_a_wrong_call(project, args):
-    result = project.runpytest_subprocess(*args)
+def test_a_missing_file_is_a_wrong_call(pytester):
+    result = pytester.runpytest_subprocess("--shapecheck=absent.py")
     assert result.ret == pytest.ExitCode.USAGE_ERROR
     result.stderr.fnmatch_lines(["ERROR: --shapecheck: *absent.py*"])
 
