@@ -213,11 +213,14 @@ def _is_an_update(meeting: Meeting) -> bool:
     rate, gradient = (
         any(names.is_a(role, s.node) for s in step.flow) for role in (names.RATE, names.GRADIENT)
     )
+    scaled = any(isinstance(getattr(s.node, "value", None), float) for s in step.flow)
+    rate = rate or (gradient and scaled)
     if not names.is_a(names.PARAMETER, parameter.node):
         definition = reaching(source, parameter.node)
         looped = definition is None or definition.value is None
         return meeting.kind == "subtract" and rate and gradient and (stored_back or looped)
     kept = stored_back or not targets or any(names.mentions(names.PARAMETER, t) for t in targets)
+    kept = kept or isinstance(source.parents.get(meeting.node), ast.ListComp | ast.DictComp)
     return (rate and gradient) or (kept and (rate or gradient))
 
 

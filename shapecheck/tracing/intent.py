@@ -76,6 +76,16 @@ def _outer_product(meeting: Meeting) -> bool:
     return False
 
 
+def _layer_with_one_input(meeting: Meeting) -> bool:
+    """There `W * X` is the matrix product."""
+    named = any(
+        names.is_a(names.WEIGHT, one.node) and names.is_a(names.ACTIVATION, other.node)
+        for one, other in meeting.both_ways
+    )
+    column, row = meeting.sides
+    return named and meeting.kind == "multiply" and column.shape[1:] == row.shape[:1] == (1,)
+
+
 def _product_with_a_transpose(meeting: Meeting) -> bool:
     return (
         meeting.kind == "multiply"
@@ -129,7 +139,13 @@ def _grid(meeting: Meeting) -> bool:
     return False
 
 
-_PLAIN_SIGNS = (_axis_spelled_out, _array_against_itself, _one_hot, _outer_product)
+_PLAIN_SIGNS = (
+    _axis_spelled_out,
+    _array_against_itself,
+    _one_hot,
+    _outer_product,
+    _layer_with_one_input,
+)
 _WEAK_SIGNS = (
     lambda meeting: meeting.has_made_tables,
     _product_with_a_transpose,

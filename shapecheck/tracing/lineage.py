@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from shapecheck.tracing import operations as ops
 from shapecheck.tracing.names import WEIGHT, is_a
-from shapecheck.tracing.source import Definition, Function, Source, end, start
+from shapecheck.tracing.source import Definition, Function, Source, end, parameters, start
 
 _MOST_STEPS = 300
 
@@ -97,8 +97,7 @@ def reaching(source: Source, node: ast.expr) -> Definition | None:
     if isinstance(node, ast.Name):
         if node.id in _parameters(scope):
             return None
-        home = None
-        others = [d for d in candidates if source.function(d.target) is home]
+        others = [d for d in candidates if source.function(d.target) is None]
     else:  # set by another method of the same class
         owner = source.parents.get(scope)
         others = [d for d in candidates if isinstance(owner, ast.ClassDef)]
@@ -108,8 +107,7 @@ def reaching(source: Source, node: ast.expr) -> Definition | None:
 
 
 def _parameters(function: Function) -> list[str]:
-    given = function.args
-    return [a.arg for a in (*given.posonlyargs, *given.args, *given.kwonlyargs)]
+    return [parameter.arg for parameter in parameters(function)]
 
 
 def passed_as(source: Source, node: ast.expr) -> list[ast.expr]:

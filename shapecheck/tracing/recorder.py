@@ -30,8 +30,9 @@ class Recorder:
     keeps_values: bool = False
     findings: list[Finding] = field(default_factory=list)
     trace: list[Assignment] = field(default_factory=list)
-    # Wrong shapes that have been reported. What follows from them is an echo.
-    known_wrong: set[Shape] = field(default_factory=set)
+    # Wrong shapes that have been reported, whose consequences are echoes. Each has its letter in
+    # the notation, such as "db", or "" if a broadcast made it.
+    known_wrong: dict[Shape, str] = field(default_factory=dict)
     files: int = 0
 
     def add(self, finding: Finding) -> None:

@@ -7,11 +7,11 @@ constants. So no name is added to any namespace, and the result cannot be saved 
 import ast
 import copy
 from types import CodeType
-from typing import Any, TypeVar, cast
+from typing import Any, TypeGuard, TypeVar, cast
 
-from shapecheck.tracing import names, sites
+from shapecheck.tracing import hints, names, sites
 from shapecheck.tracing import operations as ops
-from shapecheck.tracing.source import Function, definitions_in, position
+from shapecheck.tracing.source import Function, definitions_in, own_nodes, parameters, position
 from shapecheck.tracing.unit import Unit
 
 _Node = TypeVar("_Node", bound=ast.AST)
@@ -29,6 +29,7 @@ class Rewriter:
         self.asserts = asserts  # False where pytest is going to take them apart
         self.sites: dict[str, object] = {}
         self._in_comprehension = False
+        self._signature: hints.Signature | None = None
         self._compiled = {
             names.label(call.args[0])
             for call in ast.walk(unit.source.tree)
@@ -49,7 +50,9 @@ class Rewriter:
     def _copy(self, old: _Node) -> _Node:
         if self._is_left_alone(old):
             return copy.deepcopy(old)
-        outside = self._in_comprehension
+        outside = self._in_comprehension, self._signature
+        if isinstance(old, Function | ast.ClassDef):
+            self._signature = hints.Signature(self.unit, old) if _is_hinted(old) else None
         self._in_comprehension |= isinstance(old, _COMPREHENSIONS)
         new = copy.copy(old)
         for field, value in ast.iter_fields(old):
@@ -60,7 +63,7 @@ class Rewriter:
             elif isinstance(value, list):
                 setattr(new, field, [made for item in value for made in self._copies(item)])
         self._instrument(old, new)
-        self._in_comprehension = outside
+        self._in_comprehension, self._signature = outside
         if isinstance(old, ast.Dict) and _has_notation_keys(old):
             site = sites.Stored(self.unit, old)
             return cast(_Node, self._call(site, "keep", old, cast(ast.Dict, new)))
@@ -165,11 +168,29 @@ class Rewriter:
             self._tap(old, new, old.value)
         if any(map(names.is_notation, targets)) and not ops.is_plain_value(old.value):
             new.value = self._call(sites.Stored(self.unit, old), "keep", old.value, new.value)
+        if isinstance(old, ast.Return) and self._signature:
+            result = hints.Result(self.unit, old, self._signature)
+            new.value = self._call(result, "keep", old.value, new.value)
+        if isinstance(old, ast.AnnAssign) and self._is_hinted_variable(old):
+            local = hints.Local(self.unit, old, self._signature)
+            new.value = self._call(local, "keep", old.value, new.value)
         if self.unit.recorder.on_assignment:
             new.value = self._call(sites.Traced(self.unit, old), "keep", old.value, new.value)
 
+    def _is_hinted_variable(self, node: ast.AnnAssign) -> bool:
+        """What a class body assigns is a default, or a description of a field."""
+        in_class = isinstance(self.unit.source.parents.get(node), ast.ClassDef)
+        return hints.may_hold_shapes(node.annotation) and not in_class
+
     def _function(self, old: Function, new: Function) -> None:
         first = int(ast.get_docstring(old, clean=False) is not None)
+        if self._signature and (body := new.body[first:]):
+            given = [ast.Name(parameter.arg, ast.Load()) for parameter in parameters(old)]
+            enter = ast.Expr(self._call(self._signature, "all", body[0], *given))
+            leave = ast.Expr(self._call(self._signature, "tell", body[-1]))
+            new.body[first:] = [
+                ast.copy_location(ast.Try([enter, *body], [], [], [leave]), body[0])
+            ]
         if self.exits and (body := new.body[first:]):
             told = ast.Expr(self._call(sites.Exit(self.unit, old), "tell", body[0]))
             handler = ast.ExceptHandler(None, None, [told, ast.Raise()])
@@ -184,6 +205,16 @@ class Rewriter:
         call = ast.Call(function, list(arguments), [], lineno=line, col_offset=left)
         call.end_lineno, call.end_col_offset = line, right if last == line else left
         return call
+
+
+def _is_hinted(node: Function | ast.ClassDef) -> TypeGuard[Function]:
+    """A function with hints that no decorator enforces already."""
+    if isinstance(node, ast.ClassDef):
+        return False
+    decorators = {names.label(getattr(d, "func", d)) for d in node.decorator_list}
+    written = [node.returns, *(parameter.annotation for parameter in parameters(node))]
+    written += [n.annotation for n in own_nodes(node) if isinstance(n, ast.AnnAssign)]
+    return "checked" not in decorators and any(map(hints.may_hold_shapes, written))
 
 
 def _has_notation_keys(node: ast.Dict) -> bool:

@@ -164,7 +164,11 @@ class Elementwise(Site):
         self.has_made_tables |= meeting.crosses_vectors and len(set(result)) > 1
         if finding := broadcasts.judge(meeting):
             grew = result not in (left.shape, right.shape)
-            unit.report(finding, self.node, result if grew else None)
+            gradient_was_reported = unit.recorder.known_wrong.get(right.shape) in ("dW", "db")
+            if finding.rule == "update-changes-shape" and gradient_was_reported:
+                unit.recorder.known_wrong[result] = ""
+            else:
+                unit.report(finding, self.node, result if grew else None)
 
 
 class Stored(Site):

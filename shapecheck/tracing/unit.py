@@ -7,17 +7,20 @@ from types import CodeType
 from typing import Any, TypeVar
 
 from shapecheck.findings import Finding, Shape, ShapeError
+from shapecheck.tracing.habits import Habits, parts_of
 from shapecheck.tracing.recorder import Recorder
 from shapecheck.tracing.source import Source
 
 __tracebackhide__ = True
 _Result = TypeVar("_Result")
+_BROADCASTS = ("outer-broadcast", "update-changes-shape")
 
 
 class Unit:
     def __init__(self, source: Source, recorder: Recorder) -> None:
         self.source = source
         self.recorder = recorder
+        self.habits = Habits(source)
         self.taps: dict[ast.AST, Any] = {}  # whatever knows an operand's latest shape
         self.clashes: dict[ast.AST, Shape] = {}  # operands that NumPy is about to refuse
         self._reported: set[tuple[ast.AST, str]] = set()
@@ -30,7 +33,8 @@ class Unit:
         """Each place is reported once. `wrong` is the shape that the mistake has made."""
         ignored = self.source.ignores(node, finding.rule)
         if wrong is not None and finding.severity == "error":
-            self.recorder.known_wrong.add(wrong)
+            kind = "" if finding.rule in _BROADCASTS else parts_of(finding.tensor or "")[0]
+            self.recorder.known_wrong[wrong] = kind
         statement = self.source.statement(node)
         key = statement, "error" if finding.severity == "error" else finding.rule
         raises = self.recorder.strict and finding.severity == "error"

@@ -1,0 +1,101 @@
+"""`shapecheck run`."""
+
+import ast
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from typing import TextIO
+
+import click
+
+from shapecheck.cli.output import EXIT_STATUS, json_option, write_json
+from shapecheck.findings import UsageError
+from shapecheck.render.terminal import show
+from shapecheck.render.text import verdict_lines
+
+
+@click.command("run", context_settings={"allow_interspersed_args": False})
+@json_option
+@click.option("--strict", is_flag=True, help="Stop the script at the first error.")
+@click.option("--trace", is_flag=True, help="Print each line that ran, with the shapes it made.")
+@click.argument("script")
+@click.argument("arguments", metavar="[ARGS]...", nargs=-1, type=click.UNPROCESSED)
+def command(
+    script: str, arguments: tuple[str, ...], json_path: str | None, strict: bool, trace: bool
+) -> None:
+    """Run a script, and report the shape bugs that NumPy lets through.
+
+    Findings go to standard error. The exit status is 1 after any error, and otherwise the
+    script's own. Everything after SCRIPT is passed to it.
+    """
+    _import_numpy_as(script)
+    from shapecheck.tracing.recorder import Recorder, print_finding, trace_printer
+    from shapecheck.tracing.script import run_script
+
+    if json_path and json_path != "-":
+        json_path = _writable(json_path, script)
+    reserved = _reserve_stdout() if json_path == "-" else None
+    stderr = sys.stderr
+    recorder = Recorder(print_finding, trace_printer() if trace else None, strict=strict)
+    report, status = run_script(script, arguments, recorder)
+    if not sys.stdout.closed:
+        sys.stdout.flush()
+    if not stderr.closed:
+        show(verdict_lines(report), stderr)
+    if reserved:
+        with reserved:
+            print(json.dumps(report.to_dict(), indent=2), file=reserved)
+    elif json_path:
+        write_json(report, json_path)
+    sys.exit(1 if report.errors else status or EXIT_STATUS[report.verdict])
+
+
+def _import_numpy_as(script: str) -> None:
+    """We need NumPy first, but it reads the script's settings, such as its threads, only once."""
+    before = dict(os.environ)
+    with suppress(OSError, SyntaxError, ValueError, RecursionError):  # running it will tell
+        os.environ.update(_early_settings(ast.parse(Path(script).read_bytes()), before))
+    import_module("numpy")
+    for name in os.environ.keys() - before.keys():
+        del os.environ[name]
+    os.environ.update(before)
+
+
+def _early_settings(tree: ast.Module, environment: dict[str, str]) -> Iterator[tuple[str, str]]:
+    """The constants that go into os.environ before anything but the standard library is imported."""
+    for statement in tree.body:
+        match statement:
+            case ast.Import(names=[ast.alias(name=name), *_]) | ast.ImportFrom(module=str(name)):
+                if name.partition(".")[0] not in sys.stdlib_module_names:
+                    return
+            case ast.Assign(targets=targets, value=ast.Constant(value=str(value))):
+                for target in targets:
+                    match target:
+                        case ast.Subscript(value=holder, slice=ast.Constant(value=str(name))):
+                            if ast.unparse(holder).endswith("environ"):
+                                yield name, value
+            case ast.Expr(ast.Call(called, [ast.Constant(str(name)), ast.Constant(str(value))])):
+                if ast.unparse(called).endswith("environ.setdefault") and name not in environment:
+                    yield name, value
+
+
+def _writable(json_path: str, script: str) -> str:
+    """Settled before the run, which may be long and may change the working folder."""
+    path = Path(json_path).resolve()
+    if path == Path(script).resolve() or path.suffix == ".py":
+        raise UsageError(f"--json would overwrite {json_path}; it needs a file for the report")
+    if not path.parent.is_dir():
+        raise UsageError(f"cannot write {json_path}: its folder does not exist")
+    return str(path)
+
+
+def _reserve_stdout() -> TextIO:
+    """Send what the script and its children print to standard error, and keep the real output."""
+    sys.stdout.flush()
+    reserved = os.fdopen(os.dup(1), "w", encoding="utf-8")
+    os.dup2(2, 1)
+    return reserved

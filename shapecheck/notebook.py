@@ -1,0 +1,73 @@
+"""`%load_ext shapecheck`: watch every cell that runs from now on."""
+
+import ast
+from types import CodeType
+from typing import Any
+
+from shapecheck import magic
+from shapecheck.tracing.crashes import explain
+from shapecheck.tracing.importing import Finder
+from shapecheck.tracing.recorder import Recorder, print_finding
+from shapecheck.tracing.rewrite import Rewriter
+from shapecheck.tracing.source import Source
+from shapecheck.tracing.unit import Unit
+
+
+class _WatchingCompiler:
+    """Stands in for the shell's compiler, which parses a cell and then compiles each statement.
+
+    An AST transformer would not do: it never sees the code object, where the sites are put.
+    """
+
+    def __init__(self, shell: Any) -> None:
+        self.shell = shell
+        self.compiler = shell.compile
+        self.recorder = Recorder(print_finding)
+        self.finder = Finder(self.recorder)
+        self._cells: dict[str, Rewriter] = {}  # a cell may run another, as %%capture does
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.compiler, name)
+
+    def ast_parse(self, source: str, filename: str = "<unknown>", symbol: str = "exec") -> Any:
+        tree = self.compiler.ast_parse(source, filename, symbol)
+        if filename != "<unknown>":  # as from %timeit, which should time the plain code
+            number = self.compiler._filename_map.get(filename, self.shell.execution_count)
+            cell = Source(ast.Module(list(tree.body), []), source.split("\n"), f"In[{number}]")
+            self._cells[filename] = Rewriter(Unit(cell, self.recorder))
+        return tree
+
+    def __call__(self, tree: Any, filename: str, symbol: str, **options: Any) -> CodeType:
+        rewriter = self._cells.get(filename)
+        if rewriter and isinstance(tree, ast.AST):
+            try:
+                return rewriter.link(self.compiler(rewriter.rewrite(tree), filename, symbol))
+            except RecursionError:
+                self.recorder.unwatched("this statement", "it is nested too deeply")
+        code: CodeType = self.compiler(tree, filename, symbol, **options)
+        return code
+
+    def after_cell(self, result: Any) -> None:
+        self.recorder.known_wrong.clear()
+        error = getattr(result, "error_in_exec", None)
+        if error and (finding := explain(error)):
+            self.recorder.add(finding)
+        while len(self._cells) > 20:
+            del self._cells[next(iter(self._cells))]
+
+
+def load_ipython_extension(shell: Any) -> None:
+    magic.register(shell)
+    if not isinstance(shell.compile, _WatchingCompiler):
+        shell.compile = watcher = _WatchingCompiler(shell)
+        shell.events.register("post_run_cell", watcher.after_cell)
+        watcher.finder.install()
+
+
+def unload_ipython_extension(shell: Any) -> None:
+    magic.unregister(shell)
+    if isinstance(watcher := shell.compile, _WatchingCompiler):
+        shell.compile = watcher.compiler
+        shell.events.unregister("post_run_cell", watcher.after_cell)
+        watcher.finder.uninstall()
+        watcher.recorder.on_finding = None  # functions from earlier cells fall silent too

@@ -1,0 +1,100 @@
+"""Run a script as `python SCRIPT` would, with its own code watched."""
+
+import builtins
+import os
+import sys
+import threading
+from collections.abc import Sequence
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from types import ModuleType, TracebackType
+from typing import NamedTuple
+
+from shapecheck.findings import Check, CheckError, Finding, InputError, Report
+from shapecheck.tracing.crashes import explain
+from shapecheck.tracing.importing import Finder, compile_watched
+from shapecheck.tracing.recorder import Recorder
+
+_TO_THE_END = "runs to its end"
+_INTERRUPTED = 130
+
+
+class Run(NamedTuple):
+    report: Report
+    status: int  # the script's own exit status
+
+
+def run_script(script: str, arguments: Sequence[str], recorder: Recorder) -> Run:
+    """This process becomes the script's: its `__main__`, `sys.argv` and `sys.path` stay changed."""
+    path = Path(script).absolute()
+    if path.suffix == ".ipynb":
+        raise InputError(
+            f"{script} is a notebook. Put %load_ext shapecheck in its first cell, "
+            "or use shapecheck check"
+        )
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {script}: {error.strerror}") from None
+    main = _become_main(path, [script, *arguments])
+    Finder(recorder).install()
+    process = os.getpid()
+    try:
+        exec(compile_watched(data, str(path), recorder), vars(main))
+        status, ending = 0, Check(_TO_THE_END, "pass")
+    except SystemExit as stop:
+        status, ending = _exited(stop.code)
+    except BaseException as error:
+        status, ending = _raised(error, recorder)
+    if os.getpid() != process:  # a forked child has no report to give
+        sys.exit(status)
+    if any(t is not threading.current_thread() and not t.daemon for t in threading.enumerate()):
+        threading._shutdown()  # type: ignore[attr-defined]  # wait, as Python does at exit
+    return Run(Report(script, (recorder.check(), ending), tuple(recorder.findings)), status)
+
+
+def _become_main(path: Path, argv: list[str]) -> ModuleType:
+    main = sys.modules["__main__"] = ModuleType("__main__")
+    vars(main).update(
+        __annotations__={},
+        __builtins__=builtins,
+        __file__=str(path),
+        __cached__=None,
+        __loader__=SourceFileLoader("__main__", str(path)),
+    )
+    sys.argv = argv
+    sys.path[: 0 if sys.flags.safe_path else 1] = [str(path.resolve().parent)]
+    return main
+
+
+def _exited(code: object) -> tuple[int, Check]:
+    if code is not None and not isinstance(code, int):
+        print(code, file=sys.stderr)
+        code = 1
+    if not code:
+        return 0, Check(_TO_THE_END, "pass")
+    return code, Check(_TO_THE_END, "unchecked", f"the script exited with status {code}")
+
+
+def _raised(error: BaseException, recorder: Recorder) -> tuple[int, Check]:
+    if isinstance(error, CheckError) and set(error.findings) <= set(recorder.findings):
+        found: Sequence[Finding | None] = error.findings  # --strict has stopped it
+    else:
+        found = [explain(error)]
+        error.__traceback__ = _without_our_frames(error.__traceback__)
+        sys.excepthook(type(error), error, error.__traceback__)
+        recorder.findings += (
+            error.findings if isinstance(error, CheckError) else filter(None, found)
+        )
+    for finding in filter(None, found):
+        if recorder.on_finding:
+            recorder.on_finding(finding)
+    if isinstance(error, KeyboardInterrupt):
+        return _INTERRUPTED, Check(_TO_THE_END, "unchecked", "the script was interrupted")
+    return 1, Check(_TO_THE_END, "fail")
+
+
+def _without_our_frames(entry: TracebackType | None) -> TracebackType | None:
+    while entry and entry.tb_frame.f_globals.get("__name__", "").startswith(("shapecheck.", "ast")):
+        entry = entry.tb_next
+    return entry

@@ -1,0 +1,29 @@
+"""Run a snippet as a watched module, and see what was found."""
+
+import textwrap
+import types
+
+from shapecheck.tracing.crashes import explain
+from shapecheck.tracing.importing import compile_watched
+from shapecheck.tracing.recorder import Recorder
+
+PRELUDE = "import numpy as np; R = np.random.default_rng(0).random\n"
+HINTS = "from jaxtyping import Float; from numpy import ndarray\n"
+
+
+def watched(snippet, **options):
+    """The findings, with the explanation of any crash, and the module's namespace."""
+    text = PRELUDE + textwrap.dedent(snippet)
+    recorder, module = Recorder(**options), types.ModuleType("snippet")
+    try:
+        exec(compile_watched(text.encode(), "snippet.py", recorder), vars(module))
+    except (ValueError, IndexError) as error:
+        if not (finding := explain(error)):
+            raise
+        recorder.findings.append(finding)
+    assert "internal-error" not in [f.rule for f in recorder.findings], recorder.findings
+    return recorder.findings, vars(module)
+
+
+def errors(snippet):
+    return [finding for finding in watched(snippet)[0] if finding.severity == "error"]
