@@ -20,8 +20,8 @@ FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync --hide-scrollbars"
 )
-WITHOUT_TABLES = "<style>.sc-columns { display: none !important; }</style></head>"
-WIDTH, SCALE, MARGIN = 900, 2, 20
+TRIMMED = "<style>.sc-columns, .sc-note { display: none !important; }</style></head>"
+WIDTH, SCALE, MARGIN = 860, 2, 20
 
 
 def browse(page: str, *flags: str) -> str:
@@ -43,7 +43,7 @@ def main() -> None:
     with contextlib.chdir(DOCS.parent):
         report = shapecheck.check("examples/buggy_network.py")
     browse(
-        report_page(report).replace("</head>", WITHOUT_TABLES),
+        report_page(report).replace("</head>", TRIMMED),
         f"--window-size={WIDTH},2000",
         f"--force-device-scale-factor={SCALE}",
         f"--screenshot={PICTURE}",

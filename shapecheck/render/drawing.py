@@ -16,10 +16,15 @@ MOST_LAYERS = 100  # past this, only the tables are shown
 
 _BANDS = {"forward": ("W", "b", "A"), "cache": ("Z",), "backward": ("dA", "dZ", "dW", "db")}
 _ONLY_IF_WRONG = ("dA", "dZ")
+# A finding that names one with no number is about code that all the layers share. That does not
+# hold for A and dZ, which come from each layer's own activation.
+_IN_EVERY_LAYER = ("W", "b", "Z", "dW", "db")
 _NAME = re.compile(r"(d?[WbZA])(\d{1,4}|L)( \(cached\))?")
 _CHARACTER = 7.3  # the width of one, in the 12px monospace font
 _LINE, _HEADING, _TOP = 14, 22, 24
 _SHAFT = 22  # the length of an arrow between two bands
+_GAP = 32  # and of one between two layers
+_ONE_ROW = 7  # tiles: five layers, with the input and the cost
 _MARGINS = 59  # in a block, beside its text: the small box on the left and the mark on the right
 
 
@@ -63,6 +68,14 @@ class Tile:
         return round(max([5, *map(len, texts)]) * _CHARACTER) + _MARGINS
 
 
+class Placed(NamedTuple):
+    tile: Tile
+    block_width: int
+    width: int  # with the arrows on its right
+    share: float  # the most that it takes of a row, in percent
+    share_on_a_phone: float
+
+
 @dataclass(frozen=True)
 class Drawing:
     tiles: tuple[Tile, ...]
@@ -78,6 +91,21 @@ class Drawing:
     def block_width(self) -> int:
         """One for all layers, so that the rows of a wrapped drawing line up."""
         return max(tile.block_width for tile in self.tiles)
+
+    @property
+    def placed(self) -> list[Placed]:
+        """A short network shrinks a little to keep to one row, and a phone takes two tiles."""
+        is_short, widest = len(self.tiles) <= _ONE_ROW, self.block_width
+        blocks = [t.block_width if is_short and t.kind != "layer" else widest for t in self.tiles]
+        widths = [block + _GAP for block in blocks]
+        if self.tiles[-1].kind == "cost":
+            widths[-1] -= _GAP
+        pair = 2 * (widest + _GAP)
+        row = sum(widths) if is_short else pair
+        return [
+            Placed(tile, block, width, 99.9 * width / row, 99.9 * width / pair)
+            for tile, block, width in zip(self.tiles, blocks, widths, strict=True)
+        ]
 
 
 Entries = dict[tuple[str, int], Entry]  # by kind and layer
@@ -108,11 +136,24 @@ def drawing(report: Report) -> Drawing | None:
     return Drawing(tuple(tiles), height, arrows, edges)
 
 
-def _entries(report: Report) -> Entries:
-    statuses: dict[str | None, str] = {row.tensor: row.status for row in report.gradients}
-    # A finding about a cached copy names the original, whose own row may be right.
+def _statuses(report: Report) -> dict[str, str]:
+    statuses: dict[str, str] = {row.tensor: row.status for row in report.gradients}
     wrong = {row.name for row in report.dimensions if not row.ok}
-    statuses |= {f.tensor: "fail" for f in report.errors if f"{f.tensor} (cached)" not in wrong}
+    located = {_stem(name) for name in [*wrong, *(n for n in statuses if statuses[n] == "fail")]}
+    for tensor in filter(None, (finding.tensor for finding in report.errors)):
+        if tensor in _IN_EVERY_LAYER and tensor not in located:
+            statuses |= {row.name: "fail" for row in _rows(report) if _stem(row.name) == tensor}
+        elif f"{tensor} (cached)" not in wrong:  # then the original may well be right
+            statuses[tensor] = "fail"
+    return statuses
+
+
+def _stem(name: str) -> str:
+    return name.rstrip("0123456789")
+
+
+def _entries(report: Report) -> Entries:
+    statuses = _statuses(report)
     entries: Entries = {}
     for row in _rows(report):
         parts = _NAME.fullmatch(row.name)

@@ -71,6 +71,15 @@ def test_a_failed_gradient_and_an_error_mark_their_tensors_but_a_note_does_not()
     assert [entry.split()[0] for entry in entries(report, "sc-pass")] == ["dW2"]
 
 
+@pytest.mark.parametrize(
+    ("tensor", "changes", "marked"),
+    [("db", {}, ["db1", "db2"]), ("db", {"db1": (4,)}, ["db1"]), ("A", {}, [])],
+)
+def test_a_mistake_in_shared_code_marks_every_layer_unless_one_is_known(tensor, changes, marked):
+    report = replace(network([3, 4, 1], **changes), findings=(replace(MISTAKE, tensor=tensor),))
+    assert [entry.split()[0] for entry in entries(report, "sc-fail")] == marked
+
+
 def test_a_gradient_check_alone_is_drawn_if_its_names_tell_the_layers():
     assert entries(failing(gradients=(GradientRow("dW1", "fail", (4, 3)),))) == [
         "W1 (4, 3)",
