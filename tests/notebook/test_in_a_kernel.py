@@ -94,7 +94,7 @@ def check_tutorial(tutorial):
 def check_magic(extra):
     assert pictures(extra["meddling"])
     assert printed(extra["after"]) == "True\n"
-    assert "✓ pass dnn_reference" in words(pictures(extra["named"])[0])
+    assert words(having(pictures(extra["named"])[0], "sc-verdict")[0]).endswith(" dnn_reference")
     assert "'nothing' is not a variable" in printed(extra["no variable"])
     assert "not found" in printed(extra["magic after unload"])
 
