@@ -103,5 +103,6 @@ class WatchPlugin:
         terminalreporter.section("shapecheck", red=bool(errors))
         for finding in findings:
             terminalreporter.line(f"{finding}\n")
-        summary = f"{errors} error{'s' * (errors != 1)} in {self.files} watched file{'s' * (self.files != 1)}"
+        files = f"{self.files} watched file{'s' * (self.files != 1)}"
+        summary = f"{errors} error{'s' * (errors != 1)} in {files}"
         terminalreporter.line(summary, red=bool(errors), bold=bool(errors))

@@ -66,7 +66,7 @@ def _import_numpy_as(script: str) -> None:
 
 
 def _early_settings(tree: ast.Module, environment: dict[str, str]) -> Iterator[tuple[str, str]]:
-    """The constants that go into os.environ before anything but the standard library is imported."""
+    """The constants put into os.environ before any import that might bring in NumPy."""
     for statement in tree.body:
         match statement:
             case ast.Import(names=[ast.alias(name=name), *_]) | ast.ImportFrom(module=str(name)):

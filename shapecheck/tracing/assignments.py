@@ -54,6 +54,7 @@ def _unpacked(target: ast.expr, value: Any) -> Iterator[Item]:
 
 
 def check(unit: Unit, scene: Scene, node: ast.AST, value: Any) -> None:
+    found: list[tuple[ast.AST, str, Any]]
     if isinstance(node, ast.Dict):
         pairs = [(key, scene.value(key)) for key in node.keys if key]
         found = [(key, name, value.get(name)) for key, name in pairs if type(name) is str]

@@ -18,6 +18,15 @@ def judge(meeting: Meeting) -> Finding | None:
     return next(filter(None, (rule(meeting) for rule in rules)), None)
 
 
+def is_an_echo(finding: Finding, meeting: Meeting, known_wrong: dict[Shape, str]) -> bool:
+    """An update goes wrong after its gradient did, or after an m by m error matrix."""
+    gained = set(meeting.result) - set(meeting.left.shape)
+    return finding.rule == "update-changes-shape" and (
+        known_wrong.get(meeting.right.shape) in ("dW", "db")
+        or any(known_wrong.get((size, size)) == "" for size in gained)
+    )
+
+
 def _outer(meeting: Meeting) -> Finding | None:
     if not meeting.crosses_vectors or len(set(meeting.result)) > 1 or means_a_table(meeting):
         return None
@@ -165,7 +174,9 @@ def _used_as_a_layer(meeting: Meeting, weights: Side) -> bool:
     outer = ops.operation(source.parents.get(node, node))
     if outer and outer.kind == "add" and any(names.is_a(names.BIAS, o) for o in outer.operands):
         return True
-    returned = isinstance(source.statement(node), ast.Return)
+    returned = isinstance(source.statement(node), ast.Return) or any(
+        names.is_a(names.PREDICTION, target) for target in targets
+    )
     strict = numbered and any(names.label(s.node)[:1] in ("A", "X") for s in meeting.sides)
     return any(names.is_a(names.LAYER_OUTPUT, t) for t in targets) or (returned and strict)
 
@@ -178,7 +189,10 @@ def _is_summed(meeting: Meeting) -> bool:
             steps = flow(source, ops.arguments(call)[0])
             # The sum of a whole layer's output, bias and all, is not a unit's weighted sum.
             biased = any(names.is_a(names.BIAS, step.node) for step in steps)
-            if not biased and any(step.node is meeting.node for step in steps):
+            total_of_z = not ops.reduction_axis(call) and any(
+                names.is_a(names.LINEAR, step.node) for step in steps
+            )
+            if not (biased or total_of_z) and any(step.node is meeting.node for step in steps):
                 return True
     return False
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 from types import TracebackType
 
-from shapecheck.findings import CheckError, Finding, Operand
+from shapecheck.findings import CheckError, Finding, Operand, Shape
 from shapecheck.tracing import operations as ops
 from shapecheck.tracing.causes import Crash, Part, cause
 from shapecheck.tracing.peek import Scene, shape_in
@@ -98,6 +98,7 @@ def _whose_shape(node: ast.expr) -> ast.expr | None:
 
 def _parts(unit: Unit, scene: Scene, node: ast.expr) -> Iterator[Part]:
     """The array that an operand was, or each array of a list."""
+    shape: Shape | list[Shape | None] | None
     if node in unit.clashes:
         shape = unit.clashes[node]
     elif node in unit.taps:

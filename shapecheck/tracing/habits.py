@@ -8,7 +8,7 @@ from shapecheck.tracing import operations as ops
 from shapecheck.tracing.lineage import Product, flow, nearest_product, weight_product
 from shapecheck.tracing.source import Definition, Source, start
 
-_ADAPTERS = ops.NEW_AXES | {"sum", "mean", "average", "ravel", "flatten", "squeeze"}
+_RESHAPERS = ops.NEW_AXES | {"ravel", "flatten", "squeeze"}
 
 
 def parts_of(name: str) -> tuple[str, str]:
@@ -82,18 +82,8 @@ class Habits:
     @cached_property
     def adapted(self) -> set[str]:
         """The names that are reshaped, transposed or summed on their way to being used."""
-        found = set()
-        for node in ast.walk(self.source.tree):
-            inner = ops.transposed(node)
-            if inner and canonical(inner)[:1] == "W":
-                inner = None  # the backward pass transposes every W
-            if isinstance(node, ast.Subscript) and not names.key_text(node.slice):
-                inner = node.value
-            elif isinstance(node, ast.Call) and ops.callee(node) in _ADAPTERS:
-                inner = next(iter(ops.arguments(node)), None)
-            if inner and self._feeds_a_value(node):
-                found.add(canonical(inner))
-        return found
+        adapted = ((node, _adapted_by(node)) for node in ast.walk(self.source.tree))
+        return {canonical(inner) for node, inner in adapted if inner and self._feeds_a_value(node)}
 
     def _feeds_a_value(self, node: ast.AST) -> bool:
         return not isinstance(self.source.statement(node), ast.Expr | ast.Assert)
@@ -128,6 +118,21 @@ class Habits:
                     return group
                 group[name] = other
         return {}
+
+
+def _adapted_by(node: ast.AST) -> ast.expr | None:
+    if inner := ops.transposed(node):
+        return None if canonical(inner)[:1] == "W" else inner  # the backward pass turns every W
+    if isinstance(node, ast.Subscript):
+        sliced = any(isinstance(part, ast.Slice) for part in ast.walk(node.slice))
+        return node.value if sliced or ops.indexes_with_none(node) else None
+    if not isinstance(node, ast.Call) or not ops.arguments(node):
+        return None
+    inner = ops.arguments(node)[0]
+    # One gradient for each example, averaged at the update.
+    averaged = ops.callee(node) in ("sum", "mean", "average") and ops.reduction_axis(node)
+    reshaped = ops.callee(node) in _RESHAPERS
+    return inner if reshaped or (averaged and canonical(inner)[:1] == "d") else None
 
 
 def _layer_text(node: ast.AST) -> str:

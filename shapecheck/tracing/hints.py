@@ -178,7 +178,7 @@ class Local(_Hinted):
         if self.hint is None:
             return
         name = self.unit.source.text(self.statement.target)
-        call = self.signature and self.signature.calls.get(id(frame))
+        call = self.signature.calls.get(id(frame)) if self.signature else None
         if call is None:  # at top level, or under @checked, which has the sizes
             check_value(value, ast.unparse(self.statement.annotation), name, frame=frame)
         elif not call.broken:

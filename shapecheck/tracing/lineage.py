@@ -100,8 +100,9 @@ def reaching(source: Source, node: ast.expr) -> Definition | None:
         others = [d for d in candidates if source.function(d.target) is None]
     else:  # set by another method of the same class
         owner = source.parents.get(scope)
-        others = [d for d in candidates if isinstance(owner, ast.ClassDef)]
-        others = [d for d in others if owner in source.ancestors(d.target)]
+        if not isinstance(owner, ast.ClassDef):
+            return None
+        others = [d for d in candidates if owner in source.ancestors(d.target)]
     others = [d for d in others if not isinstance(d.value, ast.Constant)]
     return others[0] if len(others) == 1 else None
 
@@ -121,11 +122,12 @@ def passed_as(source: Source, node: ast.expr) -> list[ast.expr]:
     return [argument for argument in passed if argument and node.id != "self"]
 
 
-def roots(source: Source, operand: ast.expr) -> set[tuple[str, ast.AST | None, bool]]:
+def roots(source: Source, operand: ast.expr) -> set[tuple[str, ast.expr | None, bool]]:
     """The values that an operand is made of: their text, their assignment, and which way up."""
     found = set()
-    for node, flipped, _ in flow(source, operand):
-        if not (ops.is_plain_value(node) or ops.transposed(node)):
+    for node, flipped, inline in flow(source, operand):
+        made_afresh = isinstance(node, ast.Call) and not inline  # two calls of randn differ
+        if not (made_afresh or ops.is_plain_value(node) or ops.transposed(node)):
             definition = reaching(source, node)
             if not (definition and definition.value and ops.is_plain_value(definition.value)):
                 found.add((ast.unparse(node), definition and definition.target, flipped))

@@ -32,7 +32,7 @@ class Side:
 
     @property
     def shape(self) -> Shape:
-        return self.array.shape
+        return tuple(self.array.shape)
 
     @property
     def text(self) -> str:

@@ -32,6 +32,18 @@ def shape_in(value: object) -> Shape | None:
     return value.shape if type(value) is np.ndarray else None
 
 
+def stand_in(values: list[Any]) -> np.ndarray[Any, Any] | None:
+    """A blank array of the shape that NumPy will give a list, to judge by its first items."""
+    shape: list[int] = []
+    item: Any = values
+    while type(item) in (list, tuple) and item and len(shape) < 3:
+        shape.append(len(item))
+        item = item[0]
+    shape += shape_in(item) or ()
+    regular = type(item) in (int, float, bool, np.ndarray) or issubclass(type(item), np.generic)
+    return np.empty(shape, bool) if regular else None
+
+
 def contents(holder: object) -> dict[Any, Any]:
     """The items of a dict, or the attributes of an object."""
     if issubclass(type(holder), dict):

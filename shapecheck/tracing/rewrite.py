@@ -170,10 +170,10 @@ class Rewriter:
             new.value = self._call(sites.Stored(self.unit, old), "keep", old.value, new.value)
         if isinstance(old, ast.Return) and self._signature:
             result = hints.Result(self.unit, old, self._signature)
-            new.value = self._call(result, "keep", old.value, new.value)
+            new.value = self._call(result, "keep", old, new.value)
         if isinstance(old, ast.AnnAssign) and self._is_hinted_variable(old):
             local = hints.Local(self.unit, old, self._signature)
-            new.value = self._call(local, "keep", old.value, new.value)
+            new.value = self._call(local, "keep", old, new.value)
         if self.unit.recorder.on_assignment:
             new.value = self._call(sites.Traced(self.unit, old), "keep", old.value, new.value)
 

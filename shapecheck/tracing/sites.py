@@ -18,7 +18,7 @@ from shapecheck.findings import Shape
 from shapecheck.tracing import assignments, broadcasts, crashes
 from shapecheck.tracing.meeting import Meeting, Side, broadcast
 from shapecheck.tracing.operations import Operation, callee, transposed
-from shapecheck.tracing.peek import Scene, shape_in
+from shapecheck.tracing.peek import Scene, shape_in, stand_in
 from shapecheck.tracing.unit import Unit
 
 __tracebackhide__ = True
@@ -107,18 +107,27 @@ class Elementwise(Site):
         self.has_made_tables = False
 
     def left(self, left: Any, right: Any) -> Any:
-        if type(left) is ndarray is type(right) and (left.shape, right.shape) not in self.seen:
-            self._meet(sys._getframe(1), left, right)
+        if type(left) is ndarray is type(right):
+            if (left.shape, right.shape) not in self.seen:
+                self._meet(sys._getframe(1), left, right)
+        elif type(left) is list or type(right) is list:
+            self._meet_a_list(sys._getframe(1), left, right)
         return left
 
     def right(self, left: Any, right: Any) -> Any:
-        if type(left) is ndarray is type(right) and (left.shape, right.shape) not in self.seen:
-            self._meet(sys._getframe(1), left, right)
+        if type(left) is ndarray is type(right):
+            if (left.shape, right.shape) not in self.seen:
+                self._meet(sys._getframe(1), left, right)
+        elif type(left) is list or type(right) is list:
+            self._meet_a_list(sys._getframe(1), left, right)
         return right
 
     def hold(self, left: Any, right: Any) -> Any:
-        if type(left) is ndarray is type(right) and (left.shape, right.shape) not in self.seen:
-            self._meet(sys._getframe(1), left, right)
+        if type(left) is ndarray is type(right):
+            if (left.shape, right.shape) not in self.seen:
+                self._meet(sys._getframe(1), left, right)
+        elif type(left) is list or type(right) is list:
+            self._meet_a_list(sys._getframe(1), left, right)
         _held.stack.append(right)
         return left
 
@@ -139,6 +148,12 @@ class Elementwise(Site):
             if self._meet(frame, Scene(frame).value(self.operation.operands[0]), value):
                 self.remember(value.shape)
         return value
+
+    def _meet_a_list(self, frame: FrameType, *values: Any) -> None:
+        if ndarray in map(type, values):
+            arrays = [stand_in(value) if type(value) is list else value for value in values]
+            if tuple(map(shape_in, arrays)) not in self.seen:
+                self._meet(frame, *arrays)
 
     def _meet(self, frame: FrameType, *values: Any) -> bool:
         pairs = zip(self.operation.operands, values, strict=True)
@@ -164,8 +179,7 @@ class Elementwise(Site):
         self.has_made_tables |= meeting.crosses_vectors and len(set(result)) > 1
         if finding := broadcasts.judge(meeting):
             grew = result not in (left.shape, right.shape)
-            gradient_was_reported = unit.recorder.known_wrong.get(right.shape) in ("dW", "db")
-            if finding.rule == "update-changes-shape" and gradient_was_reported:
+            if broadcasts.is_an_echo(finding, meeting, unit.recorder.known_wrong):
                 unit.recorder.known_wrong[result] = ""
             else:
                 unit.report(finding, self.node, result if grew else None)

@@ -138,7 +138,9 @@ class Source:
         """The finding, pointing at `node`. The tree counts columns in bytes of UTF-8."""
         first, last, left, right = position(node)
         function = node if isinstance(node, Function) else self.function(node)
-        finding = replace(finding, file=self.name, line=first, function=function and function.name)
+        finding = replace(
+            finding, file=self.name, line=first, function=function.name if function else None
+        )
         if first > len(self.lines):
             return replace(finding, span=(left, right) if first == last else None)
         line = self.lines[first - 1].rstrip()

@@ -2,19 +2,30 @@ import pytest
 from support.watching import errors, watched
 
 CRASHES = [
+    ("R((2, 3)) + [1, 2]", "R((2, 3)) + [1, 2]", [(2, 3), (2,)], "acts as a row"),
     ("W = R((3, 4)); X = R((3, 7)); Z = 1 + W @ X", "W @ X", [(3, 4), (3, 7)], "W were transposed"),
-    ("p = {'W': R((4, 3))}; np.dot(p['W'].T, R((3, 7)))", "np.dot(p['W'].T, R((3, 7)))", [(3, 4), (3, 7)], "not transposed"),
+    (
+        "p = {'W': R((4, 3))}; np.dot(p['W'].T, R((3, 7)))",
+        "np.dot(p['W'].T, R((3, 7)))",
+        [(3, 4), (3, 7)],
+        "not transposed",
+    ),
     ("e = R((4, 7)); p = e / e.sum(axis=1)", "e / e.sum(axis=1)", [(4, 7), (4,)], "keepdims"),
     ("b = R(4); Z = np.add(R((4, 7)), b)", "np.add(R((4, 7)), b)", [(4, 7), (4,)], "(4, 1)"),
     ("W = R((4, 3)); X = R((3, 7)); Z = W * X", "W * X", [(4, 3), (3, 7)], "matrix product"),
     ("p = [R((4, 1))]; p[0] -= R(4)", "p[0] -= R(4)", [(4, 1), (4,)], "(4, 1)"),
     ("x = np.reshape(R(10), (3, 4))", "np.reshape(R(10), (3, 4))", [(10,)], "number of values"),
-    ("np.hstack([R((2, 3)), R((3, 3))])", "np.hstack([R((2, 3)), R((3, 3))])", [(2, 3), (3, 3)], "same size"),
+    (
+        "np.hstack([R((2, 3)), R((3, 3))])",
+        "np.hstack([R((2, 3)), R((3, 3))])",
+        [(2, 3), (3, 3)],
+        "same size",
+    ),
     ("a = R((4, 3)); a[:, 0] = R(5)", "a[:, 0]", [(4,), (5,), (4, 3)], "same shape"),
     ("Y = R(5); m = Y.shape[1]", "Y.shape[1]", [(5,)], "reshape"),
     ("Y = R(5); n, m = Y.shape", "n, m", [(5,)], "reshape"),
     ("[w @ w for w in [R((2, 3))]]", "w @ w", [(2, 3), (2, 3)], "elementwise"),
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize(("snippet", "expression", "shapes", "advice"), CRASHES)

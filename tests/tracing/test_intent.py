@@ -53,11 +53,14 @@ CORRECT = [
     """,
     # Conventions: W stored turned, a folded bias, inputs as layer 1, two heads, one example.
     "W1 = R((3, 4)); b1 = R((4, 1)); W2 = R((4, 2)); Z1 = W1.T @ R((3, 7)) + b1; Z2 = W2.T @ Z1",
-    "W1 = R((4, 3)); W2 = R((1, 5)); Z1 = W1 @ R((3, 7)); A1 = np.vstack([Z1, R((1, 7))]); Z2 = W2 @ A1",
+    "W1 = R((4, 3)); W2 = R((1, 5)); Z1 = W1 @ R((3, 7)); "
+    "A1 = np.vstack([Z1, R((1, 7))]); Z2 = W2 @ A1",
     "W1 = R((3, 4)); W2 = R((4, 2)); A1 = R((7, 3)); Z2 = A1 @ W1; A2 = np.tanh(Z2); Z3 = A2 @ W2",
-    "W1 = R((4, 3)); W2 = R((2, 4)); W3 = R((2, 4)); Z1 = W1 @ R((3, 7)); Z2 = W2 @ Z1; Z3 = W3 @ Z1",
+    "W1 = R((4, 3)); W2 = R((2, 4)); W3 = R((2, 4)); Z1 = W1 @ R((3, 7)); "
+    "Z2 = W2 @ Z1; Z3 = W3 @ Z1",
     "W1 = R((4, 3)); b1 = R(4); Z1 = W1 @ R(3) + b1; A1 = np.tanh(Z1); db1 = A1 - 1",
-    "W1 = R((4, 3)); b1 = R((4, 1)); db1 = R((4, 7)).sum(1); b1 = b1 - 0.1 * np.reshape(db1, (4, 1))",
+    "W1 = R((4, 3)); b1 = R((4, 1)); db1 = R((4, 7)).sum(1); "
+    "b1 = b1 - 0.1 * np.reshape(db1, (4, 1))",
     "W1 = R((3, 4)); b1 = R((1, 4)); db1 = R((7, 4)).sum(0); b1 = b1 - 0.1 * db1",
     HINTS
     + 'def f(x: Float[ndarray, "n"], rate: int) -> str:\n    return 1\nf(R(3), 0.5); f(R(4), 1)',

@@ -9,6 +9,9 @@ def linear(A: Float[ndarray, "k m"], W: Float[ndarray, "n k"]) -> Float[ndarray,
 
 BUGS = {
     "outer-broadcast": [
+        "a = R((3, 1)); y = [1.0, 0.0, 1.0]\nc = a - y #!",
+        "a = R((5, 1)); b = R((5, 1))\nc = a - b.T #!",
+        "w = R((3, 1)); X = R((8, 3)); y = R(8)\ne = X @ w - y #!\ndw = X.T @ e\nw = w - 0.1 * dw",
         "a = R((5, 1)); b = R(5)\nc = a - b #!",
         "a = R((5, 1)); b = R((1, 5))\nc = np.subtract(a, b) #!",
         "a = np.arange(5.0).reshape(5, 1); b = np.arange(5.0)\nc = a + b #!",
@@ -19,7 +22,8 @@ BUGS = {
         "pred = R(6); y = R(6)[:, None]\nmse = ((pred - y) ** 2).mean() #!",
         "pred = R(6); y = R(6)\nmse = ((pred - y.reshape(-1, 1)) ** 2).mean() #!",
         "W = R((4, 3)); x = R(3); b = R((4, 1))\nz = W @ x + b #!",
-        "def f(p, q):\n    return np.sum(\n        np.abs(p) - np.abs(q) #!\n    )\nf(R((3, 1)), R(3))",
+        "def f(p, q):\n    return np.sum(\n        np.abs(p) - np.abs(q) #!\n    )\n"
+        "f(R((3, 1)), R(3))",
         "a = R((5, 1)); b = R(5)\nc = np.where(a > 0.5, b, 0) #!",
         "a = R((5, 1)); b = R(5)\nc = [a / b for _ in range(3)] #!",
     ],
@@ -43,6 +47,7 @@ BUGS = {
         "p = {'W1': R((4, 3)), 'b1': R(4)}; l = 1\nZ = p['W' + str(l)] @ R((3, 4)) + p[f'b{l}'] #!",
     ],
     "elementwise-product": [
+        "W = R((4, 4)); A = R((4, 4))\nZ = W * A #!\ntotal = Z.sum()",
         "W = R((4, 4)); A_prev = R((4, 4)); b = R((4, 1))\nZ = W * A_prev + b #!",
         "W1 = R((4, 4)); X = R((4, 4))\nZ1 = np.multiply(W1, X) #!",
         "W2 = R((1, 4)); A1 = R((4, 4)); b2 = R((1, 1))\nout = np.tanh(W2 * A1 + b2) #!",
@@ -50,10 +55,13 @@ BUGS = {
     "update-changes-shape": [
         "b = R((4, 1)); db = R(4)\nb = b - 0.1 * db #!",
         "b = R((4, 1)); dZ = R((4, 7)); lr = 0.1\nb = b - lr * dZ #!",
-        "p = {'b': R((4, 1))}; grads = {'b': R(4)}\nfor k in p:\n    p[k] = p[k] - 0.1 * grads[k] #!",
-        "bs = [R((4, 1))]; gs = [R((4, 5))]; eta = 1\nbs = [b - eta * g for b, g in zip(bs, gs)] #!",
+        "p = {'b': R((4, 1))}; grads = {'b': R(4)}\nfor k in p:\n"
+        "    p[k] = p[k] - 0.1 * grads[k] #!",
+        "bs = [R((4, 1))]; gs = [R((4, 5))]; eta = 1\n"
+        "bs = [b - eta * g for b, g in zip(bs, gs)] #!",
     ],
     "notation": [
+        "W1 = R((4, 3))\nb1 = R((5, 1)) #!\ntotal = b1.sum() + b1[0, 0]",
         "W1 = R((4, 3))\nb1 = R((5, 1)) #!",
         "W1 = R((4, 3)); b1 = R((4, 1))\nW2 = R((1, 5)) #!",
         "W1 = R((3, 4)) #!\nb1 = R((4, 1))",
