@@ -44,7 +44,7 @@ def assignment_options(memory_mb: int) -> Callable[[Command], Command]:
         ),
         click.option(
             "--memory",
-            type=click.IntRange(64),
+            type=click.IntRange(128),
             default=memory_mb,
             show_default=True,
             metavar="MB",

@@ -40,16 +40,17 @@ class Gradebook:
         places = self._places(rows)
         full = float(self.out_of.replace(",", ".") or 0) or max_score
         notes = []
-        if full != max_score:
+        if not self.out_of:
+            notes.append("the column names no full marks, so the scores are not scaled")
+        elif full != max_score:
             notes.append(f"scores are scaled from {number_text(max_score)} to {self.out_of} points")
         for row, place in zip(rows, places, strict=True):
             old = "" if place is None else table[place][self.column].strip()
             if place is None:
                 notes.append(f"not matched to one row of the gradebook: {row.student}")
             elif row.score is None or row.status == "partly-checked" or old in _CANVAS_NO_GRADE:
-                notes.append(
-                    f"left as it was: {row.student} ({old if old in _CANVAS_NO_GRADE else row.status})"
-                )
+                why = old if old in _CANVAS_NO_GRADE else row.status
+                notes.append(f"left as it was: {row.student} ({why})")
             else:
                 new = table[place][self.column] = self._number(row.score * full / max_score)
                 if _NUMBER.fullmatch(old) and self._number(float(old.replace(",", "."))) != new:
@@ -62,7 +63,8 @@ class Gradebook:
 
     def _number(self, value: float) -> str:
         text = number_text(round(value, 2))
-        return text.replace(".", ",") if "," in self.out_of else text
+        by_comma = "," in self.out_of or (self.separator == ";" and "." not in self.out_of)
+        return text.replace(".", ",") if by_comma else text
 
     def _places(self, rows: Sequence[Row]) -> list[int | None]:
         """Each submission's line: by id where both have one, else by a name that only one has."""
@@ -121,6 +123,8 @@ def _parse(text: str) -> Gradebook:
     table = split(separator)
     if len(table) < 2 or len(table[0]) < 2:
         raise ValueError("it needs a first line of column names, and then a line for each student")
+    if sum(map(bool, table[0])) < 2:
+        raise ValueError(f'its first line, "{table[0][0]}", must be the column names; remove it')
     table = [line + [""] * (len(table[0]) - len(line)) for line in table]
     return Gradebook(table, separator, bom, "\r\n" if "\r\n" in text else "\n")
 
@@ -143,7 +147,7 @@ def _as_canvas(book: Gradebook, header: list[str], column: str | None) -> None:
     ids = {place: line[header.index("ID")].strip() for place, line in enumerate(book.table)}
     book.ids = {place: id for place, id in ids.items() if place and id}
     for line in book.table[1:]:
-        if line[0].strip() == "Points Possible":
+        if "pointspossible" in map(_key, line):
             book.out_of = _full_marks(line[book.column])
 
 
@@ -172,7 +176,7 @@ def _as_moodle_worksheet(book: Gradebook, header: list[str], column: str | None)
 
 def _as_plain_table(book: Gradebook, header: list[str], column: str | None) -> None:
     """Such as the export of Moodle's whole gradebook, which has names but no participant ids."""
-    book.column = _choose(header, range(len(header)), column or "")
+    book.column = _choose(header, range(len(header)), column)
     book.ids = dict.fromkeys(range(1, len(book.table)), "")
     book.name_columns = range(min(book.column, 6))
 

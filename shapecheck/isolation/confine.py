@@ -33,12 +33,13 @@ def confine(scratch: Path, readable: list[str], limits: Limits) -> None:
     os.environ.update(dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TEMP"), str(scratch)))
     tempfile.tempdir = str(scratch)
     sys.dont_write_bytecode = True
+    landlock = landlock_version()  # imports its library, which must not count as the job's memory
     _limit_resources(limits)
     hidden = [*limits.hidden, str(scratch.parent.parent)]  # the last holds other jobs' folders
     files = [part for path in readable for part in _without(path, hidden)]
-    if landlock_version():
+    if landlock:
         _landlock(scratch, readable, files)
-    install_guard(str(scratch), readable, files, kernel_guards_files=landlock_version() >= 3)
+    install_guard(str(scratch), readable, files, kernel_guards_files=landlock >= 3)
 
 
 def _limit_resources(limits: Limits) -> None:

@@ -48,6 +48,10 @@ def test_canvas_by_id_scaled_to_its_points(fill, separator, point, encoding):
     assert fill(canvas(f"20{point}00"), rows, "network", separator, encoding)[0] == expected
 
 
+def test_decimal_commas_survive_a_save_in_excel(fill):
+    assert fill(canvas("20"), [row("ada", 7)], "Network", ";")[0][3][5] == "17,5"
+
+
 def test_whatever_is_not_filled_is_listed(fill):
     rows = [row("ada", None, "canvas", "11"), row("lee", 8, "canvas", "13"), row("eve", 8)]
     table, notes = fill(canvas("8"), rows, "Network (5)")
@@ -95,5 +99,7 @@ def test_moodles_whole_gradebook_is_matched_by_name(fill):
 def test_an_unclear_gradebook_is_refused_with_the_way_forward(fill):
     with pytest.raises(UsageError, match=r'--gradebook-column: "Quiz \(4\)", "Network \(5\)"'):
         fill(canvas(), [])
+    with pytest.raises(UsageError, match="must be the column names"):
+        fill([["sep=", ""], *canvas()], [])
     with pytest.raises(UsageError, match="save it as CSV UTF-8"):
         fill(canvas(), [], encoding="utf-16")
