@@ -43,7 +43,8 @@ def short_name(filename: str) -> str:
 def compile_watched(
     data: bytes, filename: str, recorder: Recorder, finish: Finish | None = None
 ) -> CodeType:
-    tree = ast.parse(data, filename)
+    tree = compile(data, filename, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+    assert isinstance(tree, ast.Module)
     source = Source(tree, decode_source(data).split("\n"), short_name(filename))
     try:
         rewriter = Rewriter(Unit(source, recorder), asserts=finish is None)

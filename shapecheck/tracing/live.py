@@ -49,30 +49,38 @@ def watch(target: Any = ..., /, *, strict: bool = False, trace: bool = False) ->
     return target
 
 
-def functions_in(target: Any, module: str | None = None) -> Iterator[FunctionType]:
+def functions_in(target: Any) -> Iterator[FunctionType]:
     """The functions that a target defines, under whatever decorators. Imports are not its own."""
     waiting, seen = [target], set()
-    module = target.__name__ if isinstance(target, ModuleType) else module
+    module: str | None = None
     while waiting:
         item = waiting.pop()
         if id(item) in seen:
             continue
         seen.add(id(item))
         kind = type(item)
-        if issubclass(kind, type) or (item is target and isinstance(item, ModuleType)):
-            module = module or item.__module__
-            if item is target or item.__module__ == module:
-                waiting += [*vars(item).values(), *getattr(item, "__bases__", ())]
+        if issubclass(kind, type | ModuleType):
+            home = item.__module__ if issubclass(kind, type) else vars(item).get("__name__")
+            module = module or home
+            if _lies_in(home, module):
+                waiting += [
+                    *vars(item).values(),
+                    *(item.__bases__ if issubclass(kind, type) else ()),
+                ]
         elif kind is FunctionType:
             waiting += [vars(item).get("__wrapped__"), *_enclosed_functions(item)]
             generated = item.__code__.co_filename.startswith("<") and item is not target
             wraps = "__wrapped__" in vars(item) and "<locals>" in item.__code__.co_qualname
-            if module in (None, item.__module__) and not (
+            if _lies_in(item.__module__, module) and not (
                 wraps or (generated and not _lines(item))
             ):
                 yield item
         else:
             waiting += _wrapped_by(item)
+
+
+def _lies_in(module: str | None, package: str | None) -> bool:
+    return package is None or f"{module}.".startswith(f"{package}.")
 
 
 def _enclosed_functions(function: FunctionType) -> Iterator[object]:

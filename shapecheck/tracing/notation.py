@@ -94,27 +94,39 @@ def _is_an_echo(named: _Named, known_wrong: dict[Shape, str]) -> bool:
 def _judge(unit: Unit, named: _Named) -> None:
     companies = list(_COMPANY[named.kind](named))
     name = named.kind + (named.layer or "1")
-    findings = [_fault(named.habits, {**company, name: named.shape}) for company in companies]
+    findings = [_fault(named.habits.layouts, {**c, name: named.shape}) for c in companies]
     if not findings or not all(findings) or (finding := findings[0]) is None:
         return
-    wrong = {**companies[0], name: named.shape}.get(finding.tensor or name)
+    shapes = {**companies[0], name: named.shape}
     known = unit.recorder.known_wrong
     if any(known.get(shape) in ("", parts_of(n)[0]) for n, shape in companies[0].items()):
         return
     turned = named.kind in ("dZ", "dA") and named.shape[::-1] in companies[0].values()
-    if turned or not named.habits.is_a_network:
+    open_question = named.kind in ("W", "b") and _may_be_meant(named, shapes)
+    if turned or open_question or not named.habits.is_a_network:
         finding = replace(finding, severity="note")
     group = named.habits.made_with(named.target, "Wb") if named.kind in ("W", "b") else {}
     culprit = group.get(finding.tensor or "", named.target)
+    wrong = shapes.get(finding.tensor or name)
     unit.report(finding if named.layer else _without_number(finding), culprit, wrong)
 
 
-def _fault(habits: Habits, shapes: Table) -> Finding | None:
+def _may_be_meant(named: _Named, shapes: Table) -> bool:
+    """A forward pass in another cell or file may turn every W, or give a layer two heads."""
+    frame = named.scene.frame
+    in_script = frame.f_globals.get("__file__") == frame.f_code.co_filename
+    if named.habits.products or (in_script and frame.f_globals.get("__name__") == "__main__"):
+        return False
+    twin = named.kind == "W" and shapes.get(f"W{int(named.layer) - 1}") == named.shape
+    return twin or _fault([(True, True), (False, True)], shapes) is None
+
+
+def _fault(layouts: Sequence[tuple[bool, bool]], shapes: Table) -> Finding | None:
     """What the dimension rule says, unless one of this file's layouts accepts the shapes."""
     if any(len(shape) > 2 for shape in shapes.values()):
         return None
     faults = []
-    for columns, turned in habits.layouts:
+    for columns, turned in layouts:
         plain = {name: _as_matrix(name, shape, columns) for name, shape in shapes.items()}
         if turned:
             other = {

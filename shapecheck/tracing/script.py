@@ -17,6 +17,7 @@ from shapecheck.tracing.recorder import Recorder
 
 _TO_THE_END = "runs to its end"
 _INTERRUPTED = 130
+_MACHINERY = ("shapecheck.tracing", "importlib._bootstrap", "_frozen_importlib")
 
 
 class Run(NamedTuple):
@@ -91,10 +92,16 @@ def _raised(error: BaseException, recorder: Recorder) -> tuple[int, Check]:
             recorder.on_finding(finding)
     if isinstance(error, KeyboardInterrupt):
         return _INTERRUPTED, Check(_TO_THE_END, "unchecked", "the script was interrupted")
-    return 1, Check(_TO_THE_END, "fail")
+    return 1, Check(_TO_THE_END, "fail", f"the script raised {type(error).__name__}")
 
 
 def _without_our_frames(entry: TracebackType | None) -> TracebackType | None:
-    while entry and entry.tb_frame.f_globals.get("__name__", "").startswith(("shapecheck.", "ast")):
+    """Python hides its own import machinery too, but only where no loader like ours intervenes."""
+    kept = []
+    while entry:
+        if not entry.tb_frame.f_globals.get("__name__", "").startswith(_MACHINERY):
+            kept.append(entry)
         entry = entry.tb_next
-    return entry
+    for earlier, later in zip(kept, [*kept[1:], None], strict=False):
+        earlier.tb_next = later
+    return kept[0] if kept else None

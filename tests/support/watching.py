@@ -11,10 +11,11 @@ PRELUDE = "import numpy as np; R = np.random.default_rng(0).random\n"
 HINTS = "from jaxtyping import Float; from numpy import ndarray\n"
 
 
-def watched(snippet, **options):
+def watched(snippet, module_name="__main__", **options):
     """The findings, with the explanation of any crash, and the module's namespace."""
     text = PRELUDE + textwrap.dedent(snippet)
-    recorder, module = Recorder(**options), types.ModuleType("snippet")
+    recorder, module = Recorder(**options), types.ModuleType(module_name)
+    module.__file__ = "snippet.py"
     try:
         exec(compile_watched(text.encode(), "snippet.py", recorder), vars(module))
     except (ValueError, IndexError) as error:

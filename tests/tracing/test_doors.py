@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import nbformat
 import pytest
@@ -44,6 +45,12 @@ def test_a_crash_has_pythons_own_traceback_and_then_its_cause(run, tmp_path):
     )
     assert done.stderr.startswith(plain.stderr + "error[shape-crash]")
     assert done.returncode == 1
+
+
+def test_a_syntax_error_in_a_module_shows_none_of_our_frames(run, tmp_path):
+    (tmp_path / "broken.py").write_text("def f(:")
+    files = [line for line in run("import broken").stderr.splitlines() if "File" in line]
+    assert [Path(line.split('"')[1]).name for line in files] == ["main.py", "broken.py"]
 
 
 def test_a_script_from_windows_is_traced_and_keeps_its_status(run):

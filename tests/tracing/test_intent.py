@@ -1,7 +1,7 @@
 """Correct code gives no error, even where its sizes happen to be equal."""
 
 import pytest
-from support.watching import HINTS, errors
+from support.watching import HINTS, errors, watched
 
 CORRECT = [
     "a = R(4); d = a[:, None] - a[None, :]",
@@ -70,3 +70,15 @@ CORRECT = [
 @pytest.mark.parametrize("snippet", CORRECT)
 def test_correct_code_gives_no_error(snippet):
     assert errors(snippet) == []
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        "W1 = R((3, 4)); b1 = R((4, 1)); W2 = R((4, 2)); b2 = R((2, 1))",
+        "W1 = R((4, 3)); b1 = R((4, 1)); W2 = R((2, 4)); b2 = R((2, 1)); W3 = R((2, 4))",
+    ],
+)
+def test_what_a_forward_pass_elsewhere_could_explain_is_only_a_note(parameters):
+    findings, _ = watched(parameters, module_name="initialisation")
+    assert {finding.severity for finding in findings} == {"note"}

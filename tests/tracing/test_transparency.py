@@ -87,7 +87,7 @@ def test_the_result_is_the_same(name, tracing):
     _, namespace = watched(PROGRAMS[name], on_assignment=tracing)
     plain = {
         key: namespace[key]
-        for key in ("__name__", "__doc__", "__package__", "__loader__", "__spec__")
+        for key in ("__name__", "__doc__", "__package__", "__loader__", "__spec__", "__file__")
     }
     exec(PRELUDE + textwrap.dedent(PROGRAMS[name]), plain)
     assert namespace["result"] == plain["result"]

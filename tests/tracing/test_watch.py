@@ -107,3 +107,12 @@ def test_observing_records_in_silence_and_restores(capsys):
     assert found == [("outer-broadcast", 1), ("shape-crash", 3)]
     assert [(a.target, a.value.sum()) for a in seen.trace] == [("gap", 0), ("gap", 9)]
     assert (step.__code__, ast.dump(tree), capsys.readouterr().err) == (code, before, "")
+
+
+def test_a_package_brings_its_own_modules(tmp_path, monkeypatch, capsys):
+    (tmp_path / "watched_net").mkdir()
+    (tmp_path / "watched_net/__init__.py").write_text("from . import costs")
+    (tmp_path / "watched_net/costs.py").write_text("def gap(a, b):\n    return a - b")
+    monkeypatch.syspath_prepend(tmp_path)
+    watch(importlib.import_module("watched_net")).costs.gap(COLUMN, VECTOR)
+    assert "costs.py, line 2" in capsys.readouterr().err
