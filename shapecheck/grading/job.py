@@ -16,7 +16,7 @@ from shapecheck.grading.borrowing import with_borrowing
 from shapecheck.grading.results import Outcome
 from shapecheck.source import Project, read_project
 
-_WATCHED_JOB = "shapecheck.grading.tripwire:run"
+_CHILD_JOB = "shapecheck.grading.child:run"
 
 
 def check_submission(assignment: Assignment, student: str, files: Files) -> Outcome:
@@ -42,7 +42,7 @@ def _report(assignment: Assignment, project: Project) -> Report:
         help=assignment.help,
         repair=assignment.repair,
         limits=assignment.limits,
-        job=_WATCHED_JOB,
+        job=_CHILD_JOB,
     )
     return with_borrowing(report, project, assignment.reference, assignment.checks)
 

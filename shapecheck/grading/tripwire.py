@@ -9,29 +9,16 @@ from __future__ import annotations
 import functools
 import sys
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import asdict
 from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
 import shapecheck
-from shapecheck.engine import check_names, job
 from shapecheck.findings import Finding
 from shapecheck.grading.borrowing import borrowed, is_free, reached_inside
-from shapecheck.isolation import Steps
 from shapecheck.source import Project, importing, placeholders
 
 _LOADER = (importing.__file__, placeholders.__file__)  # these import on the learner's behalf
 _FETCH = placeholders._member.__code__  # takes an attribute that the learner asked for
-
-
-def run(payload: dict[str, Any], steps: Steps) -> dict[str, Any]:
-    """The engine's job, with a finding added for each use that trips the wire."""
-    reference = payload["request"]["reference"]
-    tripwire = Tripwire(Project.from_dict(payload["project"]), reference, check_names(reference))
-    tripwire.install()
-    report = job.run(payload, steps)
-    report["findings"] = [*report["findings"], *map(asdict, tripwire.findings.values())]
-    return report
 
 
 class Tripwire:

@@ -1,6 +1,13 @@
 """The one worker: someone else's code runs in a limited child process, and plain data returns."""
 
-from shapecheck.isolation.limits import Frame, Limits, OutOfTimeError, Stopped, WorkerError
+from shapecheck.isolation.limits import (
+    Frame,
+    Limits,
+    OutOfTimeError,
+    ProcessRefusedError,
+    Stopped,
+    WorkerError,
+)
 from shapecheck.isolation.runner import interrupt, prepare, run_isolated
 from shapecheck.isolation.steps import InProcessSteps, Steps
 
@@ -9,6 +16,7 @@ __all__ = [
     "InProcessSteps",
     "Limits",
     "OutOfTimeError",
+    "ProcessRefusedError",
     "Steps",
     "Stopped",
     "WorkerError",

@@ -11,13 +11,15 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from shapecheck.isolation.limits import ProcessRefusedError
+
 MOST_PROCESSES = 16
 
 _NETWORK = (
     "socket.bind socket.connect socket.sendto socket.sendmsg socket.getaddrinfo "
     "socket.gethostbyname socket.gethostbyaddr socket.getnameinfo"
 )
-_PROGRAMS = "subprocess.Popen os.system os.exec os.spawn os.posix_spawn os.startfile"
+_PROGRAMS = "subprocess.Popen os.exec os.spawn os.posix_spawn os.startfile os.system"
 _METADATA = "os.chmod os.chown os.utime os.setxattr os.removexattr"  # Landlock leaves these open
 _CHANGES = "os.remove os.rmdir os.mkdir os.truncate"
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
@@ -35,12 +37,12 @@ class _Guard:
         raise PermissionError(errno.EACCES, "the network is off while code is being checked")
 
     def program(self, *args: object) -> None:
-        raise PermissionError(errno.EACCES, "no program can start while code is being checked")
+        raise ProcessRefusedError("no program can start while code is being checked")
 
     def fork(self) -> None:
         self._processes += 1
         if self._processes > MOST_PROCESSES or os.getpid() != self._pid:
-            raise PermissionError(errno.EACCES, "too many processes")
+            raise ProcessRefusedError("the code starts too many processes")
 
     def kill(self, pid: int, number: int) -> None:
         if pid == os.getppid() or pid < 0:
@@ -74,13 +76,13 @@ def install_guard(
     guard = _Guard(scratch, folders, files)
     table: dict[str, Callable[..., None]] = {
         _NETWORK: guard.network,
+        _PROGRAMS: guard.program,
         _METADATA: guard.change,
         "os.fork os.forkpty": guard.fork,
         "os.kill": guard.kill,
     }
     if not kernel_guards_files:
         table |= {
-            _PROGRAMS: guard.program,
             _CHANGES: guard.change,
             "os.rename os.link os.symlink": guard.move,
             "open": guard.open,
@@ -93,3 +95,4 @@ def install_guard(
             checks[event](*args)
 
     sys.addaudithook(hook)
+    os.system = lambda command: 1  # it fails quietly, so that `os.system("clear")` is harmless

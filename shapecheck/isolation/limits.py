@@ -35,6 +35,10 @@ class Stopped(BaseException):
         return self.message
 
 
+class ProcessRefusedError(PermissionError):
+    """Raised in foreign code that starts a program. An OSError, as libraries expect one there."""
+
+
 class WorkerError(Exception):
     """The job itself failed, outside any step's blame. The text holds its traceback."""
 

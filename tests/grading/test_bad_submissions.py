@@ -11,6 +11,7 @@ FAULTS = {
     "exited": "import sys; sys.exit()",
     "exited at once": "import os; os._exit(0)",
     "crashed": "import ctypes; ctypes.memset(0, 0, 1)",
+    "function-raised by a program": "import subprocess; subprocess.Popen(['sleep', '9'])",
     "asks-for-input": "input()",
     "out-of-memory": "hog = [b'x' * 2**26 for _ in range(20)]",
     "output-flood": "for _ in range(100): print('x' * 10**6)",

@@ -62,6 +62,12 @@ CASES = {
     ),
     "no update": (without("update_parameters"), ("graded", "8", "update_parameters")),
     "no backward": (without(*BACKWARD), ("graded", "6", *BACKWARD)),
+    "a missing helper": (without("linear_backward"), ("graded", "8", "linear_backward")),
+    "a missing caller": (without("L_model_forward"), ("graded", "8", "L_model_forward")),
+    "a syntax error": (
+        starting_with("linear_activation_forward", "x = = 1"),
+        ("graded", "8", "linear_activation_forward"),
+    ),
     "inlined": (INLINED, ("graded", "9")),
     "a class": (A_CLASS, ("graded", "9")),
     "a wrong class": (edited(" * A * (1 - A)", " * A", code=A_CLASS), ("graded", "6", *BACKWARD)),
@@ -138,6 +144,13 @@ def test_feedback_says_why_and_the_summary_counts_students(folder):
     assert re.search(
         r"2 +missing-average +linear_backward", (folder / "out/summary.txt").read_text()
     )
+
+
+@pytest.mark.usefixtures("rows")
+def test_a_gap_is_reported_once_at_the_students_own_line(folder):
+    for name, line in [("a syntax error", "x = = 1"), ("a missing helper", "return linear_back")]:
+        feedback = (folder / "out" / "feedback" / f"{name}.txt").read_text(encoding="utf-8")
+        assert (feedback.count("error["), feedback.count(line)) == (1, 1)
 
 
 def test_a_rubric_sets_points_and_required_functions(tmp_path):

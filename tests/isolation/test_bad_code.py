@@ -150,7 +150,7 @@ def test_a_forked_copy_neither_goes_on_with_the_job_nor_forks_again():
     code = "import os\nresult = 0\nfor _ in range(8):\n    result += bool(os.fork())"
     assert run(code, "result = 2") == [{"result": 8}, {"result": 2}]
     assert run("import os\nfor _ in range(40): os.fork() or os._exit(0)") == [
-        {"error": "PermissionError"}
+        {"error": "ProcessRefusedError"}
     ]
 
 

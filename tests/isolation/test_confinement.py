@@ -5,7 +5,7 @@ import socket
 from pathlib import Path
 
 import pytest
-from support.isolated import linux_only, needs_landlock, posix_only, run
+from support.isolated import linux_only, needs_landlock, run
 from support.projects import ROOT
 
 DENIED = [{"error": "PermissionError"}]
@@ -101,10 +101,16 @@ def test_no_signal_reaches_the_parent():
     assert run(f"import os; os.kill({os.getpid()}, 0)") == DENIED
 
 
-@posix_only
 def test_no_program_starts(preload):
     code = "import subprocess, sys; subprocess.run([sys.executable, '-c', ''])"
-    assert run(code, preload=preload) == DENIED
+    shell = "import os; os.system('echo > ran'); result = os.listdir()"
+    assert run(code, shell, preload=preload) == [{"error": "ProcessRefusedError"}, {"result": []}]
+
+
+@needs_landlock(1)
+def test_the_kernel_refuses_a_program_to_native_code():
+    code = f"{LIBC}import os; libc.system(b'echo > ran'); result = os.listdir()"
+    assert run(code) == [{"result": []}]
 
 
 def test_the_parents_environment_is_not_inherited(monkeypatch):
