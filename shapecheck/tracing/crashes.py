@@ -26,11 +26,14 @@ def explain(error: BaseException) -> Finding | None:
     """None unless watched code handed NumPy shapes that it refused."""
     if not isinstance(error, ValueError | IndexError) or isinstance(error, CheckError):
         return None
+    said = traceback.format_exception_only(error)[0].strip()
+    if not _ABOUT_SHAPES.search(said) or _ABOUT_VALUES.search(said):
+        return None
     entry = _last_outside_numpy(error.__traceback__)
     unit = unit_of(entry.tb_frame.f_code) if entry else None
     if entry is None or unit is None or (node := _failing_node(unit, entry)) is None:
         return None
-    return unit.safely(node, lambda: _describe(unit, Scene(entry.tb_frame), node, error))
+    return unit.safely(node, lambda: _describe(unit, Scene(entry.tb_frame), node, said))
 
 
 def attach(error: BaseException, finding: Finding) -> None:
@@ -60,10 +63,9 @@ def _failing_node(unit: Unit, entry: TracebackType) -> ast.AST | None:
     return next(iter(exact or [n for n in ending if isinstance(n, ast.Call)]), None)
 
 
-def _describe(unit: Unit, scene: Scene, node: ast.AST, error: BaseException) -> Finding | None:
-    said = traceback.format_exception_only(error)[0].strip()
+def _describe(unit: Unit, scene: Scene, node: ast.AST, said: str) -> Finding | None:
     parts = [part for operand in _operands(unit, node) for part in _parts(unit, scene, operand)]
-    if not parts or not _ABOUT_SHAPES.search(said) or _ABOUT_VALUES.search(said):
+    if not parts:
         return None
     crash = Crash(unit.source, node, parts, said)
     message, advice, clashing = cause(crash)

@@ -9,6 +9,7 @@ import inspect
 import sys
 import typing
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from types import FrameType
 from typing import Any
@@ -42,6 +43,9 @@ def may_hold_shapes(hint: ast.expr | None) -> bool:
 
 def _spells_a_shape(hint: ast.expr | None) -> bool:
     """As `Float[ndarray, "n m"]` does, so that failing to read it is worth a word."""
+    if isinstance(hint, ast.Constant) and isinstance(hint.value, str):
+        with suppress(SyntaxError):
+            hint = ast.parse(hint.value.strip(), mode="eval").body
     return hint is not None and any(
         isinstance(node, ast.Subscript)
         and isinstance(node.slice, ast.Tuple)
@@ -54,7 +58,9 @@ def _spells_a_shape(hint: ast.expr | None) -> bool:
 class _Hinted(Site):
     def read(self, hint: ast.expr | None, frame: FrameType) -> Node | None:
         """The hint, if it says something about arrays."""
-        if hint is None or not may_hold_shapes(hint) or "jaxtyping" not in sys.modules:
+        if hint is None or not may_hold_shapes(hint):
+            return None
+        if "jaxtyping" not in sys.modules and not _spells_a_shape(hint):
             return None
         reader = Reader()
         try:

@@ -131,3 +131,8 @@ def test_transposing_a_vector_is_a_note(transpose):
 )
 def test_a_comment_silences_its_own_rule(comment, count):
     assert len(errors(f"c = (R((3, 1)) - R(3)\n)  # shapecheck: {comment}")) == count
+
+
+def test_a_hint_that_cannot_be_read_is_not_passed_in_silence():
+    (found,), _ = watched("def f(b: \"Missing[ndarray, 'n']\", c: int): pass\nf(R(3), 1)")
+    assert (found.rule, found.severity) == ("unwatched", "note")
