@@ -3,7 +3,7 @@
 import os
 from typing import get_args
 
-from shapecheck.engine import check_path
+from shapecheck.engine import check_path, secret_solution
 from shapecheck.engine.request import Help, Request
 from shapecheck.findings import Report, UsageError
 
@@ -42,6 +42,10 @@ def check(
         raise UsageError(
             f"check takes a path, a module, globals() or a network object, not a {kind}"
         )
+    if source := secret_solution(name):
+        from shapecheck.engine import solved
+
+        return solved.check_live(target, source, seed, help)
     from shapecheck.engine.live import check_live
 
     return check_live(target, Request(name, seed, help, repair=True))

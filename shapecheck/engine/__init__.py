@@ -7,6 +7,7 @@ from pathlib import Path
 from shapecheck.engine.request import Help, Request, our_failure
 from shapecheck.findings import Report, Stage
 from shapecheck.isolation import Limits, WorkerError, prepare, run_isolated
+from shapecheck.solution import locating
 from shapecheck.source import Project, read_project
 
 JOB = "shapecheck.engine.job:run"
@@ -23,8 +24,17 @@ _COURSE_CHECKS: dict[str, Stage] = {
 }
 
 
+def secret_solution(reference: str) -> locating.Source | None:
+    """None for a module with the course's functions, which the audit compares a network with."""
+    return locating.secret_solution(reference, _COURSE_CHECKS)
+
+
 def check_names(reference: str) -> dict[str, Stage | None]:
     """The checks that a whole class is scored on, each with its stage."""
+    if source := secret_solution(reference):
+        from shapecheck.engine import solved
+
+        return dict.fromkeys(solved.check_names(source))
     return dict(_COURSE_CHECKS)
 
 
@@ -37,7 +47,11 @@ def check_path(
     limits: Limits = Limits(),  # noqa: B008 - immutable
     helpers: Iterable[str | Path] = (),
 ) -> Report:
-    prepare(JOB, [reference])  # the child imports NumPy while we read
+    # The child imports NumPy while we read.
+    if secret_solution(reference):
+        prepare(locating.JOB)
+    else:
+        prepare(JOB, [reference])
     project = read_project(path)
     for helper in helpers:
         project = project.with_helpers(read_project(helper))
@@ -54,7 +68,14 @@ def check_project(
     limits: Limits = Limits(),  # noqa: B008 - immutable
     job: str = JOB,
 ) -> Report:
-    """Check in a confined child process. `job` may name a wrapper around `engine.job.run`."""
+    """Check in a confined child process. `job` may name a wrapper around `engine.job.run`.
+
+    A secret solution needs no wrapper: nothing in that child can tell or change the verdict.
+    """
+    if source := secret_solution(reference):
+        from shapecheck.engine import solved
+
+        return solved.check_project(project, source, seed, help, limits)
     request = Request(reference, seed, help, repair)
     payload = {"project": project.to_dict(), "request": request._asdict()}
     try:

@@ -1,6 +1,6 @@
 """Every rule that a finding can name. `shapecheck explain` and docs/rules.md are made from it."""
 
-from shapecheck.rules import gradients, grading, loading, network, shapes, tracing
+from shapecheck.rules import gradients, grading, loading, network, repairs, shapes, solution, tracing
 from shapecheck.rules.rule import Rule
 
 FAMILIES: dict[str, list[Rule]] = {
@@ -8,6 +8,8 @@ FAMILIES: dict[str, list[Rule]] = {
     "Silent bugs in running code": tracing.RULES,
     "Gradients": gradients.RULES,
     "The network": network.RULES,
+    "Any other assignment": solution.RULES,
+    "Slips that a fix names": repairs.RULES,
     "Loading and running a file": loading.RULES,
     "Work that is handed in": grading.RULES,
 }

@@ -1,0 +1,96 @@
+"""Make one call, in the same way for the solution and for a submission."""
+
+from __future__ import annotations
+
+import inspect
+import random
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple, TypedDict
+
+import numpy as np
+
+from shapecheck.shapes import checks_off
+from shapecheck.solution.values import decode, encode, leaves
+
+
+class Call(TypedDict):
+    function: str
+    arguments: dict[str, Any]  # encoded, in the order of the solution's signature
+    by_name: list[str]  # those that the solution takes only as keywords
+    caches: dict[str, tuple[Call, int]]  # arguments that are an item of an earlier call's result
+
+
+class Performed(NamedTuple):
+    """All encoded."""
+
+    result: Any
+    changed: dict[str, Any]  # the arguments that the call changed, as it left them
+    returned: list[str]  # those of them that are also part of the result
+    caches: dict[str, Any]  # as they went in
+
+
+class WrongSignatureError(Exception):
+    """The function cannot be given the assignment's arguments."""
+
+
+Functions = Mapping[str, Callable[..., Any]]
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """No warning from NumPy, no `@checked`, and the global generators are put back afterwards."""
+    states = np.random.get_state(), random.getstate()
+    try:
+        with checks_off(), np.errstate(all="ignore"):
+            yield
+    finally:
+        np.random.set_state(states[0])
+        random.setstate(states[1])
+
+
+def perform(call: Call, functions: Functions) -> Performed:
+    np.random.seed(0)
+    random.seed(0)
+    arguments = _arguments(call, functions)
+    before = {name: encode(value) for name, value in arguments.items()}
+    result = _invoke(functions[call["function"]], arguments, call["by_name"])
+    after = {name: encode(arguments[name]) for name in arguments if name not in call["caches"]}
+    changed = {name: value for name, value in after.items() if value != before[name]}
+    handed_back = {id(result), *(id(leaf) for _, leaf in leaves(result))}
+    returned = [
+        name
+        for name in changed
+        if any(id(leaf) in handed_back for leaf in _arrays(arguments[name]))
+    ]
+    return Performed(encode(result), changed, returned, {n: before[n] for n in call["caches"]})
+
+
+def _arrays(value: Any) -> list[np.ndarray]:
+    return [leaf for _, leaf in leaves(value) if isinstance(leaf, np.ndarray)]
+
+
+def _arguments(call: Call, functions: Functions) -> dict[str, Any]:
+    arguments = {name: decode(value) for name, value in call["arguments"].items()}
+    for name, (earlier, index) in call["caches"].items():
+        function = functions[earlier["function"]]
+        result = _invoke(function, _arguments(earlier, functions), earlier["by_name"])
+        arguments[name] = item_of(result, index)
+    return arguments
+
+
+def item_of(result: Any, index: int) -> Any:
+    return result[index] if isinstance(result, tuple | list) else result
+
+
+def _invoke(function: Callable[..., Any], arguments: dict[str, Any], by_name: list[str]) -> Any:
+    """By name where the names agree, so that neither other names nor another order is a fault."""
+    signature = inspect.signature(function)
+    named = {n for n, p in signature.parameters.items() if p.kind is not p.POSITIONAL_ONLY}
+    keywords = arguments if arguments.keys() <= named else {n: arguments[n] for n in by_name}
+    positional = [value for name, value in arguments.items() if name not in keywords]
+    try:
+        signature.bind(*positional, **keywords)
+    except TypeError:
+        raise WrongSignatureError(", ".join(arguments)) from None
+    return function(*positional, **keywords)

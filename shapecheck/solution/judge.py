@@ -1,0 +1,285 @@
+"""Judge each function outside the submission's process, so that a bug costs points once.
+
+Round one tries every function as it is. A function that fails and uses a broken one is tried again
+in new processes, where calls of the broken one are answered by the solution. By then the broken
+one's verdict is settled, and no text that those processes write reaches the report.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from shapecheck.findings import Check, Finding, Report, Stage, Status
+from shapecheck.isolation import Stopped
+from shapecheck.rules import RULES
+from shapecheck.shapes.slips import listed
+from shapecheck.solution import caches
+from shapecheck.solution.attempt import Paper
+from shapecheck.solution.calls import Call, Performed, perform
+from shapecheck.solution.cases import Exam
+from shapecheck.solution.differences import Describer, Miss, misses
+from shapecheck.solution.reading import running_solution
+from shapecheck.solution.values import Foreign, decode, leaves
+
+Sit = Callable[[Paper], dict[str, Any]]  # hands a paper to the submission
+
+_MOST_ROUNDS = 60  # one for each call of a broken function that a caller makes in a row
+# The solution runs unconfined, so it is asked only about values as small as our own.
+_LARGEST_SIDE, _MOST_PARTS, _MOST_QUESTIONS = 1000, 100, 5000
+_SLIPS = (
+    *("wrong-sign", "wrong-factor", "wrong-scale", "missing-average", "extra-average"),
+    *("lost-keepdims", "wrong-axis"),
+)
+
+
+@dataclass
+class Verdict:
+    findings: list[Finding] = field(default_factory=list)
+    reason: str | None = None
+
+    @property
+    def status(self) -> Status:
+        if any(finding.severity == "error" for finding in self.findings):
+            return "fail"
+        return "unchecked" if self.reason else "pass"
+
+
+class Tried:
+    """What came back for one function."""
+
+    def __init__(self, data: dict[str, Any]) -> None:
+        self.missing, self.stopped = bool(data.get("missing")), bool(data.get("stopped"))
+        self.reason: str | None = data.get("reason")
+        self.results = [row and Performed(*row) for row in data.get("results", ())]
+        self.uses: list[str] = data.get("uses", [])
+        self.findings, self.places, self.unfinished = (
+            _findings(data.get(key, ())) for key in ("findings", "places", "unfinished")
+        )
+
+
+def _findings(rows: Sequence[Any]) -> list[Finding]:
+    return list(Report.from_dict({"target": "", "findings": rows}).findings)
+
+
+def judge(exam: Exam, sit: Sit, target: str) -> Report:
+    return _Judge(exam, sit).report(target)
+
+
+class _Judge:
+    def __init__(self, exam: Exam, sit: Sit) -> None:
+        self.exam, self.sit = exam, sit
+        handed_in = sit(self._paper({name: self._calls(name) for name in exam.tasks}, [], {}))
+        self.first = {name: Tried(handed_in["functions"][name]) for name in exam.tasks}
+        self.notes = _findings(handed_in["notes"])
+        self.settled: dict[str, Verdict] = {}
+
+    def report(self, target: str) -> Report:
+        names = list(self.exam.tasks)
+        verdicts = {name: self._settle(name, ()) for name in names}
+        if all([f.rule for f in v.findings] == ["missing-function"] for v in verdicts.values()):
+            reason = f"none of the assignment's functions is defined here: {listed(names)}"
+            verdicts = {name: Verdict(reason=reason) for name in names}
+        checks, findings = [], []
+        for name, verdict in verdicts.items():
+            why = verdict.reason if verdict.status == "unchecked" else None
+            is_backward = bool(self.exam.tasks[name].caches) or "backward" in name
+            stage: Stage = "backward" if is_backward else "forward"
+            checks.append(Check(name, verdict.status, why, stage=stage))
+            findings += [replace(finding, check=name) for finding in verdict.findings]
+        broken = {(f.file, f.cell, f.line) for f in findings if f.rule == "syntax-error"}
+        notes = [note for note in self.notes if (note.file, note.cell, note.line) not in broken]
+        count = sum(map(len, self.exam.cases.values()))
+        found = (f"compared with the instructor's solution, on {count} calls",)
+        return Report(target, tuple(checks), (*notes, *findings), found, seed=self.exam.seed)
+
+    def _calls(self, name: str) -> list[Call]:
+        return [case.call for case in self.exam.cases[name]]
+
+    def _paper(self, calls: dict[str, Any], answered: list[str], answers: dict[str, Any]) -> Paper:
+        signatures = {name: list(task.parameters) for name, task in self.exam.tasks.items()}
+        return Paper(signatures=signatures, calls=calls, answered=answered, answers=answers)
+
+    def _settle(self, name: str, waiting: tuple[str, ...]) -> Verdict:
+        if name not in self.settled:
+            self.settled[name] = self._verdict(name, (*waiting, name))
+        return self.settled[name]
+
+    def _verdict(self, name: str, waiting: tuple[str, ...]) -> Verdict:
+        tried, task = self.first[name], self.exam.tasks[name]
+        verdict = self._marked(name, tried)
+        if verdict.status == "pass" or tried.missing:
+            return verdict
+        if tried.unfinished:
+            return Verdict(tried.unfinished)
+        if tried.stopped and all(finding.function == name for finding in tried.findings):
+            return verdict  # it is not called again
+        used = {*tried.uses, *(used for f in task.forwards for used in self.first[f].uses)}
+        broken = [
+            other
+            for other in self.exam.tasks
+            if other in used | task.forwards
+            and other not in waiting
+            and name not in self.exam.tasks[other].calls  # whose answer would do this one's work
+            and self._settle(other, waiting).status != "pass"
+        ]
+        helpers = [other for other in broken if other not in task.forwards or other in tried.uses]
+        try:
+            if task.forwards.intersection(broken):
+                return self._without_forward(name, broken, helpers, verdict)
+            if helpers:
+                again = self._again(name, self._calls(name), helpers)
+                return _given(self._marked(name, again), helpers)
+        except _CannotAnswerError:
+            return _undecided(broken)
+        return verdict
+
+    def _marked(self, name: str, tried: Tried) -> Verdict:
+        cases = self.exam.cases[name]
+        if tried.findings or tried.reason:
+            return Verdict([replace(f, severity="error") for f in tried.findings], tried.reason)
+        if len(tried.results) != len(cases) or not all(tried.results):
+            return Verdict(reason="it gave no result")
+        pairs = list(zip(cases, tried.results, strict=True))
+        verdict = self._described(name, [miss for pair in pairs for miss in misses(*pair)])
+        if verdict.status != "fail":
+            changes = {
+                argument: argument in performed.returned
+                for case, performed in pairs
+                for argument in case.call["arguments"]
+                if argument in performed.changed and argument not in case.performed.changed
+            }
+            place = self.first[name].places[0]
+            verdict.findings += [_change(place, name, *change) for change in changes.items()]
+        return verdict
+
+    def _described(self, name: str, found: list[Miss]) -> Verdict:
+        if certain := [miss for miss in found if not miss.by_chance]:
+            return Verdict(Describer(name, self.first[name].places).findings(certain))
+        reason = (
+            "its shapes are right, but it draws other random numbers than the solution: "
+            "draw them with the calls, and in the order, that the assignment states"
+        )
+        return Verdict(reason=reason if found else None)
+
+    def _without_forward(
+        self, name: str, broken: list[str], helpers: list[str], first: Verdict
+    ) -> Verdict:
+        """It passes if some right cache gives right results, and fails if no cache is to blame."""
+        cases, results = self.exam.cases[name], self.first[name].results
+        own = [row.caches if row else None for row in results or [None] * len(cases)]
+        own += [None] * (len(cases) - len(own))
+        if not helpers and all(map(caches.is_sound, cases, own)):
+            return first
+        guesses = list(map(caches.mended_calls, cases, own))
+        rows = iter(
+            self._again(name, [call for calls in guesses for call in calls], helpers).results
+        )
+        found: list[Miss] = []
+        for case, calls in zip(cases, guesses, strict=True):
+            returned = [row for _ in calls if (row := next(rows, None))]
+            if not returned:
+                return _undecided(broken)
+            outcomes = [list(misses(case, row)) for row in returned]
+            found += sorted(outcomes, key=len)[0]
+        verdict = self._described(name, found)
+        # A slip in one result, beside others that are right, is not the doing of a foreign cache.
+        is_partial = len({miss.path for miss in found}) < len(list(leaves(cases[0].expected)))
+        is_slip = is_partial and all(finding.rule in _SLIPS for finding in verdict.findings)
+        if verdict.status != "fail" or is_slip:
+            return _given(verdict, broken)
+        return _undecided(broken)
+
+    def _again(self, name: str, calls: list[Call], helpers: list[str]) -> Tried:
+        answered, answers = self._with_partners(name, helpers), dict[str, Any]()
+        for _ in range(_MOST_ROUNDS):
+            handed_in = self.sit(self._paper({name: calls}, answered, answers))
+            if not handed_in["questions"]:
+                return self._without_text(name, Tried(handed_in["functions"][name]))
+            for key, (function, arguments) in handed_in["questions"].items():
+                if function not in answered or len(answers) > _MOST_QUESTIONS:
+                    raise _CannotAnswerError
+                answers[key] = self._answer(function, arguments)
+        raise _CannotAnswerError
+
+    def _with_partners(self, name: str, helpers: list[str]) -> list[str]:
+        """Only its author can read a cache, so its writer and reader are answered together."""
+        tasks, answered = self.exam.tasks, list(helpers)
+        for helper in answered:
+            readers = {other for other, task in tasks.items() if helper in task.forwards}
+            for partner in sorted((readers | tasks[helper].forwards) - {name, *answered}):
+                if name not in tasks[partner].calls:
+                    answered.append(partner)
+        return answered
+
+    def _answer(self, function: str, arguments: dict[str, Any]) -> dict[str, Any] | None:
+        """None if the solution's function refuses these arguments too."""
+        found = [leaf for _, leaf in leaves(list(map(decode, arguments.values())))]
+        if len(found) > _MOST_PARTS or not all(map(_is_small, found)):
+            raise _CannotAnswerError
+        names = [name for name in self.exam.tasks[function].parameters if name in arguments]
+        if len(names) < len(arguments):
+            raise _CannotAnswerError  # the student's version takes more
+        ordered = {name: arguments[name] for name in names}
+        call = Call(function=function, arguments=ordered, by_name=[], caches={})
+        try:
+            with running_solution(seconds=2):
+                performed = perform(call, self.exam.functions)
+        except Stopped:
+            raise _CannotAnswerError from None
+        except Exception:
+            return None
+        return {"result": performed.result, "state": performed.changed}
+
+    def _without_text(self, name: str, tried: Tried) -> Tried:
+        """That process has seen answers, which an exception's message could carry out."""
+        first = self.first[name]
+        seen = {(finding.rule, finding.line): finding for finding in first.findings}
+        tried.findings = [
+            seen.get((finding.rule, finding.line))
+            or replace(
+                first.places[0],
+                rule=finding.rule if finding.rule in RULES else "function-raised",
+                message=f"{name} stops with an error of its own",
+                help="mend the functions that it calls, and run the check again to see that error",
+            )
+            for finding in tried.findings[:1]
+        ]
+        tried.reason = tried.reason and (first.reason or "it needs something that is not here")
+        return tried
+
+
+class _CannotAnswerError(Exception):
+    """The solution cannot stand in for the broken function here."""
+
+
+def _is_small(leaf: Any) -> bool:
+    if isinstance(leaf, int | np.integer):
+        return abs(int(leaf)) <= _LARGEST_SIDE
+    return not isinstance(leaf, Foreign) and max(np.shape(leaf), default=0) <= _LARGEST_SIDE
+
+
+def _undecided(broken: list[str]) -> Verdict:
+    verb = "is" if len(broken) == 1 else "are"
+    return Verdict(reason=f"it cannot be judged until {listed(broken)} {verb} mended")
+
+
+def _given(verdict: Verdict, broken: list[str]) -> Verdict:
+    note = f"this remains with a correct {listed(broken)} in place of yours"
+    findings = [replace(finding, notes=(*finding.notes, note)) for finding in verdict.findings]
+    return Verdict(findings, verdict.reason)
+
+
+def _change(place: Finding, function: str, argument: str, is_returned: bool) -> Finding:
+    """An update in place that is handed back is a convention. Any other change is a trap."""
+    return replace(
+        place,
+        rule="changed-argument",
+        severity="note" if is_returned else "error",
+        message=f"{function} changes its argument {argument}",
+        tensor=argument,
+        help=f"the caller's {argument} changes too: write a = a - b, not a -= b, or work on a copy",
+    )
