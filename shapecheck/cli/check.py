@@ -1,6 +1,7 @@
 """`shapecheck check`."""
 
 import sys
+from typing import TextIO
 
 import click
 
@@ -8,15 +9,19 @@ from shapecheck.api import DEFAULT_REFERENCE
 from shapecheck.cli.output import EXIT_STATUS, json_option, write_json, write_output
 from shapecheck.engine import check_path
 from shapecheck.engine.request import Help
+from shapecheck.findings import Report, UsageError
 from shapecheck.isolation import Limits
 from shapecheck.render.terminal import show
-from shapecheck.render.text import report_lines
+from shapecheck.render.text import paragraph, report_lines
+from shapecheck.source import Project, read_project
 
 
 @click.command()
 @click.argument("path")
 @json_option
 @click.option("--html", "html_path", metavar="FILE", help="Write the report as one web page.")
+@click.option("--diff", is_flag=True, help="Print the proved fixes as a patch, and change nothing.")
+@click.option("--fix", is_flag=True, help="Apply the proved fixes. The original is kept as .orig.")
 @click.option(
     "--reference",
     default=DEFAULT_REFERENCE,
@@ -43,18 +48,48 @@ def command(
     path: str,
     json_path: str | None,
     html_path: str | None,
+    diff: bool,
+    fix: bool,
     reference: str,
     level: Help,
     seed: int,
     timeout: float,
 ) -> None:
     """Check the network in a .py file, a notebook or a folder."""
+    is_piped = "-" in (json_path, html_path)
+    if diff and (fix or is_piped):
+        raise UsageError("--diff cannot go with --fix, nor share standard output with a report")
+    if (diff or fix) and level != "fix":
+        raise UsageError(f"--diff and --fix give the edit away, which --level {level} holds back")
+    project = read_project(path) if diff or fix else None
     report = check_path(path, reference=reference, seed=seed, help=level, limits=Limits(timeout))
-    show(report_lines(report), sys.stderr if "-" in (json_path, html_path) else sys.stdout)
+    stream = sys.stderr if is_piped or diff else sys.stdout
+    show(report_lines(report), stream)
     if json_path:
         write_json(report, json_path)
     if html_path:
         from shapecheck.render.html import report_page
 
         write_output(html_path, report_page(report))
+    if project and report.errors:
+        _hand_over(project, report, stream, writes=fix)
     sys.exit(EXIT_STATUS[report.verdict])
+
+
+def _hand_over(project: Project, report: Report, stream: TextIO, *, writes: bool) -> None:
+    from shapecheck.repair.patches import patches
+
+    found = patches(project, report)
+    for patch in found:
+        if writes:
+            kept = patch.write()
+            show(
+                paragraph("fixed: ", f"{patch.path} (the original is {kept})", "bold green"), stream
+            )
+        else:
+            click.echo(patch.diff(), nl=False)
+    if left := sum(not error.fix for error in report.errors):
+        text = (
+            f"{left} of {len(report.errors)} errors {'has' if left == 1 else 'have'} no proved fix"
+        )
+        show(paragraph("left to do: ", text, "bold yellow"), stream)

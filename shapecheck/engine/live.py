@@ -1,19 +1,23 @@
 """Audit code that is already running in this process, and leave its variables as they were."""
 
 import copy
+import time
 import traceback
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 from importlib import import_module
 from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
-from shapecheck.audit import Reference, audit
+from shapecheck.audit import Audit, Reference, audit
 from shapecheck.discovery import DATA, Outline, held_still, value_role
+from shapecheck.engine.answer import answer
 from shapecheck.engine.request import Request, our_failure
 from shapecheck.findings import Report
 from shapecheck.isolation import InProcessSteps
+from shapecheck.repair.live import following
 from shapecheck.source import Place, Program, ScriptVariable
 
 _HOLDERS = (Mapping, ModuleType, SimpleNamespace, type, FunctionType)
@@ -32,18 +36,19 @@ def check_live(target: object, request: Request) -> Report:
     try:
         program = Program.from_namespace(target)
         file = program.units[0].file if program.units else "network.py"
-        with warnings.catch_warnings(action="ignore"), held_still(), _set_aside(program):
-            instance = target if is_object else None
-            found = audit(
-                program,
-                reference,
-                InProcessSteps(),
-                target=name,
-                file=file,
-                seed=request.seed,
-                instance=instance,
+        steps, instance = InProcessSteps(), target if is_object else None
+
+        def examine(program: Program, seed: int) -> Audit:
+            return audit(
+                program, reference, steps, target=name, file=file, seed=seed, instance=instance
             )
-            return found.report
+
+        with warnings.catch_warnings(action="ignore"), held_still(), _set_aside(program):
+            started = time.process_time()
+            found = examine(program, request.seed)
+            return answer(
+                found, request, partial(following, found.outline), examine, steps, started
+            )
     except Exception:
         return our_failure(traceback.format_exc(), name)
 

@@ -1,0 +1,243 @@
+"""Edits that put another variable, function, key or order in the place of one."""
+
+import ast
+import builtins
+import re
+from collections.abc import Iterator
+from difflib import SequenceMatcher, get_close_matches
+from functools import lru_cache
+from itertools import combinations
+from types import ModuleType
+
+from shapecheck.discovery import activation_in, function_role, value_role
+from shapecheck.repair.draft import Splice, spliced
+from shapecheck.repair.edits import idioms
+from shapecheck.repair.edits.arithmetic import is_position, shifted
+from shapecheck.repair.edits.table import COMMON, EVIDENT, PLAUSIBLE, RARE, Changes, edit
+from shapecheck.repair.region import Node, Region
+from shapecheck.repair.watching import Value
+from shapecheck.source.syntax import called_name, names_in
+
+_MISTAKEN_FOR = {
+    "minimum": ["maximum"],
+    "maximum": ["minimum"],
+    "max": ["maximum"],
+    "min": ["maximum", "max"],
+    "argmax": ["max"],
+    "log10": ["log"],
+    "log2": ["log"],
+    "log1p": ["log"],
+    "log": ["exp"],
+    "exp": ["log"],
+    "exp2": ["exp"],
+    "tan": ["tanh"],
+    "arctan": ["tanh"],
+    "sqrt": ["square"],
+    "abs": ["square"],
+    "multiply": ["divide"],
+    "divide": ["multiply"],
+    "add": ["subtract"],
+    "subtract": ["add"],
+    "ones": ["zeros"],
+    "ones_like": ["zeros_like"],
+    "empty": ["zeros"],
+}
+_ALIKE = {"array": "number", "float": "number"}
+_LEADING_TEXT = re.compile(r"""f?['"]([^'"{%]*)""")
+
+
+@lru_cache(maxsize=4096)
+def unlikeness(first: str, second: str) -> float:
+    """From 0 to 1. People mix up names that look alike."""
+    pair = (name.removeprefix("self.").lower() for name in (first, second))
+    return 1 - SequenceMatcher(None, *pair).ratio()
+
+
+def _is_variable(region: Region, node: Node) -> bool:
+    is_own = isinstance(node, ast.Attribute) and getattr(node.value, "id", None) == "self"
+    return (isinstance(node, ast.Name) or is_own) and idioms.is_read(region, node)
+
+
+def _fits(old: Value, new: Value) -> bool:
+    kinds = {_ALIKE.get(value.kind, value.kind) for value in (old, new)}
+    return len(kinds) == 1 or "unknown" in kinds
+
+
+def _is_undefined(region: Region, node: Node) -> bool:
+    if not isinstance(node, ast.Name) or not isinstance(node.ctx, ast.Load):
+        return False
+    is_defined = node.id in region.namespace or node.id in vars(builtins)
+    return bool(region.function) and not is_defined and node.id not in region.scope(node)
+
+
+@edit("wrong-variable", "this line takes one variable where it needs another that is in scope")
+def variable(region: Region, node: Node) -> Changes:
+    if not isinstance(node, ast.expr) or not _is_variable(region, node):
+        return
+    name, old = region.text(node), region.value(node)
+    twins = [n for n in region.expressions(region.statement(node)) if region.text(n) == name]
+    twins = [twin for twin in twins if idioms.is_read(region, twin)]
+    base = COMMON - 0.7 if _is_undefined(region, node) else COMMON + 0.6
+    for other, new in region.scope(node).items():
+        if other not in (name, "self") and _fits(old, new):
+            cost = base + 1.2 * unlikeness(name, other) + 0.5 * (old.shape != new.shape)
+            yield cost, region.put(node, other)
+            if len(twins) == 2 and node is twins[0]:
+                yield cost, region.put(node, other), region.put(twins[1], other)
+
+
+@edit("wrong-variable", "each layer needs its own value, and this one belongs to another")
+def entry(region: Region, node: Node) -> Changes:
+    """An entry of a dict or a list, in the place of a variable or of another entry."""
+    if not idioms.is_array(region, node) or not isinstance(node, ast.Name | ast.Subscript):
+        return
+    name, scope = region.text(node), region.scope(node)
+    if isinstance(node, ast.Name):
+        for text, cost in _entries(region, node):
+            yield cost + 1.2 * unlikeness(name, _key_in(text)), region.put(node, text)
+    elif key := _LEADING_TEXT.match(region.text(node.slice)):
+        for holder, value in scope.items():
+            for new in (f"d{key[1]}", key[1].removeprefix("d")):
+                if holder != region.text(node.value) and any(k.startswith(new) for k in value.keys):
+                    index = region.text(node.slice).replace(key[1], new, 1)
+                    yield COMMON + 0.5, region.put(node, f"{holder}[{index}]")
+
+
+def _key_in(text: str) -> str:
+    found = _LEADING_TEXT.search(text)
+    return found[1] if found else text.partition("[")[0]
+
+
+def _entries(region: Region, node: ast.Name) -> Iterator[tuple[str, float]]:
+    for holder, value in region.scope(node).items():
+        if node.id in value.keys:
+            yield f'{holder}["{node.id}"]', PLAUSIBLE
+    for statement in region.statements:
+        for stored in region.expressions(statement):
+            if isinstance(stored, ast.Subscript) and isinstance(stored.ctx, ast.Store):
+                if names_in(stored) <= {*region.scope(node), "str"}:
+                    yield from ((text, PLAUSIBLE + 0.3) for text in _neighbours(region, stored))
+
+
+def _neighbours(region: Region, node: ast.Subscript) -> Iterator[str]:
+    text, start = region.text(node), region.span(node)[0]
+    yield text
+    for part in ast.walk(node.slice):
+        is_placed = isinstance(part, ast.Name | ast.BinOp) and is_position(region, part)
+        if is_placed and isinstance(part, ast.expr):
+            for new in shifted(region, part):
+                yield spliced(text, [Splice(*region.span(part), new)], start)
+
+
+@edit("wrong-variable", "this key names another array than the one that is needed here")
+def key(region: Region, node: Node) -> Changes:
+    is_text = isinstance(node, ast.JoinedStr) or type(getattr(node, "value", None)) is str
+    found = _LEADING_TEXT.match(region.text(node)) if is_text else None
+    if not found or not idioms.is_index(region, node):
+        return
+    known = [key for value in region.scope(node).values() for key in value.keys]
+    known += [x for x in region.function.literals if isinstance(x, str)] if region.function else []
+    if not found[1][-1:].isdigit():
+        known += [key.rstrip("0123456789") for key in known]
+        known = [key for key in known if not key[-1:].isdigit()]
+    start = region.span(node)[0]
+    for other in dict.fromkeys(known):
+        if other != found[1] and 0 < len(other) < 20 and not re.search(r"[\s'\"\\{]", other):
+            cost = COMMON + 0.3 + 1.2 * unlikeness(found[1], other)
+            yield cost, Splice(start + found.start(1), start + found.end(1), other)
+
+
+@edit("wrong-activation", "each layer goes back through the activation that it came forward by")
+def activation_name(region: Region, node: Node) -> Changes:
+    if isinstance(node, ast.Constant) and isinstance(node.value, str) and len(node.value) < 12:
+        texts = (x for f in region.outline.functions for x in f.literals if isinstance(x, str))
+        known = dict.fromkeys(x for x in texts if len(x) < 12 and activation_in(x))
+        if activation_in(node.value) or get_close_matches(node.value, known, 1):
+            for other in known:
+                yield COMMON, region.put(node, region.text(node).replace(node.value, other))
+
+
+@edit("wrong-function", "this calls one function where the formula has another, with a like name")
+def numpy_function(region: Region, node: Node) -> Changes:
+    if isinstance(node, ast.Call) and (name := called_name(node)) in _MISTAKEN_FOR:
+        is_odd = name in ("log10", "log2", "minimum") or (name == "max" and len(node.args) == 2)
+        for other in _MISTAKEN_FOR[name]:
+            yield EVIDENT + 0.5 if is_odd else RARE, region.put(node.func, region.np + other)
+
+
+@edit("wrong-activation", "the way forward takes an activation, and the way back takes its slope")
+def own_function(region: Region, node: Node) -> Changes:
+    if not isinstance(node, ast.Call):
+        return
+    name = region.text(node.func)
+    others = [
+        text for role in ("activation", "slope") for text in idioms.callables(region, node, role)
+    ]
+    owner, _, short = name.rpartition(".")
+    if isinstance(module := region.namespace.get(owner), ModuleType) and f"{owner}." != region.np:
+        roles = ("activation", "slope")
+        others += [f"{owner}.{n}" for n in vars(module) if function_role(n) in roles]
+    if name in others or activation_in(short):
+        for other in others:
+            yield COMMON + 0.5 * unlikeness(name, other), region.put(node.func, other)
+
+
+@edit("undefined-name", "a name must be spelt just as it was where it was defined", in_asserts=True)
+def spelling(region: Region, node: Node) -> Changes:
+    if isinstance(node, ast.Name) and _is_undefined(region, node):
+        known = [*region.scope(node), *(n for n, v in region.namespace.items() if callable(v))]
+        for other in get_close_matches(node.id, known):
+            yield EVIDENT + unlikeness(node.id, other), region.put(node, other)
+        for prefix in ("self.", region.np):
+            yield COMMON, region.put(node, prefix + node.id)
+    elif isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
+        holder = region.namespace.get(node.value.id)
+        if isinstance(holder, ModuleType) and node.attr not in vars(holder):
+            for other in get_close_matches(node.attr, vars(holder)):
+                yield COMMON, region.put(node, f"{node.value.id}.{other}")
+    elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+        if node.id not in names_in(region.node):  # so what it was meant to be is never set
+            wanted = [*names_in(region.node), *(n for n in region.scope(node) if "." in n)]
+            for other in get_close_matches(node.id, sorted(wanted), cutoff=0.7):
+                yield EVIDENT + unlikeness(node.id, other), region.put(node, other)
+
+
+@edit("wrong-count", "a function works its sizes out from its own arguments")
+def own_size(region: Region, node: Node) -> Changes:
+    if not isinstance(node, ast.Name) or not idioms.is_read(region, node) or not region.function:
+        return
+    scope = region.scope(node)
+    if node.id in scope or callable(region.namespace.get(node.id)) or node.id in vars(builtins):
+        return
+    sizes = idioms.counts(region, node) if value_role(node.id) == "m" else []
+    if node.id == "L":
+        lists = [f"len({name})" for name, value in scope.items() if value.kind == "list"]
+        sizes = lists + [f"len({name}) // 2" for name, value in scope.items() if value.keys]
+    top = [region.statement(node), *region.above(node)][-2]
+    if isinstance(top, ast.stmt):
+        at = region.span(top)[0]
+        for size in sizes:
+            yield COMMON - 0.5, Splice(at, at, f"{node.id} = {size}\n{region.indent(top)}")
+
+
+@edit("swapped-arguments", "values are matched by their position, and not by their names")
+def order(region: Region, node: Node) -> Changes:
+    cost = COMMON + 0.4
+    if isinstance(node, ast.Call) and not idioms.product(region, node, of_matrices=True):
+        parts = node.args
+        is_own = region.outline.named(called_name(node)) or region.text(node).startswith("self.")
+        cost = cost if is_own else RARE
+    elif isinstance(node, ast.Tuple | ast.List):
+        parts = node.elts
+    else:
+        return
+    for first, second in combinations(parts[:8], 2):
+        a, b = region.text(first), region.text(second)
+        if a != b:
+            yield cost, region.put(first, b), region.put(second, a)
+
+
+@edit("function-raised", "NumPy's version of this function takes no such option")
+def stray_option(region: Region, node: Node) -> Changes:
+    if isinstance(node, ast.Call) and called_name(node) == "copy" and not node.args:
+        yield PLAUSIBLE, region.put(node, f"{region.text(node.func)}()")

@@ -1,0 +1,92 @@
+"""What an audit of the edited code has to show, before the edit may be offered."""
+
+from shapecheck.audit import Audit
+from shapecheck.audit.calibration import near
+from shapecheck.discovery import BLOCKS
+from shapecheck.findings import Status
+from shapecheck.repair.ranking import Edit
+
+# An edit that makes the code differ from what is usual passes only as a convention.
+_ODD = {"convention", "leaked-global"}
+
+
+def statuses(found: Audit) -> dict[str, Status]:
+    return {check.name: check.status for check in found.report.checks}
+
+
+def failing(found: Audit) -> list[str]:
+    return [name for name, entry in found.entries.items() if entry.outcome.errors]
+
+
+def is_cleared(after: Audit, check: str) -> bool:
+    """Once it can be run, a network may be audited by another route, under other names."""
+    return statuses(after).get(check, after.report.verdict) == "pass"
+
+
+def harms(before: Audit, after: Audit) -> bool:
+    """Whether something that passed no longer does."""
+    old, new = statuses(before), statuses(after)
+    is_whole = after.report.verdict == "pass"
+    return any(
+        status == "pass" and new.get(name, "pass" if is_whole else None) != "pass"
+        for name, status in old.items()
+        if name != "dimensions" and not (is_whole and new.get(name) == "unchecked")
+    )
+
+
+def reveals(before: Audit, after: Audit) -> bool:
+    """Whether a check fails that could not be tried before: a further fault, or a wrong edit."""
+    return not set(failing(after)) <= set(failing(before))
+
+
+def is_vouched_for(after: Audit, check: str) -> bool:
+    """Almost any forward pass or cost that runs passes its own check, so these need more."""
+    entry, exam = after.entries.get(check), after.exam
+    gradients = [c.status for c in after.report.checks if c.stage == "backward"]
+    if check in BLOCKS or (gradients and set(gradients) == {"pass"}):
+        return True
+    if entry is None or exam is None:
+        return False
+    if entry.stage == "forward":
+        return exam.activations is not None
+    return exam.recognised is not None if entry.stage == "cost" else True
+
+
+def _linear_layers(found: Audit) -> int:
+    return (found.exam.activations or ())[:-1].count("linear") if found.exam else 0
+
+
+def _has_usual_cost(found: Audit) -> bool:
+    known = found.exam and found.exam.recognised
+    return bool(known and near(known.factor, 1, 5e-3))
+
+
+def cheats(before: Audit, after: Audit, edits: list[Edit]) -> bool:
+    """Whether the checks pass because the network, or its cost, has become another one."""
+    old, new = before.exam, after.exam
+    if old is None or new is None:
+        return False
+    if old.activations and (not new.activations or _linear_layers(after) > _linear_layers(before)):
+        return True
+    if len(new.point) < len(old.point) and statuses(before).get("initialisation") == "pass":
+        return True
+    blamed = {error.function for error in before.report.errors}
+    cost = old.function("cost")
+    if not any(repr(edit.region.function) == repr(cost) for edit in edits) or not old.recognised:
+        return False
+    if new.recognised is None or (old.recognised.penalty and not new.recognised.penalty):
+        return True
+    if _has_usual_cost(before) and not _has_usual_cost(after):
+        return True
+    is_other = old.recognised.loss.name != new.recognised.loss.name
+    return repr(cost) not in blamed and (is_other or not _has_usual_cost(after))
+
+
+def oddness(found: Audit) -> int:
+    """How many of its habits a teacher would raise an eyebrow at. The plainest fix has none."""
+    exam = found.exam
+    count = sum(finding.rule in _ODD for finding in found.report.findings) + _linear_layers(found)
+    if exam:
+        count += bool(exam.network.weights.layers) and exam.activations is None
+        count += exam.has_cost and exam.recognised is None
+    return count

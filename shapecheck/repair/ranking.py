@@ -1,0 +1,146 @@
+"""Every edit that the table offers for a failing check, the likeliest first."""
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from shapecheck.findings import Finding
+from shapecheck.repair.draft import Splice, key_of, spliced
+from shapecheck.repair.edits import TABLE, Kind
+from shapecheck.repair.edits.idioms import target_text
+from shapecheck.repair.region import Node, Region
+from shapecheck.source.syntax import names_in
+
+_NAME = re.compile(r"(?<![\w.'\"])(?:self\.)?[A-Za-z_]\w*")
+# The audit's rules, and the rules of the edits that most often answer them.
+_ANSWERS = {
+    "missing-average": ("sum-or-mean", "wrong-count"),
+    "extra-average": ("sum-or-mean", "wrong-count"),
+    "wrong-factor": ("wrong-count", "sum-or-mean"),
+    "early-update": ("statement-order",),
+    "unused-parameter": ("missing-term", "wrong-variable"),
+    "skipped-update": ("off-by-one", "lost-result"),
+    "missing-layer": ("off-by-one",),
+    "softmax-axis": ("wrong-axis",),
+    "summed-over-all-axes": ("wrong-axis",),
+    "relu-mask": ("wrong-comparison", "missing-step"),
+    "leaked-global": ("wrong-variable", "wrong-count"),
+    "update-changes-shape": ("lost-keepdims", "wrong-axis", "missing-sum"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Edit:
+    kind: Kind
+    region: Region
+    splices: tuple[Splice, ...]
+    cost: float
+
+    @property
+    def size(self) -> int:
+        return sum(max(end - start, len(text)) for start, end, text in self.splices)
+
+
+def ranked(regions: list[Region], errors: list[Finding]) -> list[Edit]:
+    """`regions` come with the likeliest first."""
+    usage = _Usage(regions)
+    found: dict[object, Edit] = {}
+    for rank, region in enumerate(regions):
+        is_named = any(repr(region.function) == error.function for error in errors)
+        remoteness = 0.0 if is_named else min(0.3 + 0.05 * rank, 0.7)
+        for edit in _edits(region, errors, usage, remoteness):
+            start, end = edit.splices[0].start, edit.splices[-1].end
+            start, end = region.unit.text.rfind("\n", 0, start) + 1, _line_end(region, end)
+            old = region.unit.text[start:end]
+            new = spliced(old, edit.splices, start)
+            key = key_of(region.unit), start, re.sub(r"(?<=\S) +", "", new)
+            if key[2] != re.sub(r"(?<=\S) +", "", old) or "=-" in old:
+                if key not in found or edit.cost < found[key].cost:
+                    found[key] = edit
+    return sorted(found.values(), key=lambda edit: (round(edit.cost, 3), edit.size))
+
+
+def _line_end(region: Region, offset: int) -> int:
+    end = region.unit.text.find("\n", offset)
+    return end if end >= 0 else len(region.unit.text)
+
+
+def _edits(region: Region, errors: list[Finding], usage: "_Usage", base: float) -> Iterator[Edit]:
+    rules = {rule for error in errors for rule in (error.rule, *_ANSWERS.get(error.rule, ()))}
+    suspicion = {
+        statement: _suspicion(region, statement, errors) for statement in region.statements
+    }
+    for node in region.nodes():
+        statement = region.statement(node)
+        is_assert = isinstance(statement, ast.Assert)
+        if is_assert and not any(_holds(region, statement, error) for error in errors):
+            continue
+        # An assert is more often right than the value is, so the other edits come first.
+        here = base - suspicion[statement] + 3.5 * is_assert
+        for kind in TABLE:
+            if kind.in_asserts or not is_assert:
+                for cost, *splices in kind.propose(region, node):
+                    cost += here - 0.6 * (kind.rule in rules) + usage.change(region, splices)
+                    yield Edit(kind, region, tuple(sorted(splices)), cost)
+
+
+def _holds(region: Region, node: Node, error: Finding) -> bool:
+    last = node.lineno if hasattr(node, "body") else node.end_lineno or 0
+    return (error.file, error.cell) == key_of(region.unit) and node.lineno <= (
+        error.line or 0
+    ) <= last
+
+
+def _suspicion(region: Region, statement: ast.stmt, errors: list[Finding]) -> float:
+    """Highest on the line that the audit names, and then on the lines that feed it."""
+    target = target_text(region, statement).lower()
+    best = 0.0
+    for error in errors:
+        if _holds(region, statement, error):
+            return 0.6
+        if error.tensor and error.tensor.lower().rstrip("0123456789") in target:
+            best = max(best, 0.3)
+        for other in region.statements:
+            if _holds(region, other, error) and names_in(statement, ast.Store) & names_in(other):
+                best = max(best, 0.3)
+    return best
+
+
+class _Usage:
+    """Authors compute nothing in vain. A value that is never read points to the mistake."""
+
+    def __init__(self, regions: list[Region]) -> None:
+        self.reads: dict[Region, Counter[str]] = {}
+        self.defined: dict[Region, set[str]] = {}
+        own: Counter[str] = Counter()
+        for region in regions:
+            nodes = [n for n in ast.walk(region.node) if isinstance(n, ast.Name | ast.Attribute)]
+            names = [(n, _variable(n)) for n in nodes]
+            self.reads[region] = Counter(name for n, name in names if isinstance(n.ctx, ast.Load))
+            self.defined[region] = {name for n, name in names if isinstance(n.ctx, ast.Store)}
+            self.defined[region] |= {n.arg for n in ast.walk(region.node) if isinstance(n, ast.arg)}
+            own.update({n: k for n, k in self.reads[region].items() if n.startswith("self.")})
+        stored = {name for names in self.defined.values() for name in names if "." in name}
+        for region in regions:
+            self.defined[region] |= stored
+            dict.update(self.reads[region], own)
+
+    def change(self, region: Region, splices: list[Splice]) -> float:
+        """Below zero if the edit puts an idle value to use, and above if it leaves one idle."""
+        gained = Counter(name for splice in splices for name in _NAME.findall(splice.text))
+        for start, end, _ in splices:
+            gained.subtract(_NAME.findall(region.unit.text[start:end]))
+        reads, total = self.reads[region], 0.0
+        for name, count in gained.items():
+            if name in self.defined[region] and name != "_":
+                total += 0.9 * (reads[name] > 0 and reads[name] + count <= 0)
+                total -= 0.8 * (reads[name] == 0 and count > 0)
+        return total
+
+
+def _variable(node: ast.Name | ast.Attribute) -> str:
+    if isinstance(node, ast.Name):
+        return node.id
+    return f"self.{node.attr}" if getattr(node.value, "id", None) == "self" else ""
