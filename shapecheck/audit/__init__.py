@@ -1,15 +1,23 @@
 """The checks of one network, against itself and against a reference."""
 
+import math
+from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
 
 from shapecheck.audit.bench import Bench
 from shapecheck.audit.choice import audit_network
+from shapecheck.audit.examination import Examination
 from shapecheck.audit.reference import Reference
-from shapecheck.audit.result import Entry
+from shapecheck.audit.result import Entry, Result
 from shapecheck.audit.write_up import NO_NETWORK, write_up
 from shapecheck.discovery import Outline
 from shapecheck.findings import Report
 from shapecheck.isolation import Steps
+from shapecheck.shapes import checks_off
 from shapecheck.source import Program
 
 __all__ = ["NO_NETWORK", "Audit", "Entry", "Reference", "audit"]
@@ -20,6 +28,7 @@ class Audit:
     report: Report
     entries: dict[str, Entry]  # by check: the suspects, and how to try the check again
     outline: Outline
+    exam: Examination | None  # the network as it was last examined
 
 
 def audit(
@@ -36,8 +45,20 @@ def audit(
 
     `file` is the one that an adapter would import; `instance` is a network object to copy.
     """
-    bench = Bench(Outline(program), reference, steps, seed)
-    result = audit_network(bench, instance)
-    return Audit(
-        write_up(bench, result, target, file), result.entries if result else {}, bench.outline
-    )
+    outline = Outline(program, steps.step)
+    bench = Bench(outline, reference, seed)
+    with checks_off(), np.errstate(all="ignore"), steps.step("audit", math.inf):
+        result = audit_network(bench, instance) or Result()
+        report = write_up(bench, result, target, file)
+    for entry in result.entries.values():
+        entry.retry = entry.retry and partial(_under_callers_limits, outline, entry.retry)
+    return Audit(report, result.entries, outline, result.exam)
+
+
+def _under_callers_limits(outline: Outline, retry: Callable[[], float]) -> float:
+    limited, outline.limited = outline.limited, nullcontext
+    try:
+        with checks_off(), np.errstate(all="ignore"):
+            return retry()
+    finally:
+        outline.limited = limited

@@ -8,7 +8,7 @@ from shapecheck.audit.bench import Outcome
 from shapecheck.audit.calibration import Fit, best_fit, near
 from shapecheck.audit.examination import Examination
 from shapecheck.audit.losses import Loss, is_distribution
-from shapecheck.discovery import Batch, Point, value_role
+from shapecheck.discovery import Batch, Parts, Point, value_role
 from shapecheck.findings import Finding, GradientRow, Report
 from shapecheck.gradients import check_gradients
 
@@ -163,8 +163,7 @@ class _Judge:
             return bench.note("log-epsilon", message, cost)
         if (
             not near(implied.factor, 1)
-            or ("squared" in loss.name
-            and near(known.factor * len(exam.output), 2))
+            or ("squared" in loss.name and near(known.factor * len(exam.output), 2))
             or near(known.factor, 2)
         ):
             return None
@@ -201,7 +200,20 @@ class _Judge:
                 fit.loss,
                 factor,
             )
-        return Judgement(self._outcome(report), report.gradients, fit.loss, factor)
+        outcome = self._outcome(report)
+        if (
+            fit.agreeing == 1
+            and len(exam.point) > 2
+            and outcome.errors[:1]
+            and outcome.errors[0].rule == "wrong-factor"
+        ):
+            # The factor that we divided by fits one tensor only, so the others' mean nothing.
+            message = "the step does not follow the slope of the cost"
+            advice = "compare each step of the backward pass with the forward step that it undoes"
+            outcome.findings = [
+                exam.bench.finding("wrong-gradient", message, exam.function("backward"), advice)
+            ]
+        return Judgement(outcome, report.gradients, fit.loss, factor)
 
     def _compare(self, loss: Loss | None, factor: float, batch: Batch, seed: int) -> Report:
         exam = self.exam
@@ -217,7 +229,10 @@ class _Judge:
 
     def _only_decays(self, report: Report, loss: Loss | None) -> bool:
         known = self.exam.recognised
-        if loss is None and not (self.is_step and known and not known.penalty):
+        network, cost = self.exam.network, self.exam.function("cost")
+        is_told = isinstance(network, Parts) and "lambd" in network.used
+        cannot_know = is_told and cost and "lambd" not in cost.takes and not cost.owner
+        if loss is None and not ((self.is_step or cannot_know) and known and not known.penalty):
             return False
         decayed = {row.tensor for row in report.gradients if row.kind == "extra-l2"}
         weights = {f"d{name}" for name in self.exam.point if value_role(name) == "W"}

@@ -9,7 +9,6 @@ import numpy as np
 from shapecheck.audit.reference import Reference
 from shapecheck.discovery import Function, Outline
 from shapecheck.findings import Finding, Severity, Status
-from shapecheck.isolation import Steps
 
 CRASHED = 3.0  # the distance of code that gives no result at all
 
@@ -47,7 +46,6 @@ class Outcome:
 class Bench:
     outline: Outline
     reference: Reference
-    steps: Steps
     seed: int
     # False while a repair is sought: only statuses and distances are wanted, and quickly.
     explains: bool = True

@@ -4,6 +4,7 @@ Caches are opaque: a backward block is fed what the learner's own forward block 
 """
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,10 @@ def block_roles(function: Function) -> dict[str, str | None]:
 
 
 def call_block(
-    function: Function, known: Mapping[str, Any], target: Callable[..., Any] | None = None
+    bench: Bench,
+    function: Function,
+    known: Mapping[str, Any],
+    target: Callable[..., Any] | None = None,
 ) -> Any:
     roles, values = block_roles(function), {}
     for parameter in function.parameters:
@@ -58,7 +62,8 @@ def call_block(
         elif parameter.default is parameter.empty:
             raise UnboundError(function, parameter.name)
     try:
-        return call_with(target or function.exposed, function, values)
+        with bench.outline.limited(function.name):
+            return call_with(target or function.exposed, function, values)
     except Exception as error:
         raise LearnerError(None) from error
 
@@ -103,13 +108,17 @@ class Blocks:
                 if outcome.errors:
                     return outcome
             return Outcome()
+        if name == "softmax_backward":
+            with suppress(LearnerError):  # its caller may put the labels into its cache
+                return self._activation_backward(function, "softmax")
+            raise UnboundError(function, "its cache")
         if name.endswith("_backward"):
             return self._activation_backward(function, name.removesuffix("_backward"))
-        A = first(call_block(function, {"X": self.Z.copy()}))
+        A = first(call_block(self.bench, function, {"X": self.Z.copy()}))
         return differences.in_activation(self.bench, function, name, self.Z, A)
 
     def call(self, name: str, known: Mapping[str, Any]) -> Any:
-        return call_block(self.functions[name], known, self.substitutes.get(name))
+        return call_block(self.bench, self.functions[name], known, self.substitutes.get(name))
 
     def _activates(self, function: Function) -> bool:
         return any(f.activation for f in self.bench.outline.reach(function))
@@ -126,7 +135,7 @@ class Blocks:
         kind = activation_in(spelling) or spelling
         if not kind:
             raise UnboundError(function, "its activation")
-        result = call_block(function, self._inputs(spelling))
+        result = call_block(self.bench, function, self._inputs(spelling))
         expected = self.bench.reference.activate(kind, self.Z)
         if close(first(result), expected) or (
             kind == "leaky_relu" and differences.leak_of(first(result), self.Z)
@@ -175,7 +184,7 @@ class Blocks:
             "cache": self._cache_for(forward, spelling),
             "activation": spelling,
         }
-        result = call_block(function, known)
+        result = call_block(self.bench, function, known)
         dZ = reference.backward(kind, self.dA, self.Z)
         expected = reference.module.linear_backward(
             dZ, reference.module.LinearCache(self.A_prev, self.W, self.b)
@@ -198,6 +207,7 @@ class Blocks:
         caches = [own] if own is not None and takes_dA else [self.Z, A]
         results = [
             call_block(
+                self.bench,
                 function,
                 {"slope": dA.copy(), "cache": np.copy(c) if isinstance(c, np.ndarray) else c},
             )

@@ -1,12 +1,18 @@
 """Decide which of a program's networks to audit, and by which routes."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 
-from shapecheck.audit.bench import Bench
+from shapecheck.audit.bench import Bench, Outcome
 from shapecheck.audit.course import audit_course
-from shapecheck.audit.other import audit_parts, audit_training, combined
-from shapecheck.audit.result import Result
+from shapecheck.audit.other import CERTAIN, OUR_CALL, audit_parts, audit_training, combined
+from shapecheck.audit.result import Entry, Result
 from shapecheck.discovery import (
+    EXAMPLES,
+    Function,
+    Outline,
+    Parts,
     Plan,
     Reader,
     Rehearsal,
@@ -16,42 +22,77 @@ from shapecheck.discovery import (
     find_blocks,
     function_plans,
     rehearsals,
+    restored,
+    value_role,
 )
 
 _MOST_VARIANTS = 4
 _MOST_SCRIPTS = 4
+_OF_OUR_SIZES = {"unused-parameter", "leaked-global"}
 
 
 def audit_network(bench: Bench, instance: object = None) -> Result | None:
-    outline, reader = bench.outline, Reader(bench.outline)
+    outline = bench.outline
     if plan := adapter_plan(outline):
         return _through_adapter(bench, plan)
-    plans = function_plans(outline) if instance is None else []
-    if plans and (blocks := find_blocks(outline, plans[0])):
-        return _course(bench, reader, plans, blocks)
+    plans = function_plans(outline, bench.seed) if instance is None else []
+    blocks = find_blocks(outline, plans[0]) if plans else {}
+    if not blocks:
+        return _free_style(bench, plans, instance)
+    course = _course(bench, plans, blocks)
+    if course.status == "pass" or course.stopped or (course.status == "fail" and _is_usual(course)):
+        return course
+    # It departs from the course, so the author's own calls have the last word.
+    other = _free_style(bench, plans, None)
+    if other and (other.status == "pass" or (other.status == "fail" and course.status != "fail")):
+        return other
+    if course.status == "fail" and course.crashed and not course.rules & CERTAIN:
+        if not (other and other.status == "fail"):
+            course.doubt(OUR_CALL)
+    return course
+
+
+def _is_usual(course: Result) -> bool:
+    network = course.exam.network if course.exam else None
+    return network is None or (isinstance(network, Parts) and network.is_plain)
+
+
+def _free_style(bench: Bench, plans: list[Plan], instance: object) -> Result | None:
+    outline, reader = bench.outline, Reader(bench.outline)
     scripts = reader.scripts() if instance is None else []
     plans = [plan for plan in plans if "forward" in plan.functions]
     groups = [[plan] for plan in plans]
     for kind in [type(instance)] if instance is not None else reversed(outline.classes):
-        groups += filter(None, [list(class_plans(reader, kind, instance))])
+        groups += filter(None, [list(class_plans(reader, kind, bench.seed, instance))])
     reach = set(scripts[0].reach) if scripts else set()
-    groups.sort(
-        key=lambda group: (
-            -len(reach.intersection(group[0].functions.values())),
-            -len(group[0].functions),
-        )
-    )
-    if reach and groups and not reach.intersection(groups[0][0].functions.values()):
-        groups = []
-    parts = audit_parts(bench, groups[0]) if groups else None
-    if parts and any(entry.outcome.stopped for entry in parts.entries.values()):
+
+    def merit(group: list[Plan]) -> tuple[int, int]:
+        return len(reach.intersection(group[0].functions.values())), len(group[0].functions)
+
+    best = max(groups, key=merit, default=None)
+    with _example_counts(outline if scripts else None):
+        parts = audit_parts(bench, best) if best and (not reach or merit(best)[0]) else None
+    if parts and parts.stopped:
         return parts
-    result = combined(
-        parts, audit_training(bench, rehearsals(reader, scripts[:_MOST_SCRIPTS], instance))
-    )
+    training = audit_training(bench, rehearsals(reader, scripts[:_MOST_SCRIPTS], instance))
+    result = combined(parts, training)
     if result and result.status == "pass":
-        return _with_variants(result, _variants(bench, reader, scripts, plans))
+        return _with_variants(result, _variants(bench, scripts, plans))
     return result
+
+
+@contextmanager
+def _example_counts(outline: Outline | None) -> Iterator[None]:
+    """Lend a script's `m` a value. Whether it may be read is for the training step to tell."""
+    if outline is None:
+        yield
+        return
+    program = outline.program
+    counts = {name: EXAMPLES for name in program.script_variables if value_role(name) == "m"}
+    with restored(program.namespaces):
+        for namespace in program.namespaces:
+            namespace.update(counts)
+        yield
 
 
 def _through_adapter(bench: Bench, plan: Plan) -> Result | None:
@@ -67,7 +108,7 @@ def _through_adapter(bench: Bench, plan: Plan) -> Result | None:
     return result
 
 
-def _course(bench: Bench, reader: Reader, plans: list[Plan], blocks: dict) -> Result:  # type: ignore[type-arg]
+def _course(bench: Bench, plans: list[Plan], blocks: dict[str, Function]) -> Result:
     result = audit_course(bench, plans[0], blocks)
     if result.status != "pass":
         return result
@@ -75,12 +116,40 @@ def _course(bench: Bench, reader: Reader, plans: list[Plan], blocks: dict) -> Re
         audit_course(bench, plan, find_blocks(bench.outline, plan) or blocks) for plan in plans[1:]
     )
     result = _with_variants(result, (other for other in others if not other.crashed))
+    if result.status == "pass":
+        _add_training_loops(bench, result, {*blocks.values(), *plans[0].functions.values()})
     return result
 
 
-def _variants(
-    bench: Bench, reader: Reader, scripts: list[Script], plans: list[Plan]
-) -> Iterator[Result | None]:
+def _add_training_loops(bench: Bench, result: Result, parts: set[Function]) -> None:
+    """Right parts can still be called wrongly, or their results thrown away."""
+    reader = Reader(bench.outline)
+    for function in bench.outline.members(None):
+        if function in parts or function.role == "aside" or not {"X", "Y"} <= set(function.takes):
+            continue
+        if len(parts.intersection(bench.outline.reach(function))) < 2 or not reader.site_in(
+            function
+        ):
+            continue
+        if function in bench.outline.reach_from(parts):
+            continue
+        script = reader.of_trainer(function)
+        found = audit_training(bench, iter([Rehearsal(bench.outline, script)]))
+        if found and found.exam and not found.crashed and not found.rules & _OF_OUR_SIZES:
+            wrong = [entry for entry in found.entries.values() if entry.outcome.errors]
+            findings = [bench.at(entry.outcome.errors[0], function) for entry in wrong[:1]]
+            entry = (
+                replace(wrong[0], stage="update", suspects=[function])
+                if wrong
+                else Entry("update", Outcome())
+            )
+            if wrong or found.status == "pass":
+                result.entries[function.name] = replace(
+                    entry, outcome=replace(entry.outcome, findings=findings)
+                )
+
+
+def _variants(bench: Bench, scripts: list[Script], plans: list[Plan]) -> Iterator[Result | None]:
     """The same network as the author also runs it: with other activations, dropout or L2."""
     if not scripts:
         yield from (audit_parts(bench, [plan]) for plan in plans[1:])

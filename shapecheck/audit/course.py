@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from shapecheck.audit import habits, substitutes
+from shapecheck.audit.activations import check_named
 from shapecheck.audit.bench import Bench, Outcome
 from shapecheck.audit.blocks import Blocks
 from shapecheck.audit.crashes import guarded
@@ -18,6 +19,7 @@ from shapecheck.discovery import BLOCKS, WHOLE, Function, Parts, Plan, activatio
 from shapecheck.findings import Stage
 
 _COURSE = ["relu", "sigmoid"]
+_SPOIL_CACHES = ("incomplete-cache", "leaked-global", "unfinished")
 
 
 def audit_course(bench: Bench, plan: Plan, functions: dict[str, Function]) -> Result:
@@ -26,17 +28,18 @@ def audit_course(bench: Bench, plan: Plan, functions: dict[str, Function]) -> Re
     suspects = [entry for entry in entries.values() if entry.outcome.errors]
     if suspects and course.is_right_as_it_stands(suspects):
         course.blocks.substitutes.clear()
+        course.own = None
         for entry in suspects:  # a convention of the author's, then
             entry.outcome = Outcome() if entry.outcome.crashed else entry.outcome.as_notes()
     with course.substituted(course.blocks.substitutes):
         result = course.check_whole()
     for name, entry in entries.items():
-        if not course.is_used(name):
+        if not course.is_used(name, result.exam):
             first = next(iter(result.entries.values()))
             first.outcome += Outcome() if entry.outcome.crashed else entry.outcome.as_notes()
         elif entry.outcome.reason and result.status == "pass":
             entry.outcome = Outcome()  # we could not call it alone, but it works in its place
-    entries = {name: entry for name, entry in entries.items() if course.is_used(name)}
+    entries = {name: entry for name, entry in entries.items() if course.is_used(name, result.exam)}
     result.entries = dict(sorted({**entries, **result.entries}.items(), key=_place_in_course))
     course.refine(result)
     return result
@@ -44,6 +47,13 @@ def audit_course(bench: Bench, plan: Plan, functions: dict[str, Function]) -> Re
 
 def _place_in_course(item: tuple[str, Entry]) -> int:
     return STAGES.index(item[1].stage) if item[1].stage else len(STAGES)
+
+
+def _lacks_own_cache(forward: Entry | None, backward: Outcome) -> bool:
+    """It raised on a cache of our making, which need not be laid out as the learner's would be."""
+    return (
+        bool(forward and forward.outcome.crashed) and backward.errors[0].rule == "function-raised"
+    )
 
 
 def _spellings(function: Function | None) -> list[str]:
@@ -66,13 +76,21 @@ class _Course:
                 t for t in dict.fromkeys([*asked, *defaults] if asked else usual or _COURSE)
             ]
         self.blocks = Blocks(bench, functions, spellings)
+        self.own: Examination | None = None
         whole = [plan.functions.get(stage) for stage in ("forward", "backward")]
         self.is_complete = all(f and not habits.gap_in(f) for f in whole)
 
-    def is_used(self, name: str) -> bool:
+    def is_used(self, name: str, exam: Examination | None) -> bool:
         function, outline = self.functions[name], self.bench.outline
         if self.is_complete and function not in outline.reach_from(self.plan.functions.values()):
             return False
+        if (
+            function.activation
+            and exam
+            and exam.activations
+            and not _spellings(self.plan.functions.get("backward"))
+        ):
+            return function.activation in exam.activations
         layer = self.functions.get(f"linear_activation_{BLOCKS[name]}")
         whole = self.plan.functions.get(BLOCKS[name])
         if (
@@ -99,7 +117,7 @@ class _Course:
         for name, function in self.functions.items():
             broken = list(blocks.substitutes)
             with self.substituted(broken):
-                outcome = guarded(bench, name, function, partial(blocks.probe, name))
+                outcome = guarded(bench, function, partial(blocks.probe, name))
             outcome = with_cause(bench, outcome, function, leaks=True)
             helpers = [f for f in bench.outline.reach(function) if f not in self.functions.values()]
             entries[name] = Entry(
@@ -109,7 +127,13 @@ class _Course:
                 partial(self._retry_block, name, broken),
             )
             if outcome.errors:
-                blocks.substitutes[name] = substitutes.for_block(blocks, name, not outcome.crashed)
+                may_call = not outcome.crashed and outcome.errors[0].rule not in _SPOIL_CACHES
+                blocks.substitutes[name] = substitutes.for_block(blocks, name, may_call)
+                maker = entries.get(name.replace("backward", "forward"))
+                if maker is not entries[name] and _lacks_own_cache(maker, outcome):
+                    entries[name].outcome = Outcome(
+                        reason=blocked_by(name.replace("backward", "forward"))
+                    )
             elif outcome.status == "pass":
                 bench.verified.add(function)
         return entries
@@ -119,16 +143,17 @@ class _Course:
         blocks = Blocks(bench, self.functions, self.blocks.spellings)
         blocks.substitutes = {other: self.blocks.substitutes[other] for other in broken}
         with self.substituted(broken):
-            outcome = guarded(bench, name, self.functions[name], partial(blocks.probe, name))
+            outcome = guarded(bench, self.functions[name], partial(blocks.probe, name))
         return distance_of({name: outcome}, name)
 
     def is_right_as_it_stands(self, suspects: list[Entry]) -> bool:
         """A block may differ from the reference's, if the whole makes up for it."""
         if not self.is_complete or any(entry.outcome.stopped for entry in suspects):
             return False
-        with self.substituted([]):
-            outcomes, _ = self._examine(quietly(self.bench), self.plan)
-        return not has_errors(outcomes.values()) and not outcomes["backward"].reason
+        outcomes, self.own = self._examine(quietly(self.bench), self.plan)
+        is_right = not has_errors(outcomes.values()) and not outcomes["backward"].reason
+        used = [f for name, f in self.functions.items() if self.is_used(name, self.own)]
+        return is_right and not check_named(self.bench, used, whole_is_right=True).errors
 
     def _examine(self, bench: Bench, plan: Plan) -> tuple[Outcomes, Examination | None]:
         networks: list[Parts] = []
@@ -137,7 +162,7 @@ class _Course:
             networks.extend(wire(bench.outline, plan, ["columns", "rows"]))
             return Outcome()
 
-        outcome = guarded(replace(bench, explains=True), "discovery", None, find)
+        outcome = guarded(replace(bench, explains=True), None, find)
         if not networks:
             culprit = outcome.errors[0].function if outcome.errors else None
             reaches = {
@@ -175,6 +200,8 @@ class _Course:
                     entries[stage] = Entry(stage_of(stage), Outcome(reason=reason))
         while True:
             outcomes, exam = self._examine(bench, plan)
+            if not self.blocks.substitutes and not self.own:
+                self.own = exam
             outcomes = {
                 name: with_cause(bench, outcome, plan.functions.get(name), leaks=True)  # type: ignore[call-overload]
                 for name, outcome in outcomes.items()
@@ -190,12 +217,18 @@ class _Course:
                 break
             plan = self._without(plan, failed)
         entries = {WHOLE.get(name, name): entry for name, entry in entries.items()}  # type: ignore[call-overload]
-        return Result(entries | self._other_initialisers(), exam)
+        if self.blocks.substitutes and exam and not self.own:
+            exam.rows, exam.gradient_shapes = (), {}  # they are partly the reference's
+        return Result(entries | self._other_initialisers(), exam, self.own)
 
     def _hides_others(self, stage: Stage, outcomes: Outcomes) -> bool:
         later = [outcomes[s] for s in STAGES[STAGES.index(stage) + 1 :] if s in outcomes]
         is_obstacle = any(outcome.status != "pass" for outcome in later) or outcomes[stage].stopped
         if stage == "initialisation":
+            is_obstacle &= outcomes[stage].errors[0].rule not in (
+                "symmetric-weights",
+                "nan-weights",
+            )
             forward = self.plan.functions.get("forward")
             return is_obstacle and (
                 not forward or any(re.match(r"W\d?$", str(x)) for x in forward.literals)
@@ -231,9 +264,7 @@ class _Course:
             ):
 
                 def probe(bench: Bench, function: Function = function) -> Outcome:
-                    return guarded(
-                        bench, function.name, function, partial(check_two_layers, bench, function)
-                    )
+                    return guarded(bench, function, partial(check_two_layers, bench, function))
 
                 outcome = with_cause(self.bench, probe(self.bench), function, leaks=True)
                 retry = lambda probe=probe: distance_of({"": probe(quietly(self.bench))}, "")  # noqa: E731

@@ -1,18 +1,18 @@
 """Run one check under its limits, and turn whatever stops it into a finding or a reason."""
 
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from difflib import get_close_matches
-
-import numpy as np
 
 from shapecheck.audit import habits
 from shapecheck.audit.bench import CRASHED, Bench, Outcome, Probe
 from shapecheck.discovery import Function, LearnerError, NotFollowedError, UnboundError
 from shapecheck.findings import Finding
-from shapecheck.isolation import Frame, Stopped
+from shapecheck.isolation import Frame, ProcessRefusedError, Stopped
 from shapecheck.source import MissingPackage
+from shapecheck.tracing import observing
 
 _ADVICE = {
     "timeout": "look for a loop whose condition never changes",
@@ -24,13 +24,12 @@ _ADVICE = {
 _SHAPE_WORDS = ("broadcast", "not aligned", "mismatch in its core", "reshape", "dimension", "axis")
 
 
-def guarded(bench: Bench, name: str, function: Function | None, probe: Probe) -> Outcome:
+def guarded(bench: Bench, function: Function | None, probe: Probe) -> Outcome:
     """`function` answers for the check, unless the traceback shows a better place."""
     try:
-        with bench.steps.step(name), np.errstate(all="ignore"):
-            return probe()
+        return probe()
     except Stopped as stop:
-        if not bench.explains:
+        if bench.outline.limited is nullcontext:  # the limit is our caller's
             raise
         subject = _culprit(bench, stop.frames) or function
         finding = Finding(
@@ -40,7 +39,30 @@ def guarded(bench: Bench, name: str, function: Function | None, probe: Probe) ->
     except UnboundError as error:
         return Outcome(reason=str(error), crashed=True)
     except LearnerError as error:
-        return explain(bench, error, function)
+        return traced(bench, explain(bench, error, function), error.__cause__, probe)
+
+
+def traced(
+    bench: Bench, outcome: Outcome, error: BaseException | None, again: Callable[[], object]
+) -> Outcome:
+    """Run it once more under the instrumenter, which shows the operands of a shape error."""
+    finding = outcome.errors[0] if outcome.errors and bench.explains else None
+    function = _culprit(bench, frames_of(error))
+    if not (finding and finding.rule == "shape-mismatch" and function and function.node):
+        return outcome
+    with observing([(function.value, function.node)]) as recorder, suppress(LearnerError):
+        again()
+    for seen in reversed(recorder.findings):
+        if seen.severity == "error" and seen.line == finding.line and seen.operands:
+            seen = replace(
+                seen,
+                function=finding.function,
+                file=finding.file,
+                cell=finding.cell,
+                source=finding.source,
+            )
+            return replace(outcome, findings=[seen])
+    return outcome
 
 
 def explain(bench: Bench, error: LearnerError, function: Function | None) -> Outcome:
@@ -52,7 +74,7 @@ def explain(bench: Bench, error: LearnerError, function: Function | None) -> Out
             function,
             _ADVICE["out-of-memory"],
         )
-    elif isinstance(cause, ImportError | OSError):
+    elif isinstance(cause, ImportError | OSError) and not isinstance(cause, ProcessRefusedError):
         needs = (
             str(cause)
             if isinstance(cause, MissingPackage)
@@ -63,6 +85,10 @@ def explain(bench: Bench, error: LearnerError, function: Function | None) -> Out
         return Outcome(
             reason="the training step does not take the same course each time", crashed=True
         )
+    elif _is_in_substitute(cause):
+        return Outcome(
+            reason="it cannot be tried until the functions that it calls are mended", crashed=True
+        )
     elif not bench.explains:
         finding = Finding(error.rule, "")
     elif isinstance(cause, Exception):
@@ -71,6 +97,14 @@ def explain(bench: Bench, error: LearnerError, function: Function | None) -> Out
         plain = bench.finding(error.rule, f"{function or 'the code'} {error.message}", function)
         finding = (function and habits.unfinished(bench, function)) or plain
     return Outcome([finding], distance=CRASHED + 1 / (1 + _reached(bench, cause)), crashed=True)
+
+
+def _is_in_substitute(error: BaseException | None) -> bool:
+    """Ours may not suit the caller's conventions, but shapes that do not fit are the caller's."""
+    files = [file for file, _, _ in frames_of(error)]
+    return (
+        bool(files) and files[-1].endswith("substitutes.py") and not isinstance(error, ValueError)
+    )
 
 
 def frames_of(error: BaseException | None) -> list[Frame]:

@@ -10,6 +10,7 @@ from shapecheck.audit.losses import Loss, Recognised, usual_losses
 from shapecheck.discovery import Batch, Function, Network, Point, make_batch, value_role
 from shapecheck.findings import GradientRow, Shape, Stage
 
+_MAKE_ARRAYS = {"zeros", "ones", "full", "random", "randn"}
 Cost = Callable[[Point], float]
 
 
@@ -26,8 +27,11 @@ class Examination:
         self.factor = 1.0  # of the step to the gradient of the cost
         self.update_completes = False  # the gradients are right only after the update's own work
         self.rows: tuple[GradientRow, ...] = ()
-        self.layer_shapes: dict[str, Shape] = {}  # of each Z and A that the forward pass keeps
         self.gradient_shapes: dict[str, Shape] = {}
+
+    def redraw(self) -> None:
+        self.point, self.batch = self.network.weights.random(self.rng), self.new_batch()
+        vars(self).pop("output", None)
 
     def new_batch(self, m: int | None = None) -> Batch:
         form = self.network.form
@@ -39,7 +43,11 @@ class Examination:
         )
 
     def function(self, stage: Stage) -> Function | None:
-        return self.network.functions.get(stage)
+        found = self.network.functions.get(stage)
+        if found is None and stage == "initialisation":  # a constructor, which we only call
+            inits = [f for f in self.bench.outline.functions if f.role == "init"]
+            return next((f for f in inits[::-1] if f.mentions & _MAKE_ARRAYS), None)
+        return found
 
     @cached_property
     def output(self) -> np.ndarray:

@@ -5,9 +5,7 @@ import numpy as np
 from shapecheck.audit.bench import Outcome
 from shapecheck.audit.examination import Examination
 from shapecheck.audit.losses import is_distribution
-from shapecheck.audit.reference import close
-from shapecheck.discovery import Function, LearnerError, Parts
-from shapecheck.findings import Shape
+from shapecheck.discovery import Function, LearnerError
 
 _SATURATING = 1e4  # times the last weights
 
@@ -32,27 +30,7 @@ def check_forward(exam: Examination) -> Outcome:
     exam.activations = bench.reference.recognise(
         exam.point, network.weights.layers, exam.batch.X, output
     )
-    if exam.activations is None:
-        return _unused_parameters(exam)
-    if bench.explains and isinstance(network, Parts):
-        exam.layer_shapes = _layer_shapes(exam, network, exam.activations)
-    return Outcome()
-
-
-def _layer_shapes(
-    exam: Examination, network: Parts, activations: tuple[str, ...]
-) -> dict[str, Shape]:
-    """Caches are opaque, so each Z and A is known by its value."""
-    reference, kept = exam.bench.reference, network.kept(exam.point, exam.batch)
-    shapes, A = {}, exam.batch.X
-    for l, (layer, g) in enumerate(zip(network.weights.layers, activations, strict=True), start=1):
-        Z = reference.linear(exam.point, layer, A)
-        A = reference.activate(g, Z)
-        for name, true in {f"Z{l}": Z, f"A{l}": A}.items():
-            for value in kept:
-                if value.size == true.size and (close(value, true) or close(value.T, true)):
-                    shapes[name] = value.shape
-    return shapes
+    return Outcome() if exam.activations else _unused_parameters(exam)
 
 
 def softmax_of(exam: Examination) -> Function | None:

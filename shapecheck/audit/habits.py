@@ -63,7 +63,9 @@ def gap_in(function: Function) -> ast.stmt | None:
             case ast.Return(value) if value is not None:
                 given = value.elts if isinstance(value, ast.Tuple) else [value]
                 names = {item.id for item in given if isinstance(item, ast.Name)}
-                if (_is_blank(value) and node in body) or (names - written and _has_marks(function)):
+                if (_is_blank(value) and node in body) or (
+                    names - written and _has_marks(function)
+                ):
                     return node
     # A template whose gaps are only comments leaves the dict that it returns empty.
     return function.node if _has_empty_marks(function) else None
@@ -158,10 +160,8 @@ def suspected_leak(bench: Bench, function: Function) -> Finding | None:
     """For a function that has failed: it reads a script variable that holds arrays or counts them."""
     for name in globals_read(function, bench.outline.program.script_variables):
         value = function.value.__globals__.get(name)
-        if (
-            value_role(name) in (*_PASSED_ALONG[:2], "m", "dims", "cache")
-            or (hasattr(value, "shape")
-            and value.shape)
+        if value_role(name) in (*_PASSED_ALONG[:2], "m", "dims", "cache") or (
+            hasattr(value, "shape") and value.shape
         ):  # type: ignore[union-attr]
             return leak(bench, function, name)
     return None

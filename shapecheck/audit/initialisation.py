@@ -7,8 +7,10 @@ from itertools import pairwise
 import numpy as np
 
 from shapecheck.audit.bench import Bench, Outcome
+from shapecheck.audit.dimensions import course_shapes
 from shapecheck.audit.examination import Examination
-from shapecheck.discovery import Function, LearnerError, Parts, Point, value_role
+from shapecheck.discovery import Function, LearnerError, Point, value_role
+from shapecheck.findings import Shape
 from shapecheck.shapes.network import network_report
 
 
@@ -44,15 +46,9 @@ def check_initial(
 
 
 def _against_the_rule(
-    bench: Bench, initial: Point, dims: list[int], function: Function | None
+    bench: Bench, shapes: dict[str, Shape], dims: list[int], function: Function | None
 ) -> Outcome:
-    if not all(re.fullmatch(r"[Wb]\d+", name) for name in initial):
-        return Outcome()
-    report = network_report(
-        {name: np.shape(value) for name, value in initial.items()},
-        layout="columns",
-        layer_dims=dims,
-    )
+    report = network_report(shapes, layout="columns", layer_dims=dims)
     wrong = sum(not row.ok for row in report.dimensions)
     notes = (f"for the layer sizes {dims}",)
     findings = [bench.at(replace(finding, notes=notes), function) for finding in report.errors[:1]]
@@ -61,27 +57,26 @@ def _against_the_rule(
 
 def check_shapes(exam: Examination) -> Outcome:
     """For the course's skeleton, once something has gone wrong: are these the course's shapes?"""
-    network = exam.network
-    assert isinstance(network, Parts)
-    if "dims" not in network.used or network.plan.hidden is None or not network.form.by_column:
-        return Outcome()
-    weights, form = network.weights, network.form
-    initial = {str(path[-1]): weights.initial[name] for name, path in weights.paths.items()}
-    dims = [form.n_x, *network.plan.hidden, form.n_y]
-    if sum(value.ndim == 2 and name[0] == "W" for name, value in initial.items()) >= len(dims):
-        return Outcome()  # it adds a layer of its own
-    return _against_the_rule(exam.bench, initial, dims, exam.function("initialisation"))
+    found = course_shapes(exam)
+    return (
+        _against_the_rule(exam.bench, *found, exam.function("initialisation"))
+        if found
+        else Outcome()
+    )
 
 
 def check_two_layers(bench: Bench, function: Function) -> Outcome:
     dims = [6, 4, 3]
     try:
-        initial = function.exposed(*dims)
+        with bench.outline.limited(function.name):
+            initial = function.exposed(*dims)
     except Exception as error:
         raise LearnerError("initialisation") from error
     if not isinstance(initial, dict) or not all(
         isinstance(v, np.ndarray) for v in initial.values()
     ):
         return Outcome(reason="it returns no dict of arrays")
-    shapes = _against_the_rule(bench, initial, dims, function) if initial else Outcome()
-    return shapes if shapes.errors else check_initial(bench, initial, function)
+    shapes = {name: value.shape for name, value in initial.items()}
+    is_course = all(re.fullmatch(r"[Wb]\d+", name) for name in shapes)
+    outcome = _against_the_rule(bench, shapes, dims, function) if is_course else Outcome()
+    return outcome if outcome.errors else check_initial(bench, initial, function)

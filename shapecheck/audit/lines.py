@@ -2,6 +2,7 @@
 
 import ast
 import re
+from dataclasses import replace
 
 from shapecheck.audit.bench import Bench
 from shapecheck.audit.habits import at_node
@@ -12,6 +13,9 @@ from shapecheck.source.syntax import statements
 
 
 def pointed(bench: Bench, finding: Finding, entry: Entry) -> Finding:
+    if finding.file is None and entry.script and entry.script.loop:
+        node, unit = entry.script.loop
+        return replace(finding, **unit.place(node.lineno)._asdict())
     function = next((f for f in entry.suspects if repr(f) == finding.function), None)
     if function and function.node and finding.line == function.node.lineno:
         for key in _keys(finding):

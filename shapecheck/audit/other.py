@@ -6,9 +6,10 @@ from dataclasses import replace
 from functools import partial
 
 from shapecheck.audit import habits
+from shapecheck.audit.activations import check_named
 from shapecheck.audit.bench import Bench, Outcome
 from shapecheck.audit.calibration import near
-from shapecheck.audit.crashes import explain, guarded
+from shapecheck.audit.crashes import explain, guarded, traced
 from shapecheck.audit.examination import Examination
 from shapecheck.audit.result import (
     UNTRIED,
@@ -29,6 +30,7 @@ from shapecheck.discovery import (
     Rehearsal,
     Stall,
     Training,
+    is_own_fault,
     try_forms,
     value_role,
     wire,
@@ -36,7 +38,8 @@ from shapecheck.discovery import (
 from shapecheck.findings import Stage
 
 _FACTORS = {"missing-average", "extra-average", "wrong-factor"}
-_CERTAIN = {"unfinished", "syntax-error", "undefined-name"}  # whatever data they were given
+_VAGUE = {"wrong-gradient", "wrong-factor", "wrong-sign", "zero-gradient", "nan-gradient"}
+CERTAIN = {"unfinished", "syntax-error", "undefined-name"}  # whatever data they were given
 _STAGE_OF: dict[str | None, Stage] = {
     "init": "initialisation",
     "forward": "forward",
@@ -44,17 +47,12 @@ _STAGE_OF: dict[str | None, Stage] = {
     "cost": "cost",
     "update": "update",
 }
-_OUR_CALL = "that may come from the way in which we called it"
+OUR_CALL = "that may come from the way in which we called it"
 
 
 def _examined(bench: Bench, network: Network) -> Result:
     exam = Examination(bench, network)
     script = network.script if isinstance(network, Training) else None
-    ran = (
-        network.ran
-        if isinstance(network, Training)
-        else bench.outline.reach_from(network.functions.values())
-    )
 
     def retry(name: str) -> float:
         again = (
@@ -68,13 +66,43 @@ def _examined(bench: Bench, network: Network) -> Result:
     for name, outcome in examine(exam).items():
         function = network.functions.get(name)  # type: ignore[call-overload]
         first = bench.outline.reach(function) if function else []
+        ran = [] if outcome.stopped or not outcome.errors else network.ran
         suspects = list(dict.fromkeys([*(f for f in first if f in ran), *ran]))
         outcome = with_cause(bench, outcome, function, leaks=False)
         entries[name] = Entry(stage_of(name), outcome, suspects, partial(retry, name), script)
     result = Result(entries, exam)
-    if "guessed" in network.traits and not result.rules & _CERTAIN and result.status == "fail":
-        result.doubt(_OUR_CALL)
+    if isinstance(network, Parts) and result.crashed and not _is_own_crash(bench, network):
+        network.traits.add("guessed")
+    if result.status != "unchecked" and not result.crashed:
+        _blame_activations(bench, result, network)
+    if "guessed" in network.traits and not result.rules & CERTAIN and result.status == "fail":
+        result.doubt(OUR_CALL)
     return result
+
+
+def _blame_activations(bench: Bench, result: Result, network: Network) -> None:
+    """A wrong gradient that comes from an activation or its slope belongs to that function."""
+    backward = result.entries["backward"]
+    is_right = result.status == "pass"
+    if is_right or any(f.rule in _VAGUE for f in backward.outcome.errors):
+        outcome = check_named(bench, network.ran, whole_is_right=is_right)
+        if outcome.errors:
+            culprit = next(f for f in network.ran if repr(f) == outcome.errors[0].function)
+            stage: Stage = "forward" if culprit.role == "activation" else "backward"
+            outcome.distance += backward.outcome.distance
+            blamed = replace(
+                backward, stage=stage, outcome=outcome, suspects=[culprit, *backward.suspects]
+            )
+            backward.outcome = Outcome(reason=None if is_right else blocked_by(repr(culprit)))
+            result.entries[stage] = blamed
+
+
+def _is_own_crash(bench: Bench, network: Parts) -> bool:
+    error = network.failure and network.failure.__cause__
+    start = network.weights.placed(network.weights.initial)
+    if not error or not network.is_plain:
+        return False
+    return isinstance(error, NameError) or is_own_fault(bench.outline, error, network.form, start)
 
 
 def _best(bench: Bench, networks: list[Network]) -> Result:
@@ -112,7 +140,6 @@ def audit_parts(bench: Bench, plans: list[Plan]) -> Result | None:
         networks: list[Network] = []
         outcome = guarded(
             bench,
-            "discovery",
             None,
             lambda: networks.extend(wire(bench.outline, plan)) or Outcome(),
         )
@@ -128,7 +155,7 @@ def audit_training(bench: Bench, rehearsals: Iterator[Rehearsal]) -> Result | No
     for rehearsal in rehearsals:
         found: list[Training | Stall] = []
         search = try_forms(rehearsal, bench.reference.activations)
-        outcome = guarded(bench, "training", None, lambda: found.extend(search) or Outcome())  # noqa: B023
+        outcome = guarded(bench, None, lambda: found.extend(search) or Outcome())  # noqa: B023
         if outcome.stopped:
             result = _halted(bench, outcome)
             if not _stops_itself(bench, outcome):
@@ -168,7 +195,7 @@ def _stalled(bench: Bench, stall: Stall) -> Result:
         error = stall.attempt()
         return min(outcome_of(quietly(bench), error).distance or UNTRIED, UNTRIED) if error else 0.0
 
-    outcome = outcome_of(bench, stall.error)
+    outcome = traced(bench, outcome_of(bench, stall.error), stall.error, stall.attempt)
     result = _halted(bench, outcome, retry)
     for entry in result.entries.values():
         entry.script = stall.rehearsal.script
@@ -176,9 +203,9 @@ def _stalled(bench: Bench, stall: Stall) -> Result:
     if (
         outcome.errors
         and not (stall.certain and "leaked-global" not in result.rules)
-        and not (in_function and result.rules & _CERTAIN)
+        and not (in_function and result.rules & CERTAIN)
     ):
-        result.doubt(_OUR_CALL)
+        result.doubt(OUR_CALL)
     return result
 
 
@@ -210,43 +237,76 @@ def combined(parts: Result | None, training: Result | None) -> Result | None:
     """The author's own calls are the authority. Ours, part by part, show more."""
     if parts is None or training is None:
         return parts or training
-    if training.status == "unchecked":
-        is_sure = parts.status == "pass" or (
-            parts.status == "fail" and (not training.exam or not parts.crashed)
-        )
+    if training.status == "pass":
         if (
-            is_sure
-            and "leaked-global" not in parts.rules
-            and (parts.status == "fail" or not training.exam or not _has_leak(training))
+            parts.status == "fail"
+            and not parts.crashed
+            and (stray := _stray_forward(training, parts))
         ):
-            return parts
-        return training
-    if training.status == "fail":
+            return stray
+        if parts.status == "pass":
+            return replace(parts, entries=_merged(training, parts))
         return (
             parts
-            if parts.status == "fail"
-            and not parts.crashed
-            and not training.crashed
-            and _explains(parts, training)
+            if parts.status == "fail" and not parts.crashed and _is_unseen_by(training, parts)
             else training
         )
-    if parts.status == "fail" and not parts.crashed and _is_unseen_by(training, parts):
-        return parts
+    if parts.status == "fail" and "leaked-global" not in parts.rules:
+        knows_more = training.rules & {
+            "leaked-global",
+            "wrong-activation",
+            "wrong-slope",
+            "relu-mask",
+        }
+        is_clearer = not knows_more and not parts.crashed
+        return (
+            parts
+            if is_clearer or (training.status == "unchecked" and not training.exam)
+            else training
+        )
+    # Training that we cannot follow casts no doubt on parts that include the update.
+    covers_all = parts.status == "pass" and "update" in parts.entries
     return (
-        training
-        if parts.status != "pass"
-        else replace(parts, entries=training.entries | parts.entries)
+        parts
+        if covers_all and training.status == "unchecked" and not _has_leak(training)
+        else training
     )
+
+
+def _stray_forward(training: Result, parts: Result) -> Result | None:
+    """The backward pass has a forward pass of its own, and the one by that name is another."""
+    assert training.exam
+    function = parts.exam and parts.exam.function("forward")
+    used = training.exam.activations
+    if not (parts.exam and function and used) or parts.exam.activations == used:
+        return None
+    if function.role != "forward" or "dropout" in training.exam.network.traits:
+        return None
+    failed = next(entry for entry in parts.entries.values() if entry.outcome.errors)
+    message = f"{function!r} does not compute the network that training teaches"
+    advice = f"training uses Z = W A_prev + b in each layer, and then {', '.join(used[-8:])}"
+    outcome = training.exam.bench.fault(
+        "wrong-forward", message, function, advice, failed.outcome.distance
+    )
+    entry = replace(failed, stage="forward", outcome=outcome, suspects=[function, *failed.suspects])
+    return replace(training, entries=training.entries | {"forward": entry})
+
+
+def _merged(training: Result, parts: Result) -> dict[str, Entry]:
+    leaks = [
+        f
+        for e in training.entries.values()
+        for f in e.outcome.findings
+        if f.rule == "leaked-global"
+    ]
+    parts.entries["backward"].outcome += Outcome(leaks)
+    return training.entries | parts.entries
 
 
 def _has_leak(result: Result) -> bool:
     return any(
         f.rule == "leaked-global" for e in result.entries.values() for f in e.outcome.findings
     )
-
-
-def _explains(parts: Result, training: Result) -> bool:
-    return "leaked-global" not in training.rules
 
 
 def _is_unseen_by(training: Result, parts: Result) -> bool:

@@ -29,7 +29,7 @@ class Entry:
 class Result:
     entries: dict[str, Entry] = field(default_factory=dict)
     exam: Examination | None = None
-    found: list[str] = field(default_factory=list)
+    own: Examination | None = None  # with nothing stood in for, where `exam` has something
 
     @property
     def status(self) -> Status:
@@ -53,6 +53,10 @@ class Result:
     @property
     def crashed(self) -> bool:
         return any(entry.outcome.crashed for entry in self.entries.values())
+
+    @property
+    def stopped(self) -> bool:
+        return any(entry.outcome.stopped for entry in self.entries.values())
 
     def doubt(self, reason: str) -> None:
         """Turn each error into a check that is left open."""

@@ -9,14 +9,22 @@ from typing import Any
 
 import numpy as np
 
-from shapecheck.audit.blocks import N_L, Blocks, block_roles, cache_in, first, gradient_order
+from shapecheck.audit.blocks import (
+    N_L,
+    Blocks,
+    block_roles,
+    cache_in,
+    call_block,
+    first,
+    gradient_order,
+)
 from shapecheck.audit.reference import close
 from shapecheck.discovery import Board, Function, LearnerError, activation_in, arrays
 from shapecheck.findings import Stage
 
 
 def for_block(blocks: Blocks, name: str, may_call: bool) -> Callable[..., Any]:
-    """`may_call` allows asking the broken function once how it lays out its results."""
+    """`may_call` says that the broken function runs, and that its cache will do."""
     function, reference = blocks.functions[name], blocks.bench.reference
     signature, roles = inspect.signature(function.value), block_roles(function)
     returns_cache = len(function.returns) != 1
@@ -41,6 +49,10 @@ def for_block(blocks: Blocks, name: str, may_call: bool) -> Callable[..., Any]:
     def layer_forward(values: dict[str, Any]) -> Any:
         Z = values["W"] @ values["X"] + values["b"]
         linear = values["X"], values["W"], values["b"]
+        has_own_layout = name == "linear_forward" or "linear_forward" not in blocks.functions
+        if may_call and has_own_layout and returns_cache:
+            kind = activation_in(values.get("activation", "")) or "linear"
+            return reference.activate(kind, Z), *call_block(blocks.bench, function, values)[1:]
         if name == "linear_forward":
             return (Z, linear) if returns_cache else Z
         kind = activation_in(values["activation"]) or "linear"

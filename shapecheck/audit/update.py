@@ -13,13 +13,14 @@ from shapecheck.audit.reference import close
 from shapecheck.discovery import EXAMPLES, Batch, Point, Training, value_role
 
 LARGE, SMALL, TINY = 0.5, 0.05, 1e-5
+_MOST_DRAWS = 6
 _FORMULA = "each parameter needs W = W - learning_rate * dW"
 
 
 def inspect_step(exam: Examination) -> tuple[Outcome, Gradient | None]:
     """What shows in the step alone, and the gradient that the step stands for."""
+    large = _live_step(exam)
     bench, point, function = exam.bench, exam.point, exam.function("update")
-    large = exam.step(point, LARGE)
     for name, value in point.items():
         if name not in large or large[name].shape != value.shape:
             shape = f"from {value.shape} to {large[name].shape}" if name in large else "or is lost"
@@ -31,7 +32,7 @@ def inspect_step(exam: Examination) -> tuple[Outcome, Gradient | None]:
             return bench.fault(
                 "update-changes-shape", message, culprit, advice, 2.0, tensor=name
             ), None
-    if not flat(large).any() and not _moves_elsewhere(exam, list(point)):
+    if not flat(large).any():
         advice = (
             "store the new values where the forward pass reads them, or return them; a copy is lost"
         )
@@ -56,12 +57,14 @@ def inspect_step(exam: Examination) -> tuple[Outcome, Gradient | None]:
     return _bent_step(exam, bent, small, large), extrapolated
 
 
-def _moves_elsewhere(exam: Examination, names: list[str]) -> bool:
-    """At one point, a zero gradient may be the truth."""
-    steps = (
-        exam.step(exam.network.weights.random(exam.rng), SMALL, exam.new_batch()) for _ in range(4)
-    )
-    return any(step[name].any() for step in steps for name in names)
+def _live_step(exam: Examination) -> Point:
+    """Behind a dead layer a zero step is right, and tells nothing: move to a point that is alive."""
+    for _ in range(_MOST_DRAWS):
+        step = exam.step(exam.point, LARGE)
+        if all(value.any() for value in step.values()) or "clipped" in exam.network.traits:
+            return step
+        exam.redraw()
+    return exam.step(exam.point, LARGE)
 
 
 def _ignores_rate(exam: Examination, name: str = "the step") -> Outcome:

@@ -55,7 +55,7 @@ class _Run:
 
     def check(self, name: str, stage: Stage, probe: Callable[[Examination], Outcome]) -> Outcome:
         function = self.exam.function(stage)
-        outcome = guarded(self.bench, name, function, lambda: probe(self.exam))
+        outcome = guarded(self.bench, function, lambda: probe(self.exam))
         self.outcomes[name] = self.outcomes.get(name, Outcome()) + outcome
         return outcome
 
@@ -89,7 +89,7 @@ class _Run:
         ):
             self.late_error(network.late_error)
         if self.bench.explains:
-            notes = guarded(self.bench, "saturation", None, lambda: stability_notes(self.exam))
+            notes = guarded(self.bench, None, lambda: stability_notes(self.exam))
             self.outcomes["forward"] += Outcome([f for f in notes.findings if f.severity == "note"])
         return self.outcomes
 
@@ -129,17 +129,17 @@ class _Run:
         stepped = (
             self.check("update", "update", self.inspect_step) if "steps" in traits else Outcome()
         )
-        if not shows_gradients and self.step is None:
+        ignores_rate = any(finding.rule == "ignored-rate" for finding in stepped.errors)
+        if not shows_gradients and (self.step is None or ignores_rate):
             self.outcomes = self.block("the update", "backward")
             return
         backward = self.check("backward", "backward", lambda exam: check_backward(exam, self.step))
         if "steps" not in traits:
             return
         if (
-            (self.step is None
-            and any(row.remark and "shape" in row.remark for row in self.exam.rows))
-            or (self.step is None and any(f.rule == "missing-gradient" for f in backward.errors))
-        ):
+            self.step is None
+            and any(row.remark and "shape" in row.remark for row in self.exam.rows)
+        ) or (self.step is None and any(f.rule == "missing-gradient" for f in backward.errors)):
             self.outcomes["update"] = Outcome(reason=blocked_by("the backward pass"))
         elif not stepped.errors and not stepped.crashed:
             self.rest_of_update(backward)

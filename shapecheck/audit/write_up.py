@@ -4,12 +4,13 @@ import re
 from dataclasses import replace
 
 from shapecheck.audit.bench import Bench, Outcome
+from shapecheck.audit.dimensions import dimension_table
 from shapecheck.audit.examination import Examination
 from shapecheck.audit.lines import pointed
 from shapecheck.audit.result import Entry, Result
 from shapecheck.discovery import BLOCKS, WHOLE, Parts, adapter_template, function_role
-from shapecheck.findings import Check, DimensionRow, Finding, Report, Stage
-from shapecheck.shapes.network import network_report
+from shapecheck.findings import Check, Finding, Report, Stage
+from shapecheck.rules import shapes
 
 _NETWORK_ROLES: dict[str | None, Stage] = {
     "init": "initialisation",
@@ -21,11 +22,16 @@ _NETWORK_ROLES: dict[str | None, Stage] = {
     "train": "backward",
     "update": "update",
 }
+_ABOUT_SHAPES = {rule.name for rule in shapes.RULES} | {
+    "gradient-shape",
+    "transposed-gradient",
+    "wrong-axis",
+    "update-changes-shape",
+}
 NO_NETWORK = "no neural network was found: nothing here looks like a forward or a backward pass"
 
 
-def write_up(bench: Bench, result: Result | None, target: str, file: str) -> Report:
-    result = result or Result()
+def write_up(bench: Bench, result: Result, target: str, file: str) -> Report:
     _add_syntax_errors(bench, result)
     if not result.entries:
         looks_like_one = any(
@@ -39,10 +45,11 @@ def write_up(bench: Bench, result: Result | None, target: str, file: str) -> Rep
         result.entries = {
             name: Entry(name, Outcome(reason=reason)) for name in ("forward", "backward")
         }  # type: ignore[arg-type]
-    dimensions = _dimensions(result.exam) if result.exam else ()
-    if dimensions and all(row.ok for row in dimensions):
+    own = result.own or result.exam
+    dimensions = dimension_table(own) if own and not result.stopped else ()
+    if dimensions and all(row.ok for row in dimensions) and not result.crashed:
         result.entries["dimensions"] = Entry(None, Outcome())
-    elif result.status != "fail":
+    elif not result.rules & _ABOUT_SHAPES:
         dimensions = ()  # a layout of the author's own, which works
     checks, findings = [], {}
     for name, entry in result.entries.items():
@@ -70,9 +77,9 @@ def write_up(bench: Bench, result: Result | None, target: str, file: str) -> Rep
         target,
         tuple(checks),
         (*notes, *findings.values()),
-        (*_found(result.exam), *result.found) if result.exam else (),
+        tuple(_found(result.exam)) if result.exam else (),
         dimensions,
-        result.exam.rows if result.exam else (),
+        own.rows if own else (),
         bench.seed,
     )
     return _with_adapter(bench, report, file) if report.verdict == "unchecked" else report
@@ -101,26 +108,6 @@ def _add_syntax_errors(bench: Bench, result: Result) -> None:
                 result.entries[check] = Entry(
                     stage, Outcome([*before.outcome.errors, piece.finding], crashed=True)
                 )
-
-
-def _dimensions(exam: Examination) -> tuple[DimensionRow, ...]:
-    network = exam.network
-    form, layers = network.form, network.weights.layers
-    if not layers or "output" not in vars(exam):
-        return ()
-    by_column = form.by_column or (
-        form.inputs in ("stacked columns", "flat") and not layers[0].turned
-    )
-    m = exam.batch.m
-    shapes = {
-        name: value.shape for name, value in network.weights.initial.items()
-    } | exam.gradient_shapes
-    shapes |= {"X": (form.n_x, m) if by_column else (m, form.n_x)}
-    shapes |= exam.layer_shapes
-    shapes.setdefault(f"A{len(layers)}", (form.n_y, m) if by_column else (m, form.n_y))
-    return network_report(
-        shapes, layout="columns" if by_column else "rows", partial=True
-    ).dimensions
 
 
 def _found(exam: Examination) -> list[str]:

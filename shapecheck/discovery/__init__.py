@@ -12,13 +12,20 @@ from shapecheck.discovery.data import EXAMPLES, Batch, make_batch
 from shapecheck.discovery.network import Layer, LearnerError, Network, Point
 from shapecheck.discovery.outline import Function, Outline
 from shapecheck.discovery.parts import Parts, Plan
-from shapecheck.discovery.plans import adapter_plan, class_plans, function_plans, rehearsals, wire
-from shapecheck.discovery.rehearsal import Rehearsal
+from shapecheck.discovery.plans import (
+    WHOLE,
+    adapter_plan,
+    class_plans,
+    function_plans,
+    rehearsals,
+    wire,
+)
+from shapecheck.discovery.rehearsal import Rehearsal, restored
 from shapecheck.discovery.script import Reader, Script
-from shapecheck.discovery.skeleton import BLOCKS, WHOLE, find_blocks
+from shapecheck.discovery.skeleton import BLOCKS, find_blocks
 from shapecheck.discovery.slots import arrays
 from shapecheck.discovery.training import NotFollowedError, Training
-from shapecheck.discovery.trials import Stall, try_forms
+from shapecheck.discovery.trials import Stall, is_own_fault, try_forms
 from shapecheck.discovery.vocabulary import (
     DATA,
     activation_in,
@@ -60,8 +67,10 @@ __all__ = [
     "function_role",
     "held_still",
     "is_held_out",
+    "is_own_fault",
     "make_batch",
     "rehearsals",
+    "restored",
     "try_forms",
     "value_role",
     "wire",

@@ -6,13 +6,22 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from shapecheck.discovery.outline import Function, Outline
-from shapecheck.discovery.vocabulary import SUPPLIED, activation_in, is_held_out, value_role
+from shapecheck.discovery.vocabulary import (
+    SUPPLIED,
+    activation_in,
+    function_role,
+    is_held_out,
+    value_role,
+)
 from shapecheck.source import UNKNOWN
+from shapecheck.source.syntax import called_name, statements
 
 HIDDEN = (5, 4)  # with 6 inputs, 1 or 3 outputs and 11 examples, no two sizes are alike
 INPUTS = 6
+LARGE = 16  # a size above this is only slower to check
 # Regularisers are switched on, since a mistake in one does not show at its default.
 SWITCHED_ON = {"lambd": 0.7, "keep_prob": 0.8, "drop_prob": 0.2}
+_HOPS = 2
 _ALWAYS_OURS = (*SUPPLIED, "lambd", "rate")
 _LAST_RESORT = {"flag": False, "epochs": 1, "decay": 0.0, "rate": 0.1, "weak_rate": 0.1}
 _BY_NAME = {"beta": 0.9, "beta1": 0.9, "beta2": 0.999, "momentum": 0.9, "seed": 0, "eps": 1e-8}
@@ -36,11 +45,18 @@ def arguments_of(call: ast.Call, function: Function) -> dict[str, ast.expr]:
     return given | {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg}
 
 
-def authors_constant(outline: Outline, function: Function, name: str, hops: int = 2) -> Any:
+def authors_constant(outline: Outline, function: Function, name: str, hops: int = _HOPS) -> Any:
     """The value that the author last passes as `name`, followed through the callers."""
     is_constructor = function.owner and function.name == "__init__"
     called = function.owner.__name__ if function.owner and is_constructor else function.name
-    for call in reversed(outline.program.calls(called)):
+    calls = outline.program.calls(called)
+    if (
+        hops == _HOPS
+        and value_role(name) in ("dims", "n_y")
+        and not (is_constructor or _has_loop(outline))
+    ):
+        calls = [call for call in calls if call.function]  # one in the script only tries it out
+    for call in reversed(calls):
         argument = arguments_of(call.node, function).get(name)
         if argument is None:
             continue
@@ -55,6 +71,29 @@ def authors_constant(outline: Outline, function: Function, name: str, hops: int 
                     if value is not UNKNOWN:
                         return value
     return UNKNOWN
+
+
+def _has_loop(outline: Outline) -> bool:
+    tops = (
+        node
+        for unit in outline.program.units
+        for node in statements(unit.tree.body, into_definitions=False)
+    )
+    return any(isinstance(node, ast.For | ast.While) and _calls_forward(node) for node in tops)
+
+
+def _calls_forward(loop: ast.AST) -> bool:
+    calls = (node for node in ast.walk(loop) if isinstance(node, ast.Call))
+    return any(function_role(called_name(call) or "") == "forward" for call in calls)
+
+
+def shrunk(value: Any) -> Any:
+    """A setting with a small size for each large one; equal sizes stay equal."""
+    if isinstance(value, dict):
+        return {key: shrunk(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(map(shrunk, value))
+    return 4 + value % 13 % 6 if type(value) is int and value > LARGE else value
 
 
 def sizes(n_x: int, n_y: int) -> dict[str, Any]:

@@ -58,10 +58,17 @@ def find_output(results: Values, form: Form, m: int) -> Path | None:
         and slots.path_role(path) not in ("W", "b", "X", "Y", "slope", "moment")
     ]
 
-    def merit(path: Path) -> tuple[int, bool, bool]:
-        name = words(last_name(path))
+    def merit(path: Path) -> tuple[int, bool, bool, bool]:
+        name, value = words(last_name(path)), results[path]
         is_last = value_role(name) in ("Y_hat", "output") and not re.fullmatch(r"a \d", name)
-        return -sum(isinstance(key, str) for key in path), not name.startswith("z"), is_last
+        # In a tuple there are no names to go by, but a Z is seldom all between -1 and 1.
+        is_squashed = isinstance(path[-1], int) and bool(np.abs(value).max() < 1)
+        return (
+            -sum(isinstance(key, str) for key in path),
+            not name.startswith("z"),
+            is_last,
+            is_squashed,
+        )
 
     return max(reversed(fitting), key=merit, default=None)
 

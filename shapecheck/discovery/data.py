@@ -88,10 +88,9 @@ class Form:
     def data(self, batch: Batch) -> dict[str, Any]:
         """The value for each role that a name may have."""
         X, Y = self.X(batch), self.Y(batch)
-        values = {"X": X, "Y": Y, "m": batch.m, "batch_size": batch.m}
-        if not self.single and not self.by_column:
-            values["pairs"] = list(zip(X, Y, strict=False))
-        return {**values, "n_x": self.n_x, "n_y": self.n_y}
+        pairs = [(X, Y)] if self.single or self.by_column else list(zip(X, Y, strict=True))
+        sizes = {"m": batch.m, "batch_size": batch.m, "n_x": self.n_x, "n_y": self.n_y}
+        return {"X": X, "Y": Y, "pairs": pairs, **sizes}
 
     def columns(self, output: np.ndarray, m: int) -> np.ndarray | None:
         """An output with its examples as columns, or None if that is not what it can be."""

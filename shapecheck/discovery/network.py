@@ -120,6 +120,10 @@ class Network(Protocol):
     traits: set[Trait]
     m: int  # how many examples one step should see
 
+    @property
+    def ran(self) -> list[Function]:
+        """The learner's functions that take part."""
+
     def describe(self) -> str: ...
 
     def output(self, point: Point, batch: Batch) -> np.ndarray:

@@ -6,6 +6,7 @@ The loop runs unchanged under `sys.settrace`, so it needs no source and no coope
 import sys
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
@@ -41,13 +42,14 @@ class Observer:
         self._in_step = False
         self._returns: Counter[CodeType] = Counter()
         self.pauses = 0
-        self.progress = 0  # grows the further the code gets
+        self.lines: list[tuple[str, int]] = []  # those that ran, in the functions followed
 
-    def run(self, train: Callable[[], object]) -> None:
+    def run(self, train: Callable[[], object], calls: int) -> None:
         previous = sys.gettrace()
         sys.settrace(self._on_call)
         try:
-            train()
+            for _ in range(calls):
+                train()
         except Enough:
             pass
         finally:
@@ -69,15 +71,16 @@ class Observer:
             self._returns[frame.f_code] += 1
             self._returned(frame.f_code, self._returns[frame.f_code], arg, frame)
         else:
-            self.progress += 1
+            self.lines.append((frame.f_code.co_filename, frame.f_lineno))
         return self._on_helper
 
     def _on_site(self, frame: FrameType, event: str, arg: Any) -> _Tracer:
-        self.progress += 1
+        self.lines.append((frame.f_code.co_filename, frame.f_lineno))
         body = self._site.body
         if event == "return":
             self._frame = None
-            self._end(frame, arg)
+            with suppress(Enough):  # it would take the place of an error that is on its way out
+                self._end(frame, arg)
         elif event == "line" and body is not None:
             if frame.f_lineno in body:
                 self._begin(frame)

@@ -3,6 +3,7 @@
 import ast
 import inspect
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from types import CodeType, FunctionType
@@ -10,6 +11,7 @@ from typing import Any
 
 from shapecheck.discovery.vocabulary import activation_in, function_role, value_role
 from shapecheck.source import Definition, Program, Unit
+from shapecheck.source.slicing import Guard
 from shapecheck.source.syntax import names_used, nested_code, statements
 
 _SPREAD = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
@@ -93,8 +95,9 @@ def _functions(definition: Definition) -> Iterator[Function]:
 
 
 class Outline:
-    def __init__(self, program: Program) -> None:
-        self.program = program
+    def __init__(self, program: Program, limited: Guard = nullcontext) -> None:
+        """Each call of the program's code is made inside `limited(name)`."""
+        self.program, self.limited = program, limited
         definitions = list({id(d.value): d for d in program.definitions.values()}.values())
         self.functions = [function for d in definitions for function in _functions(d)]
         self.classes: list[type] = [d.value for d in definitions if isinstance(d.value, type)]
@@ -134,6 +137,12 @@ class Outline:
                 found += fresh
                 seen.update(fresh)
         return found
+
+    def holders(self, codes: Iterable[CodeType]) -> list[Function]:
+        found = (
+            self.holding(c.co_filename, c.co_firstlineno) for c in codes if self.is_learners(c)
+        )
+        return list(dict.fromkeys(filter(None, found)))
 
     def holding(self, filename: str, line: int) -> Function | None:
         """The function in whose text a line stands."""

@@ -1,8 +1,12 @@
 """A network whose initialisation, forward pass, cost, backward pass and update we call in turn."""
 
 import re
+import sys
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property, partial
+from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -14,6 +18,7 @@ from shapecheck.discovery.binding import (
     authors_constant,
     call_with,
     invented,
+    shrunk,
     sizes,
 )
 from shapecheck.discovery.board import Board, find_output, numbers, pair_gradients
@@ -28,6 +33,7 @@ from shapecheck.discovery.network import (
 )
 from shapecheck.discovery.outline import Function, Outline
 from shapecheck.discovery.slots import Path, Values, path_role
+from shapecheck.discovery.vocabulary import value_role
 from shapecheck.findings import Stage
 from shapecheck.source import UNKNOWN
 
@@ -48,6 +54,7 @@ class Plan:
     functions: dict[Stage, Function]
     make: Callable[[dict[str, Any]], Any] | None = None  # the object that owns them, if any
     hidden: tuple[int, ...] | None = None  # the sizes to ask for; None for the author's own
+    shrinks: bool = False  # whether the large sizes in the author's settings are made small
     # Each takes the place of a stage that is broken or missing, and returns what that would.
     stand_ins: dict[Stage, Callable[[Board], Any]] = field(default_factory=dict)
 
@@ -89,6 +96,13 @@ class Parts:
         """Whether a list or a table of the author's, which may be tied to the sizes, was used."""
         return any(isinstance(value, list | tuple | dict) for value in self._settings.values())
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether each argument's name, or its default, told what it wants."""
+        return "guessed" not in self.traits and all(
+            value_role(name) in ("n_h", "flag") for _, name in self._settings
+        )
+
     def output(self, point: Point, batch: Batch) -> np.ndarray:
         board = self._through("forward", point, batch)
         output = self.form.columns(np.asarray(board.roles["Y_hat"]), batch.m)
@@ -124,6 +138,19 @@ class Parts:
             board.roles |= self.form.data(batch)
         return points
 
+    @cached_property
+    def ran(self) -> list[Function]:
+        """The learner's functions that a step calls, as far as it gets."""
+        codes: dict[CodeType, None] = {}
+        previous = sys.getprofile()
+        sys.setprofile(lambda frame, event, arg: codes.setdefault(frame.f_code))
+        try:
+            with suppress(LearnerError):
+                self._explore()
+        finally:
+            sys.setprofile(previous)
+        return self.outline.holders(codes)
+
     def kept(self, point: Point, batch: Batch) -> list[np.ndarray]:
         """Every array that there is after a forward pass."""
         return [value for _, value in slots.arrays(self._through("forward", point, batch).named)]
@@ -141,19 +168,32 @@ class Parts:
         point = self.weights.random(rng)
         output = self.output(point, batch)
         self.reached = 2
-        idle = [
-            path
-            for name, path in self.weights.paths.items()
-            if not is_plainly_parameter(path)
-            and np.array_equal(output, self.output({**point, name: point[name] * 2 + 1}, batch))
+        unclear = [
+            n
+            for n, p in self.weights.paths.items()
+            if not (self.weights.layers and is_plainly_parameter(p))
         ]
-        if idle:
+        idle = {
+            self.weights.paths[name]
+            for name in unclear
+            if np.array_equal(output, self.output({**point, name: point[name] * 2 + 1}, batch))
+        }
+        if idle:  # one that is given a gradient is meant to count, and its idleness is a fault
+            meant = self._given_gradients(point, batch)
+            idle = {path for path in idle if path not in meant or not is_plainly_parameter(path)}
             self.weights = Weights.of({p: v for p, v in made.items() if p not in idle}, form)
             point = self.weights.random(rng)
         failure = self._explore_cost(point, batch)
         self._explore_learning(point, batch)
         if failure:
             raise failure
+
+    def _given_gradients(self, point: Point, batch: Batch) -> set[Path]:
+        try:
+            names = self.gradients(point, batch) if self.plan.has("backward") else point
+        except LearnerError:
+            names = point
+        return {self.weights.paths[name] for name in names}
 
     def _explore_cost(self, point: Point, batch: Batch) -> LearnerError | None:
         try:
@@ -224,12 +264,7 @@ class Parts:
         board = Board(roles, self._module)
         reseed()
         if plan.make:
-            try:
-                board.named["self"] = plan.make(roles)
-            except UnboundError:
-                raise
-            except Exception as error:
-                raise LearnerError("initialisation") from error
+            board.named["self"] = self._run("initialisation", partial(plan.make, roles))
             for slot in self._rate_slots(board):
                 slot.put(np.array(rate))
         if plan.has("initialisation") and not (plan.make and self._candidates(board)):
@@ -295,17 +330,18 @@ class Parts:
 
     def _call(self, stage: Stage, board: Board) -> Any:
         if stand_in := self.plan.stand_ins.get(stage):
-            try:
-                return stand_in(board)
-            except Exception as error:
-                raise LearnerError(stage) from error
+            return self._run(stage, lambda: stand_in(board))
         function = self.functions[stage]
         values = self._arguments(stage, function, board)
+        target = getattr(board.named["self"], function.name) if function.owner else function.exposed
+        return self._run(stage, lambda: call_with(target, function, values))
+
+    def _run(self, stage: Stage, call: Callable[[], Any]) -> Any:
         try:
-            target = (
-                getattr(board.named["self"], function.name) if function.owner else function.exposed
-            )
-            return call_with(target, function, values)
+            with self.outline.limited(stage):
+                return call()
+        except UnboundError:
+            raise
         except Exception as error:
             raise LearnerError(stage) from error
 
@@ -319,7 +355,8 @@ class Parts:
             repeated = role in taken and role in ("X", "Y")
             misleading = (stage, role) == ("cost", "X") and self._wants_output(function)
             value = UNKNOWN if repeated or misleading else board.look_up(name, role)
-            if optional and (value is UNKNOWN or (stage, role) == ("forward", "Y")):
+            is_option = isinstance(parameter.default, str | bool)
+            if optional and (value is UNKNOWN or is_option or (stage, role) == ("forward", "Y")):
                 continue
             if role == "weak_rate" and stage not in ("backward", "update"):
                 value = parameter.default if optional else UNKNOWN  # a leak, say
@@ -343,6 +380,7 @@ class Parts:
             usual = invented(self.outline, function, name, self.form.n_y)
             is_size = function.takes[[p.name for p in function.parameters].index(name)] == "n_h"
             value = usual if is_size else authors_constant(self.outline, function, name)
+            value = shrunk(value) if self.plan.shrinks else value
             self._settings[stage, name] = usual if value is UNKNOWN else value
         return self._settings[stage, name]
 

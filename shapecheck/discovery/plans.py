@@ -3,11 +3,13 @@
 import copy
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from shapecheck.discovery.adapter import PREFIX
+from shapecheck.discovery.assembly import CHAIN_TRAINER, Assembly
 from shapecheck.discovery.binding import HIDDEN, INPUTS, UnboundError, authors_constant, construct
 from shapecheck.discovery.data import Form, forms
 from shapecheck.discovery.outline import Function, Outline
@@ -19,6 +21,13 @@ from shapecheck.discovery.vocabulary import words
 from shapecheck.findings import Stage
 
 Maker = Callable[[dict[str, Any]], Any]
+WHOLE: dict[Stage, str] = {
+    "initialisation": "initialize_parameters_deep",
+    "forward": "L_model_forward",
+    "cost": "compute_cost",
+    "backward": "L_model_backward",
+    "update": "update_parameters",
+}
 _OPTIONS = {"lambd", "keep_prob", "drop_prob"}
 _ADAPTER: dict[str, Stage] = {
     "build": "initialisation",
@@ -32,7 +41,12 @@ _MOST_VARIANTS = 4
 
 def _outermost(outline: Outline, functions: list[Function]) -> list[Function]:
     inner = {g for f in functions for g in outline.reach(f)[1:] if f not in outline.reach(g)}
-    return [f for f in functions if f not in inner]
+    named = [f for f in functions if f.name in WHOLE.values()]
+    return [
+        f
+        for f in functions
+        if f in named or (f not in inner and not set(named) & set(outline.reach(f)))
+    ]
 
 
 def is_one_layer(function: Function) -> bool:
@@ -68,14 +82,21 @@ def _plans(outline: Outline, owner: type | None) -> Iterator[dict[Stage, Functio
         found = [f for f in members if f.role in roles and not is_one_layer(f)]
         return [f for f in found if not f.activation or f.role == "cost"]
 
-    costs = [f for f in _outermost(outline, having("cost")) if "Y" in f.takes or len(f.takes) > 1]
+    costs = [
+        f
+        for f in having("cost")
+        if "Y" in f.takes or (len(f.takes) == 2 and "parameters" not in f.takes)
+    ]
+    costs = _outermost(outline, costs)
     costs = [f for f in costs if f.owner] or costs
     # A `loss(X, y=None)` gives the scores without labels, and the cost and gradients with them.
     both = [f for f in costs if any("grad" in (name or "") for name in f.returns)]
     forwards = _outermost(outline, having("forward")) or [f for f in both if "X" in f.takes]
     forwards = forwards or having("predict")[:1]
     backwards = [f for f in _outermost(outline, having("backward")) if "Y" in f.takes or owner]
-    updates = [f for f in having("update") if "pairs" not in f.takes]
+    updates = [
+        f for f in having("update") if "pairs" not in f.takes and (owner or len(f.takes) > 1)
+    ]
     updates = sorted(_outermost(outline, updates), key=lambda f: len(f.parameters))
     inits = [f for f in _outermost(outline, having("init")) if f.name != "__init__"]
     inits = [f for f in inits if "zero" not in f.name.lower()] or inits
@@ -139,6 +160,21 @@ def rehearsals(
             )
         elif instance is None:
             yield Rehearsal(outline, reader.of_trainer(trainer))
+    if instance is None and not scripts and (assembly := Assembly(outline)).dense:
+        owners = [
+            (k, f)
+            for f in reader.trainers()
+            for k in outline.classes[::-1]
+            if f in outline.members(k)
+        ]
+        for kind, trainer in owners[:_MOST_VARIANTS]:
+            yield Rehearsal(outline, reader.of_trainer(trainer), partial(assembly.container, kind))
+        if not reader.trainers():
+            script = reader.of_trainer(CHAIN_TRAINER, {})
+            script.reach = [
+                f for f in outline.functions if f.role in ("forward", "backward", "update")
+            ]
+            yield Rehearsal(outline, script, assembly.chain)
 
 
 def adapter_plan(outline: Outline) -> Plan | None:
@@ -150,24 +186,25 @@ def adapter_plan(outline: Outline) -> Plan | None:
     return Plan(functions, hidden=HIDDEN) if "forward" in functions else None
 
 
-def function_plans(outline: Outline) -> list[Plan]:
-    return [Plan(functions, hidden=_hidden(functions)) for functions in _plans(outline, None)]
+def function_plans(outline: Outline, seed: int) -> list[Plan]:
+    return [Plan(functions, hidden=_hidden(functions, seed)) for functions in _plans(outline, None)]
 
 
-def class_plans(reader: Reader, kind: type, instance: object = None) -> Iterator[Plan]:
+def class_plans(reader: Reader, kind: type, seed: int, instance: object = None) -> Iterator[Plan]:
     for functions in _plans(reader.outline, kind):
         if not any("Y" in f.takes for f in reader.outline.members(kind)):
             return  # one layer, not a network
         for make in makers(reader, kind, instance):
-            yield Plan(dict(functions), make, HIDDEN)
+            yield Plan(dict(functions), make, _hidden(functions, seed))
 
 
-def _hidden(functions: dict[Stage, Function]) -> tuple[int, ...]:
+def _hidden(functions: dict[Stage, Function], seed: int) -> tuple[int, ...]:
     """A forward pass that spells out "W1" and "W2" has just that many layers."""
     literals = functions["forward"].literals if "forward" in functions else []
     keys = [key for key in literals if isinstance(key, str)]
     depth = max((int(key[1:]) for key in keys if re.fullmatch(r"[Ww]\d", key)), default=0)
-    return (*HIDDEN, 7, 8, 9, 12, 13, 14)[: depth - 1] if depth > 1 else HIDDEN
+    sizes = [*HIDDEN, 7, 8, 9, 12, 13, 14] * 2
+    return tuple(sizes[seed % 4 :][: depth - 1 if depth > 1 else len(HIDDEN)])
 
 
 def _names_activations(functions: list[Function]) -> bool:
@@ -199,28 +236,33 @@ def wire(outline: Outline, plan: Plan, layouts: list[str] | None = None) -> list
         outline,
         forward if plan.stand_ins or _names_activations(forward) else outline.reach_from(forward),
     )
-    widths = list(dict.fromkeys([*_authors_width(outline, plan), *widths]))
+    widths = _authors_width(outline, plan) or widths
     stages = plan.functions.keys() | plan.stand_ins.keys()
     complete = 2 + ("cost" in stages) + 2 * ("backward" in stages) + 2 * ("update" in stages)
-    tried: list[Parts] = []
-    for version in (plan, replace(plan, hidden=None)):
-        try:
-            glance = Parts(outline, version, Form(layouts[0], layouts[0], INPUTS, widths[0]))
-            if glance.reached >= complete and version is plan:
-                return [glance]
-            tried.append(glance)
-            found = likely_sizes(glance.weights.placed(glance.weights.initial), widths)
-            for n_x, n_y in found if glance.reached else ():
-                tried += [Parts(outline, version, form) for form in forms(n_x, n_y, layouts)]
-                if max(parts.reached for parts in tried) > 2:
-                    break
-        except UnboundError:
-            if version is plan:
-                raise
-        # The author's sizes may suit the author's other settings; alone, they could hide a fault.
-        if not any(parts.has_authors_settings for parts in tried):
+    first = Form(layouts[0], layouts[0], INPUTS, widths[0])
+    glance = Parts(outline, plan, first)
+    versions = [plan]
+    if glance.has_authors_settings:  # a list of activations, say, goes with the author's own sizes
+        versions = [replace(plan, hidden=None, shrinks=small) for small in (True, False)] + versions
+    tried = []
+    for version in versions:
+        with suppress(*[UnboundError] * (version is not plan)):
+            start = glance if version is plan else Parts(outline, version, first)
+            tried += _in_each_form(start, layouts, widths, complete)
+        if any(parts.reached > 2 for parts in tried):
             break
     best = max(parts.reached for parts in tried)
-    return list({parts.form: parts for parts in tried[::-1] if parts.reached == best}.values())[
-        ::-1
-    ]
+    return list({parts.form: parts for parts in tried if parts.reached == best}.values())
+
+
+def _in_each_form(
+    glance: Parts, layouts: list[str], widths: list[int], complete: int
+) -> list[Parts]:
+    tried = [glance]
+    found = likely_sizes(glance.weights.placed(glance.weights.initial), widths)
+    for n_x, n_y in found if 0 < glance.reached < complete else ():
+        tried += [Parts(glance.outline, glance.plan, form) for form in forms(n_x, n_y, layouts)]
+        reached = max(parts.reached for parts in tried)
+        if reached == complete or (reached > 2 and "dims" not in glance.used):
+            break
+    return tried

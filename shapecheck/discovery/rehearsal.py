@@ -4,6 +4,7 @@ import ast
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from types import CodeType, FrameType
 from typing import Any
 
@@ -24,7 +25,7 @@ from shapecheck.discovery.observer import Enough, Observer, Scope
 from shapecheck.discovery.outline import Outline
 from shapecheck.discovery.script import Script, Statement
 from shapecheck.discovery.slots import Path, Values
-from shapecheck.discovery.vocabulary import SUPPLIED, value_role
+from shapecheck.discovery.vocabulary import SUPPLIED, function_role, value_role
 from shapecheck.source import UNKNOWN, is_placeholder
 
 _EPOCHS = 100  # we stop after two, but `epochs // 10` must not be zero
@@ -38,7 +39,7 @@ class Run:
     after: list[Values] = field(default_factory=list)
     seen: dict[Sighting, np.ndarray] = field(default_factory=dict)
     error: Exception | None = None
-    progress: int = 0
+    lines: list[tuple[str, int]] = field(default_factory=list)
     ran: dict[CodeType, None] = field(default_factory=dict)  # in the order in which they returned
 
 
@@ -55,8 +56,18 @@ def restored(namespaces: Collection[dict[str, Any]]) -> Iterator[None]:
             namespace.update(old)
 
 
+@lru_cache(maxsize=256)
 def compiled(statement: Statement) -> CodeType:
     return compile(ast.Module([statement.node], []), statement.unit.filename, "exec")
+
+
+def _is_reporting(frame: FrameType) -> bool:
+    """What is computed for an accuracy or a plot is no part of the step."""
+    while frame.f_back and not str(frame.f_globals.get("__name__")).startswith("shapecheck."):
+        if function_role(frame.f_code.co_name) == "aside":
+            return True
+        frame = frame.f_back
+    return False
 
 
 class Builder:
@@ -84,7 +95,8 @@ class Builder:
             role = "Y" if role == "output" and "Y" not in roles else role
             role = "X" if role == "pairs" and "X" not in roles and "Y" in roles else role
             is_size = role in ("X", "Y") and isinstance(namespace.get(name), int)
-            if role in known and (role in SUPPLIED or name not in namespace) and not is_size:
+            is_ours = role in SUPPLIED or (role == "lambd" and np.isscalar(namespace.get(name)))
+            if role in known and (is_ours or name not in namespace) and not is_size:
                 namespace[name] = known[role]
         self.failure = None
         for code in self._setup:
@@ -102,7 +114,6 @@ class Rehearsal:
         """`make(known)` gives the object to train, where the script does not."""
         self.outline, self.script, self._make = outline, script, make
         self._builder = Builder(outline, script)
-        self._loop = compiled(script.loop) if script.loop else None
         self._expressions: dict[str, CodeType] = {}
         if script.call and script.trainer:
             given = {"": script.call.func, **arguments_of(script.call, script.trainer)}
@@ -148,11 +159,11 @@ class Rehearsal:
         def returned(code: CodeType, nth: int, result: Any, frame: FrameType) -> None:
             call = (code.co_filename, code.co_firstlineno, code.co_qualname, nth)
             run.ran[code] = None
-            if callable(sight):
+            if callable(sight) and not _is_reporting(frame):
                 root = [result, dict(frame.f_locals)]
                 found = slots.read(root, slots.walk(root))
                 run.seen |= {(call, p): v for p, v in found.items() if sight(v, p)}
-            elif call in calls:
+            elif not callable(sight) and call in calls:
                 found = slots.read(
                     [result, dict(frame.f_locals)], {p: 0 for c, p in sight if c == call}
                 )
@@ -162,29 +173,29 @@ class Rehearsal:
 
         assert self.script.site
         observer = Observer(self.script.site, between, follows, returned)
-        with restored(self.outline.program.namespaces), np.errstate(all="ignore"):
+        with restored(self.outline.program.namespaces), self.outline.limited("training"):
             try:
                 reseed()
                 self._builder.build(known)
                 train, objects = self._training(known)
                 if values is None:
                     run.start = slots.read(objects, slots.walk(objects))
-                observer.run(lambda: [train() for _ in range(max(steps, 1))])
+                observer.run(train, 1 if self.script.site.body else max(steps, 1))
             except UnboundError:
                 if not self._builder.failure:
                     raise
                 run.error = self._builder.failure
             except Exception as error:
                 run.error = (not observer.pauses and self._builder.failure) or error
-        run.progress = observer.progress
+        run.lines = observer.lines
         return run
 
     def _training(self, known: dict[str, Any]) -> tuple[Callable[[], object], list[Any]]:
         """What starts the training, and the objects that exist by then."""
         script, trainer = self.script, self.script.trainer
-        if self._loop is not None or trainer is None:
-            loop = self._loop
-            assert loop
+        if trainer is None:
+            assert script.loop
+            loop = compiled(script.loop)
             return lambda: exec(loop, script.namespace), [script.namespace]
         if script.call:
             target = eval(self._expressions[""], script.namespace)

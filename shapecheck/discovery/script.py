@@ -6,8 +6,10 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from inspect import ismodule
 from typing import Any, NamedTuple
 
+from shapecheck.discovery.binding import LARGE
 from shapecheck.discovery.observer import Site
 from shapecheck.discovery.outline import Function, Outline
 from shapecheck.discovery.vocabulary import DATA, SUPPLIED, function_role, value_role, words
@@ -28,7 +30,7 @@ _LOOPS = (ast.For, ast.While)
 _TOUCHES_THE_WORLD = re.compile(
     r"\b(load\w*|save\w*|open|read\w*|input|fetch\w*|download|genfromtxt|fromfile|exit|system|dump)\b"
 )
-_LARGE = 16
+_BUILDS = re.compile(r"(?i)add|set|use|with|build|create|compile|init")
 _SMALL = (6, 5, 4, 7, 8, 9, 12, 13, 14, 15, 16)
 
 
@@ -56,7 +58,7 @@ class Script:
         """With small sizes for the author's large ones: quicker, and just as telling."""
         nodes = [*(statement.node for statement in self.setup), *filter(None, [self.call])]
         used = {n.value for node in nodes for n in ast.walk(node) if _is_whole(n)}  # type: ignore[attr-defined]
-        large = sorted((size for size in used if size > _LARGE), reverse=True)
+        large = sorted((size for size in used if size > LARGE), reverse=True)
         small = dict(zip(large, (size for size in _SMALL if size not in used), strict=False))
         if not small:
             return self
@@ -118,7 +120,12 @@ class Reader:
         return self._learns[function]
 
     def trains(self, node: ast.stmt) -> bool:
-        callees = [f for call in _calls(node) for f in self.outline.named(called_name(call))]
+        names = (
+            name
+            for name in map(called_name, _calls(node))
+            if not _BUILDS.match(name or "") or function_role(name or "") == "model"
+        )
+        callees = [f for name in names for f in self.outline.named(name)]
         return any(f.name != "__call__" and self.learns(f) for f in callees) or any(
             map(_moves_weights, statements([node], into_definitions=False))
         )
@@ -162,7 +169,7 @@ class Reader:
     def scripts(self) -> list[Script]:
         """The author's own runs, the fullest and then the latest first."""
         found = [s for body, space in self._bodies() for s in self._scripts(body, [], space)]
-        return sorted(reversed(found), key=lambda script: -len(script.reach))
+        return sorted(found, key=lambda script: len(script.reach))[::-1]
 
     def building(self, kind: type) -> Iterator[tuple[Script, str]]:
         """The author's own ways to make an object of this class, each with its variable."""
@@ -206,7 +213,8 @@ class Reader:
                 if self.is_epoch_loop(node) and not sweeps:
                     names = names_in(node) | {n or "" for n in map(called_name, _calls(node))}
                     start = [f for name in sorted(names) for f in self.outline.named(name)]
-                    script = Script(namespace, loop=statement, reach=self.outline.reach_from(start))
+                    quiet = Statement(self._without_reports(node), unit)
+                    script = Script(namespace, loop=quiet, reach=self.outline.reach_from(start))
                     script.site = _site(node, unit.filename, "<module>")
                     called.append(self._slice(script, before, _read_first(node)))
                 yield from called
@@ -215,6 +223,21 @@ class Reader:
                     if script := self._of_call(call, before, namespace):
                         yield script
             before.append(statement)
+
+    def _without_reports(self, loop: ast.stmt) -> ast.stmt:
+        """A copy in which a block such as `if i % 100 == 0:` keeps only what computes a cost."""
+        loop = copy.deepcopy(loop)
+        for node in statements([loop], into_definitions=False):
+            if not (isinstance(node, ast.If) and "%" in ast.unparse(node.test)):
+                continue
+            if "plt" in names_in(node) or not self.trains(node):
+                kept = [
+                    s
+                    for s in node.body
+                    if isinstance(s, ast.Assign) or "append" in ast.unparse(s)[:40]
+                ]
+                node.body = kept or [ast.copy_location(ast.Pass(), node.body[0])]
+        return loop
 
     def _of_call(
         self, call: ast.Call, before: list[Statement], namespace: dict[str, Any]
@@ -250,7 +273,9 @@ class Reader:
             supplied = {name for name in values if _is_supplied(name, values[name])}
             if any(value_role(name) in ("X", "Y") for name in names_in(node)):
                 script.counted |= {name for name in supplied & needed if value_role(name) == "m"}
-            touched = _touched(node) - supplied
+            touched = {
+                n for n in _touched(node) - supplied if not ismodule(script.namespace.get(n))
+            }
             wanted = touched & needed or (_sets_globals(node, self.outline) and not values)
             needed -= supplied
             if not wanted or self.trains(node) or not self._is_harmless(node, script.namespace):
@@ -318,15 +343,18 @@ def _is_supplied(name: str, value: ast.expr | None) -> bool:
     """Whether it is ours to give. `inputs = 2` and `features = X.shape[1]` are sizes, not data."""
     role = value_role(name)
     if role in DATA and value is not None:
-        return not (_is_whole(value) or re.search(r"^len\(|shape\[-?\d\]$", ast.unparse(value)))
-    return role in SUPPLIED
+        return not (
+            _is_whole(value)
+            or re.search(r"^(len|int|\w+\.ceil)\(|shape\[-?\d\]$|^\w+ // ", ast.unparse(value))
+        )
+    return role in SUPPLIED or (role == "lambd" and isinstance(value, ast.Constant))
 
 
 def _fills(node: ast.stmt) -> str | None:
     """The object that a statement such as `net.add(layer)` or `net.rate = 0.1` sets up."""
     if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
-        role = function_role(called_name(node.value) or "")
-        builds = role in (None, "init", "optimiser", "model", "cost", "activation")
+        name = called_name(node.value) or ""
+        builds = _BUILDS.match(name) or function_role(name) in (None, "init", "model", "activation")
         if builds and isinstance(node.value.func, ast.Attribute):
             return None if "seed" in words(node.value.func.attr) else root_name(node.value)
     return next((root_name(t) for t in targets(node) if not isinstance(t, ast.Name)), None)

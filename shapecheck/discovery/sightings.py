@@ -10,6 +10,7 @@ from shapecheck.discovery.rehearsal import Sighting
 from shapecheck.discovery.slots import Path, Values, last_name, path_role
 from shapecheck.discovery.vocabulary import function_role, is_held_out
 
+_MOST_COSTS = 3  # a function that is called more often in one step gives only parts of the cost
 Seen = Mapping[Sighting, np.ndarray]
 Activations = Mapping[str, Callable[[np.ndarray], np.ndarray]]
 
@@ -72,7 +73,8 @@ def pick_cost(
     for key, value in seen.items():
         name = last_name(key[1]) if key[1] != (0,) else _function(key)
         is_cost = function_role(name) == "cost" and not is_held_out(name)
-        if is_cost and value.size == 1 and key in labelled and influences.get(key):
+        is_whole = value.size == 1 and key[0][3] <= _MOST_COSTS
+        if is_cost and is_whole and key in labelled and influences.get(key):
             found.append(key)
     return found[-1] if found else None
 

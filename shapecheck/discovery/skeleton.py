@@ -5,13 +5,6 @@ from shapecheck.discovery.parts import Plan
 from shapecheck.discovery.plans import is_one_layer
 from shapecheck.findings import Stage
 
-WHOLE: dict[Stage, str] = {
-    "initialisation": "initialize_parameters_deep",
-    "forward": "L_model_forward",
-    "cost": "compute_cost",
-    "backward": "L_model_backward",
-    "update": "update_parameters",
-}
 # Helpers come before the functions that call them.
 BLOCKS: dict[str, Stage] = {
     **dict.fromkeys(["sigmoid", "relu", "leaky_relu", "tanh", "softmax"], "forward"),

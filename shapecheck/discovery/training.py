@@ -1,5 +1,6 @@
 """A network that is known through its author's own training step, whatever its style."""
 
+import ast
 import re
 from typing import Any
 
@@ -27,9 +28,11 @@ from shapecheck.discovery.sightings import (
 from shapecheck.discovery.slots import Path, Values, last_name, path_role
 from shapecheck.discovery.vocabulary import value_role
 from shapecheck.findings import Stage
+from shapecheck.source.syntax import statements
 
 _CLIPS = re.compile(r"clip\w*\(\s*(self\.)?(d|grad|nabla)|grad\w*_?clip|clip_?(grad|norm)", re.I)
 _ADAPTS = re.compile(r"/[^\n]*(sqrt|\*\* ?0?\.5)|np\.sign\(")
+_MOST_DRAWS = 4
 _MOST_NUDGED = 12  # the layers before these are taken at their names' word
 _STAGE_OF: dict[str | None, Stage] = {
     "init": "initialisation",
@@ -73,14 +76,14 @@ class Training:
         self.m = 1 if form.single else EXAMPLES
         self.late_error = first.error  # raised once the weights had moved
         self._rates: list[Path] = []
-        holders = (rehearsal.outline.holding(c.co_filename, c.co_firstlineno) for c in first.ran)
-        self.ran = list(dict.fromkeys(filter(None, [*holders, self.script.trainer])))
+        ran = rehearsal.outline.holders(first.ran)
+        self.ran = list(dict.fromkeys(filter(None, [*ran, self.script.trainer])))
+        self._text = self._text_of(first)
         if self._mentions(r"(?i)drop|keep_?p"):
             self.traits.add("dropout")
         rng = np.random.default_rng(0)
         initial = candidates(first)
-        values = {path: well_scaled(value.shape, rng) for path, value in initial.items()}
-        batch = make_batch(form.n_x, form.n_y, self.m, rng)
+        values, batch = self._live_point(initial, rng)
         if self.m > 1 and self._depends_on_order(values, batch):
             self.m, batch = 1, batch.take([0])
         self._one_at_a_time = False
@@ -94,6 +97,8 @@ class Training:
 
     def describe(self) -> str:
         script = self.script
+        if script.trainer and not script.trainer.unit:
+            return "layers, which we chained into a network"
         if script.trainer:
             return f"a network that {script.trainer!r} trains"
         assert script.loop
@@ -144,6 +149,18 @@ class Training:
         if len(run.seen) < len(keys):
             raise LearnerError(stage) from run.error or NotFollowedError()
         return [run.seen[key] for key in keys]
+
+    def _live_point(self, initial: Values, rng: np.random.Generator) -> tuple[Values, Batch]:
+        """Of a few random points, the one at which most parameters move: no layer is dead there."""
+        draws = []
+        for _ in range(_MOST_DRAWS):
+            values = {path: well_scaled(value.shape, rng) for path, value in initial.items()}
+            batch = make_batch(self.form.n_x, self.form.n_y, self.m, rng)
+            moves = len(moved(self.rehearsal.run(self.form, batch, values), values))
+            draws.append((moves, values, batch))
+            if moves == len(values):
+                break
+        return max(draws, key=lambda draw: draw[0])[1:]
 
     def _depends_on_order(self, values: Values, batch: Batch) -> bool:
         """Then the weights move after each example, and one example is one step."""
@@ -246,17 +263,19 @@ class Training:
             self.traits.add("cost")
 
     def _mentions(self, pattern: str | re.Pattern[str]) -> bool:
-        script = self.script
-        spans = [(f.unit, f.node) for f in self.ran if f.role != "init"]
-        spans += [(script.loop.unit, script.loop.node)] if script.loop else []
-        lines = [
-            line.partition("#")[0]
-            for unit, node in spans
-            if unit and node
-            for line in unit.lines[node.lineno - 1 : node.end_lineno]
-            if "rand" not in line or "sqrt" not in line
+        return bool(re.search(pattern, self._text))
+
+    def _text_of(self, run: Run) -> str:
+        """The statements that ran in a step, without their comments."""
+        ran, loop = set(run.lines), self.script.loop
+        trees = [(f.node, f.value.__code__.co_filename) for f in self.ran if f.role != "init"]
+        texts = [
+            ast.unparse(node)
+            for tree, filename in [*trees, *([(loop.node, loop.unit.filename)] if loop else [])]
+            for node in statements([tree] if tree else [], into_definitions=True)
+            if (filename, node.lineno) in ran and not hasattr(node, "body")
         ]
-        return bool(re.search(pattern, "\n".join(lines)))
+        return "\n".join(text for text in texts if "rand" not in text or "sqrt" not in text)
 
     def _functions(self) -> dict[Stage, Function]:
         script, outline = self.script, self.rehearsal.outline
@@ -267,18 +286,14 @@ class Training:
                 found[_STAGE_OF[function.role]] = function
         if self._cost and (function := outline.holding(*self._cost[0][:2])):
             found["cost"] = function
-        if script.trainer:
-            found.setdefault("backward", found.get("update", script.trainer))
-            found.setdefault("forward", script.trainer)
+        trainers = [f for f in self.ran if f.role == "train" or f is script.trainer]
+        for trainer in (f for f in trainers if f.node):
+            found.setdefault("backward", found.get("update", trainer))
+            found.setdefault("forward", trainer)
         if "backward" in found:
             found.setdefault("update", found["backward"])
-        makers = [f for f in outline.functions if f.role == "init" and _draws_weights(f)]
-        return {**({"initialisation": makers[-1]} if makers else {}), **found}
+        return found
 
 
 def _handles_weights(function: Function) -> bool:
     return bool(function.owner) and any(value_role(name) == "W" for name in function.mentions)
-
-
-def _draws_weights(function: Function) -> bool:
-    return bool(function.mentions & {"zeros", "ones", "full", "random", "randn"})

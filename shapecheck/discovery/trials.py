@@ -38,10 +38,10 @@ class Stall(NamedTuple):
 def output_widths(outline: Outline, functions: list[Function]) -> list[int]:
     """Where the width is ours to choose: several classes if the author has any, else one."""
     names = {name for f in functions for name in (f.name, *f.mentions, *map(str, f.literals))}
-    several = any("softmax" in name.lower() and len(name) < 40 for name in names) or any(
-        re.search(r"one_?hot|get_dummies|to_categorical|np\.eye\(", unit.text, re.I)
-        for unit in outline.program.units
-    )
+    if any("softmax" in name.lower() and len(name) < 40 for name in names):
+        return [3, 10, *[1] * ("sigmoid" in names)]
+    one_hot = re.compile(r"one_?hot|get_dummies|to_categorical|np\.eye\(", re.IGNORECASE)
+    several = any(one_hot.search(unit.text) for unit in outline.program.units)
     return [3, 10, 1] if several else [1, 3, 10]
 
 
@@ -64,7 +64,11 @@ def likely_sizes(values: Values, widths: list[int]) -> list[tuple[int, int]]:
         sorted(set(end), key=near.__contains__)
         for end, near in zip((shapes[0], shapes[-1]), inner, strict=True)
     ]
-    inputs = [INPUTS if size == EXAMPLES else size for size in ends[0]]
+    inputs = (
+        [INPUTS]
+        if {INPUTS, EXAMPLES} & set(ends[0]) and max(ends[0]) > 100
+        else [INPUTS if size == EXAMPLES else size for size in ends[0]]
+    )
     outputs = [widths[0] if size == EXAMPLES else size for size in ends[1]]
     found = [*product(inputs, outputs), *product([n - 1 for n in inputs if n > 1], outputs)]
     return list(dict.fromkeys([*found, *product(inputs[:1], widths), *ours[:1]]))
@@ -93,8 +97,10 @@ def _fitness(run: Run) -> int:
     kept = all(after[path].size == values[path].size for path in changed)
     if run.error is None:
         return 3 if changed and kept else int(bool(run.after and values))
+    if changed and not kept:
+        return 1
     plain = [path for path in values if path_role(path) in ("W", "b") and values[path].ndim]
-    return 2 if changed and kept and len(set(changed) & set(plain)) >= len(plain) else 0
+    return 2 if changed and len(set(changed) & set(plain)) >= len(plain) else 0
 
 
 def try_forms(rehearsal: Rehearsal, activations: Activations) -> Iterator[Training | Stall]:
@@ -124,32 +130,37 @@ def try_forms(rehearsal: Rehearsal, activations: Activations) -> Iterator[Traini
             found += 1
         except NotFollowedError:
             continue
-    failed = [(run.progress, form, run) for _, form, run in tried if run.error]
-    if failed and not ranked[0][0]:
-        _, form, run = max(failed, key=lambda trial: (_got_going(trial[1], trial[2]), trial[0]))
+    failed = [(len(run.lines), form, run) for _, form, run in tried if run.error]
+    if failed and not found:
+        _, form, run = max(failed, key=lambda t: (_got_going(t[2].error, t[1], t[2].start), t[0]))
         assert run.error
-        certain = _got_going(form, run) and not _trips_on_data(rehearsal.outline, run.error)
-        yield Stall(rehearsal, form, run.error, certain)
+        yield Stall(
+            rehearsal, form, run.error, is_own_fault(rehearsal.outline, run.error, form, run.start)
+        )
 
 
-def _got_going(form: Form, run: Run) -> bool:
+def is_own_fault(outline: Outline, error: BaseException, form: Form, start: Values) -> bool:
+    """Whether an error must be the code's, and cannot come from the form of our data."""
+    return _got_going(error, form, start) and not _trips_on_data(outline, error)
+
+
+def _got_going(error: BaseException | None, form: Form, start: Values) -> bool:
     """Whether the first layer had accepted our inputs by the time of the error."""
-    assert run.error
-    weights = [v for p, v in run.start.items() if path_role(p) == "W" and v.ndim == 2]
-    widths = {size for W in weights for size in W.shape} - {form.n_x}
-    old = {value.tobytes() for value in run.start.values()}
-    sizes = {width * m for width in widths for m in (1, _batch(form).m)}
-    for frame, _ in traceback.walk_tb(run.error.__traceback__):
-        if frame.f_code.co_filename.startswith("<") or "shapecheck" not in frame.f_code.co_filename:
+    weights = [v for p, v in start.items() if path_role(p) == "W" and v.ndim == 2]
+    widths = {size for W in weights for size in W.shape}
+    sizes = {width * m for width in widths - {form.n_x} for m in (1, EXAMPLES)}
+    old = {value.tobytes() for value in start.values()}
+    for frame, _ in traceback.walk_tb(error and error.__traceback__):
+        if str(frame.f_globals.get("__name__")).partition(".")[0] not in ("shapecheck", "numpy"):
             for path, value in slots.arrays(dict(frame.f_locals)):
-                is_new = value.dtype.kind == "f" and path_role(path) not in ("Y", "W", "b")
-                inputs = np.isin(value.ravel()[:1], (0, 1, *_batch(form).X.ravel())).any()
-                if is_new and not inputs and value.size in sizes and value.tobytes() not in old:
+                computed = value.dtype.kind == "f" and not np.isin(value, (0, 1)).all()
+                is_new = path_role(path) not in ("Y", "W", "b") and value.tobytes() not in old
+                if computed and is_new and value.size in sizes:
                     return True
     return False
 
 
-def _trips_on_data(outline: Outline, error: Exception) -> bool:
+def _trips_on_data(outline: Outline, error: BaseException) -> bool:
     """An error on a line that reads the labels, or in a report of progress, may be our doing."""
     lines = []
     for frame, line in traceback.walk_tb(error.__traceback__):
@@ -158,6 +169,6 @@ def _trips_on_data(outline: Outline, error: Exception) -> bool:
             if function and function.role == "aside":
                 return True
             lines.append(place.source or "")
-    names = re.findall(r"[A-Za-z_]\w*", lines[-1].partition("#")[0]) if lines else ["y"]
+    names = re.findall(r"\b(?!T\b)[A-Za-z_]\w*", lines[-1].partition("#")[0]) if lines else ["y"]
     suspects = ("Y", "pairs") if isinstance(error, ValueError) else (*DATA, "epochs")
     return "print" in names or any(value_role(name) in suspects for name in names)

@@ -24,7 +24,9 @@ def _first(table: list[tuple[str, re.Pattern[str]]], name: str) -> str | None:
     return next((role for role, pattern in table if pattern.search(f"_{spelt}_")), None)
 
 
-_SLOPE = r"_(back\w*|bwd|bw|deriv\w*|der|dev|prime|grad\w*|diff\w*|slope|delta|dash|d|p)_"
+_SLOPE = (
+    r"_(back[a-z]*|bwd|bw|deriv[a-z]*|der|dev|prime|grad[a-z]*|diff[a-z]*|slope|delta|dash|d|p)_"
+)
 
 # Patterns see "_words_like_this_". The first row that matches decides.
 _ACTIVATIONS = _table(
@@ -36,61 +38,59 @@ _ACTIVATIONS = _table(
     softmax=r"_d?soft_?max_",
 )
 _FUNCTIONS = _table(
-    aside=r"""_(test\w*|plot\w*|show|print|draw|display|visuali[sz]e|save|load\w*|read|export
-        |download|check\w*|numeric\w*|approx\w*|acc|accuracy|dataset|repr|str)_""",
-    optimiser=r"_init\w*_(adam|velocity|momentum|rms\w*|optimi[sz]er)",
-    init=r"""_(init\w*|intiali[sz]e|inicia\w*)_
-        |_(create|make|random|generate|gen|setup|build)_(\w+_)?(weights?|param\w*)_""",
-    train=r"""_(train\w*|fit|learn|descent|decent|sgd|gd|optimi[sz]e|entrena\w*|treina\w*)_
+    aside=r"""_(test[a-z]*|plot[a-z]*|show|print|draw|display|visuali[sz]e|save|load[a-z]*|read|export
+        |download|check[a-z]*|numeric[a-z]*|approx[a-z]*|acc|accuracy|score|metrics?|report|dataset|repr|str)_""",
+    optimiser=r"_init[a-z]*_(adam|velocity|momentum|rms[a-z]*|optimi[sz]er)",
+    init=r"""_(init[a-z]*|intiali[sz]e|inicia[a-z]*)_
+        |_(create|make|random|generate|gen|setup|build)_(.+_)?(weights?|param[a-z]*)_""",
+    train=r"""_(train[a-z]*|fit|learn|descent|decent|sgd|gd|optimi[sz]e|entrena[a-z]*|treina[a-z]*)_
         (?!.*_(backward|forward)_)""",
-    update=r"_(upd\w*|adjust\w*|step|apply|actualiza\w*|adam|momentum|rmsprop)_",
-    backward=r"_(back\w*|bwd|bprop|bp|retro\w*|grad|grads|gradients?)_",
+    update=r"_(upd[a-z]*|adjust[a-z]*|step|apply|actualiza[a-z]*|adam|momentum|rmsprop)_",
+    backward=r"_(back[a-z]*|bwd|bprop|bp|retro[a-z]*|grad|grads|gradients?)_",
     forward=r"(forw|forew|foward|_fwd|_fprop|_ff_|_fp_|feed|_propagate_)",
     cost=r"(cost|loss|_mse_|_sse_|entropy|_bce_|_nll_|objective|squared?_error)",
-    predict=r"_(predict\w*|query|think|infer\w*|run|call|output|evaluate|activate)_",
+    predict=r"_(predict[a-z]*|query|think|infer[a-z]*|run|call|output|evaluate|activate)_",
     model=r"_(model|nn|net|network|main|mlp|ann|dnn)_",
 )
-_DATA_SET = (
-    r"(_(train\w*|tr|trn|set|data|batch\w*|mini|all|orig|flat\w*|norm\w*|scaled|list|in|\d))*"
-)
+_DATA_SET = r"(_(train[a-z]*|tr|trn|set|data|batch[a-z]*|mini|all|orig|flat[a-z]*|norm[a-z]*|scaled|list|in|\d))*"
 _VALUES = _table(
-    epochs=r"_(n?epochs?|epoc\w*|n?iter\w*|itrs?|steps|passes|cycles|loops|rounds|epoch\w*)_(?!.*(list|history))",
+    epochs=r"_(n?epochs?|epoc[a-z]*|n?iter[a-z]*|itrs?|steps|passes|cycles|loops|rounds|epoch[a-z]*)_(?!.*(list|history))",
     batch_size=r"_(mini)?batch_?(size|sz|len)_|_size_(of_)?(mini_)?batch_|^_(bs|mb_size)_$",
     decay=r"_(lr|rate)_decay_|_decay_rate_",
     keep_prob=r"_keep_",
-    drop_prob=r"_drop\w*_(rate|prob\w*|p)_",
-    rate=r"_(l|learn\w*|lern\w*)_?rate_|_(lr|eta|step_?size)_",
+    drop_prob=r"_drop[a-z]*_(rate|prob[a-z]*|p)_",
+    rate=r"_(l|learn[a-z]*|lern[a-z]*)_?rate_|_(lr|eta|step_?size)_",
     weak_rate=r"^_(alpha|alfa|rate|step|epsilon|gamma|mu)_$",
-    lambd=r"_(l[ae]?mb?d\w*|lamb|lam|reg|regulari[sz]\w*|l_2|weight_decay)_",
+    lambd=r"_(l[ae]?mb?d[a-z]*|lamb|lam|reg|regulari[sz][a-z]*|l_2|weight_decay)_",
     flag=r"^_(print|show|plot|is|if|use|verbose|log|display|debug|save|load)_",
     m=r"""^_(m|m_train|batch)_$
-        |_(n|num|number|no|nb)_(of_)?(train\w*|examples?|samples?)_|_(train|sample)_size_""",
+        |_(n|num|number|no|nb)_(of_)?(train[a-z]*|examples?|samples?)_|_(train|sample)_size_""",
     dims=r"""_(layers?|network|net|nn|linear)_(dims?|dimensions?|sizes?|shapes?|units|nodes)_
         |^_(dims|dimensions|sizes?|layers|shape|topology|architecture|structure|neurons)_$""",
-    moment=r"^_(v|s|m|vd|sd)_d?_?[wb]_|velocit|moment|_(cache|history)_.*_|_(weights?|bias\w*)_cache_",
+    moment=r"^_(v|s|m|vd|sd)_d?_?[wb]_|velocit|moment|_(cache|history)_.*_|_(weights?|bias[a-z]*)_cache_",
     grads=r"^_(grads?|gradients?|derivatives|deltas)_$",
-    slope=r"""^_(d|de|dl|dj|dc)_(?!in_$|out_$)|_d(a|al|z|w|b|y|h|x|out|weights?|bias\w*|values|inputs?)_
-        |_(grad\w*|nabla|delta\w*|deriv\w*|upstream)_""",
-    b=r"_(b|bs|bias\w*|b[hoi]|bout|b[ih][ho]|sesgos?)_",
-    W=r"_(w|ws|weights?|wts?|w[hoi]|wout|w[ihx][hoy]|theta\w*|syn\w*|pesos?|kernel)_",
+    slope=r"""^_(d|de|dl|dj|dc)_(?!in_$|out_$)|_d(a|al|z|w|b|y|h|x|out|weights?|bias[a-z]*|values|inputs?)_
+        |_(grad[a-z]*|nabla|delta[a-z]*|deriv[a-z]*|upstream)_""",
+    b=r"_(b|bs|bias[a-z]*|b[hoi]|bout|b[ih][ho]|sesgos?)_",
+    W=r"_(w|ws|weights?|wts?|w[hoi]|wout|w[ihx][hoy]|theta[a-z]*|syn[a-z]*|pesos?|kernel)_",
+    activation=r"_(act|activ[a-z]*|nonlinearity)_",
     n_y=r"""^_(n_y|d_out|k|c|classes)_$|_class(es)?_(num|count)_
-        |_(n|num|number|no|nb|dim|size|fan)_(of_)?(out\w*|class\w*|labels?)_
-        |_(out\w*|o)_?(layer_)?(size|dims?|dimension|nodes|neurons|units|n|num|features|len)_""",
-    n_h=r"^_(n_h(_\d)?|h(_\d)?|hdim)_$|(_hid\w*|_hdim)(?<!activation)(?<!function)_(?!act|fun|fn)",
-    n_x=r"""^_(n_x|d_in)_$|_(n|num|number|no|nb|dim|size|fan)_(of_)?(in|input\w*|feat\w*)_
-        |_(in|input\w*|i|feature)_?(layer_)?(size|dims?|dimension|nodes|neurons|units|n|num|features|len)_""",
-    cache=r"_(caches?|memor\w+|mem|store\w*|forward_\w+)_",
-    activation=r"_(act|activ\w*|nonlinearity)_",
-    parameters=r"^_(\w+_)?(param\w*|pars|model|network|net)_(values_|dict_)?$",
-    Y_hat=r"""_(al|yhat|y_?pred\w*|pred\w*|hat|probs?|probas?|hl|xl|hx|hypothesis|scores)_
-        |^_([ah]_(l|out|last|final|\d)|a)_$""",
-    pairs=r"^_((train\w*|test|val\w*|mini|evaluation)_)?(data|dataset|set|batch)_$",
+        |_(n|num|number|no|nb|dim|size|fan)_(of_)?(out[a-z]*|class[a-z]*|labels?)_
+        |_(out[a-z]*|o)_?(layer_)?(size|dims?|dimension|nodes|neurons|units|n|num|features|len)_""",
+    n_h=r"^_(n_h(_\d)?|h(_\d)?|hdim)_$|(_hid[a-z]*|_hdim)_(?!fun|fn)",
+    n_x=r"""^_(n_x|d_in)_$|_(n|num|number|no|nb|dim|size|fan)_(of_)?(in|input[a-z]*|feat[a-z]*)_
+        |_(in|input[a-z]*|i|feature)_?(layer_)?(size|dims?|dimension|nodes|neurons|units|n|num|features|len)_""",
+    cache=r"_(caches?|memor[a-z]+|mem|store[a-z]*|forward_[a-z]+)_",
+    parameters=r"^_(.+_)?(param[a-z]*|pars|model|network|net)_(values_|dict_)?$",
+    Y_hat=r"""_(al|yhat|y_?pred[a-z]*|pred[a-z]*|hat|probs?|probas?|hl|xl|hx|hypothesis|scores)_
+        |^_([ah]_(l|out|last|final|\d)|a|x_l)_$""",
+    pairs=r"^_((train[a-z]*|test|val[a-z]*|mini|evaluation)_)?(data|dataset|set|batch)_$",
     Y=rf"""^{_DATA_SET}_y{_DATA_SET}_$|_(ys?|ytrain|trainy|labels?|targets?|t|onehot|hot|expected|truth|desired)_
-        |_(train\w*|gate|set)_(outputs?|results)_""",
+        |_(train[a-z]*|gate|set)_(outputs?|results)_""",
     X=r"_(xs?|xtrain|trainx|inputs?|features|images?|imgs?|samples|examples|patterns|a_0)_",
     output=r"_(out|outputs?|results?)_",
 )
-_HELD_OUT = re.compile(r"\b(test\w*|val|valid\w*|dev|eval\w*)\b")
+_HELD_OUT = re.compile(r"\b(test[a-z]*|val|valid[a-z]*|dev|eval[a-z]*)\b")
 
 
 @lru_cache(maxsize=4096)
@@ -118,7 +118,7 @@ def activation_in(name: str) -> str | None:
 
 def is_slope(name: str) -> bool:
     spelt = f"_{words(name).replace(' ', '_')}_"
-    return bool(re.search(_SLOPE + r"|_d(sig\w*|relu|tanh|softmax|cost|loss|mse)_", spelt))
+    return bool(re.search(_SLOPE + r"|_d(sig[a-z]*|relu|tanh|softmax|cost|loss|mse)_", spelt))
 
 
 def is_held_out(name: str) -> bool:

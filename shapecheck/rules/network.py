@@ -1,5 +1,245 @@
-"""Rules about network."""
+"""Rules about a network's initialisation, forward pass, cost, backward pass and update."""
 
 from shapecheck.rules.rule import Rule
 
-RULES: list[Rule] = []
+RULES: list[Rule] = [
+    Rule(
+        "symmetric-weights",
+        "the weights of a layer all start alike",
+        "Units with equal weights compute the same value and get the same gradient, so they stay "
+        "equal for ever, and the layer acts as one unit. Biases may start at zero.",
+        "W = np.zeros((n_l, n_prev))",
+        "W = np.random.randn(n_l, n_prev) * 0.01",
+    ),
+    Rule(
+        "nan-weights",
+        "a parameter starts as NaN or infinity",
+        "One NaN spreads to the whole network in a step. It usually comes from the scale of the "
+        "weights: a division by zero, or the root of a negative number.",
+    ),
+    Rule(
+        "missing-layer",
+        "the initialisation makes too few layers",
+        "The first size in the list is the input's. Each later one is a layer, with a W and a b.",
+        "for l in range(1, len(layer_dims) - 1):",
+        "for l in range(1, len(layer_dims)):",
+    ),
+    Rule(
+        "no-parameters",
+        "the initialisation gives no weights",
+        "It ran, but its result holds no arrays. Check that it stores each W and b, and returns "
+        "them.",
+    ),
+    Rule(
+        "wrong-forward",
+        "a layer does not compute W A_prev + b and then its activation",
+        "The result differs from the reference's for the same weights and inputs. Look at what "
+        "each layer is fed: the A of the layer before, its own W and its own b.",
+        "A, cache = linear_activation_forward(X, W, b, 'relu')",
+        "A, cache = linear_activation_forward(A_prev, W, b, 'relu')",
+    ),
+    Rule(
+        "wrong-activation",
+        "an activation is not the one that its name, or the backward pass, says",
+        "Either the function differs from its definition, or a layer asks for the wrong one. The "
+        "backward pass then undoes something that the forward pass never did.",
+        "A = 1 / (1 + np.exp(Z))",
+        "A = 1 / (1 + np.exp(-Z))",
+    ),
+    Rule(
+        "softmax-axis",
+        "softmax sums over the wrong axis",
+        "Each example's probabilities must add up to 1. Summed over the examples, one example's "
+        "prediction depends on which others are in the batch.",
+        "A = E / np.sum(E, axis=1, keepdims=True)",
+        "A = E / np.sum(E, axis=0, keepdims=True)",
+    ),
+    Rule(
+        "unshifted-softmax",
+        "softmax overflows for large inputs (a note)",
+        "exp(710) is too large for a float, and infinity over infinity is NaN. Subtracting each "
+        "example's largest Z changes no result, and keeps every exp at or below 1.",
+        "E = np.exp(Z)",
+        "E = np.exp(Z - Z.max(axis=0, keepdims=True))",
+    ),
+    Rule(
+        "unused-parameter",
+        "the output does not depend on a parameter",
+        "A parameter that is updated but never read cannot be learned. Look for a layer that is "
+        "skipped or fed a stale A, or a bias that is not added.",
+        "Z = W @ A_prev",
+        "Z = W @ A_prev + b",
+    ),
+    Rule(
+        "output-shape",
+        "the forward pass gives no output of the right shape",
+        "The output has one value for each output unit and example, as the labels do. If it has "
+        "a hidden layer's shape, the loop stops a layer early.",
+    ),
+    Rule(
+        "nan-output",
+        "the output holds NaN or infinity for ordinary inputs",
+        "Look for a division by zero, the log or root of a negative number, or an exp that "
+        "overflows.",
+    ),
+    Rule(
+        "wrong-cost",
+        "the cost is not the one that the gradients belong to",
+        "The backward pass computes the gradient of a usual cost, and this function computes "
+        "something else. Often the labels and the output differ in shape, so that their product "
+        "is an m by m matrix, which is then summed.",
+        "cost = -np.sum(Y.T * np.log(AL)) / m",
+        "cost = -np.sum(Y * np.log(AL)) / m",
+    ),
+    Rule(
+        "cost-mismatch",
+        "the cost and the gradients are of two different losses",
+        "dZ = A - Y is the gradient of cross-entropy after a sigmoid or softmax, and of half the "
+        "squared error only after a linear layer. With the wrong pair, the number that you watch "
+        "is not the one that training lowers.",
+        "cost = np.sum((A - Y) ** 2) / (2 * m)\ndZ = A - Y",
+        "cost = np.sum((A - Y) ** 2) / (2 * m)\ndZ = (A - Y) * A * (1 - A)",
+    ),
+    Rule(
+        "saturated-log",
+        "the cost takes the log of 0 once an output saturates (a note)",
+        "A sigmoid rounds to exactly 1 for Z above 37, and log(1 - 1) is minus infinity. It "
+        "happens late in training, or with a large learning rate.",
+        "np.log(1 - AL)",
+        "np.log(1 - np.clip(AL, 1e-12, 1 - 1e-12))",
+    ),
+    Rule(
+        "incomplete-cache",
+        "a layer's cache lacks what its backward step needs",
+        "dW needs the layer's input A_prev, and dA_prev needs its W.",
+        "cache = (Z, W, b)",
+        "cache = (A_prev, W, b)",
+    ),
+    Rule(
+        "summed-over-all-axes",
+        "db is one number for the whole layer",
+        "With no axis, np.sum adds up the units too. Every bias then gets the same step, and "
+        "NumPy raises nothing.",
+        "db = np.sum(dZ) / m",
+        "db = np.sum(dZ, axis=1, keepdims=True) / m",
+    ),
+    Rule(
+        "relu-mask",
+        "ReLU's backward step does not stop the error at units that were off",
+        "Where Z <= 0 the slope is 0, so dZ is 0. The test is on the cached Z, not on dA, and it "
+        "needs = to take effect: == only compares.",
+        "dZ[Z <= 0] == 0",
+        "dZ[Z <= 0] = 0",
+    ),
+    Rule(
+        "wrong-slope",
+        "dZ is not dA times the slope of the layer's activation",
+        "A slope can be written in terms of Z or of A, and each form needs its own argument. Each "
+        "layer also needs the slope of its own activation.",
+        "dZ = dA * Z * (1 - Z)",
+        "dZ = dA * A * (1 - A)",
+    ),
+    Rule(
+        "softmax-slope",
+        "softmax is given an elementwise slope",
+        "Each output of softmax depends on every Z of its example, so A (1 - A) is only a part of "
+        "its derivative. Together with cross-entropy, the whole of it is simple.",
+        "dZ = dA * A * (1 - A)",
+        "dZ = A - Y",
+    ),
+    Rule(
+        "early-update",
+        "weights are updated before the error has passed back through them",
+        "The layer before needs the W that the forward pass used. With a small learning rate the "
+        "difference is slight, so the network learns, but not by gradient descent.",
+        "W -= rate * dW\ndA_prev = W.T @ dZ",
+        "dA_prev = W.T @ dZ\nW -= rate * dW",
+    ),
+    Rule(
+        "stale-gradient",
+        "a gradient is added to the last step's",
+        "A total that is built with += must go back to zero after each update. Otherwise each "
+        "step repeats all the earlier ones.",
+        "self.dW += dZ @ A_prev.T",
+        "self.dW = dZ @ A_prev.T",
+    ),
+    Rule(
+        "lost-examples",
+        "only the last example of a batch moves the weights",
+        "In a loop over the examples, each gradient must be added to the total.",
+        "total = gradient",
+        "total += gradient",
+    ),
+    Rule(
+        "no-update",
+        "a step changes no parameter",
+        "The new values go to a copy or to a local name, and are lost when the function returns.",
+        "W = parameters['W1'] - rate * dW",
+        "parameters['W1'] = parameters['W1'] - rate * dW",
+    ),
+    Rule(
+        "skipped-update",
+        "one parameter is never updated",
+        "Layers are numbered from 1 to L, and range stops one short of its end.",
+        "for l in range(1, L):",
+        "for l in range(1, L + 1):",
+    ),
+    Rule(
+        "ignored-rate",
+        "the step does not depend on the learning rate",
+        "The rate is taken as an argument and never used, so changing it changes nothing.",
+        "W = W - dW",
+        "W = W - learning_rate * dW",
+    ),
+    Rule(
+        "wrong-update",
+        "a step is not the learning rate times its own gradient",
+        "Each parameter moves by its own gradient. Look for a key or an index that was copied "
+        "from the line above, and for a second 1/m.",
+        "b = W - learning_rate * db",
+        "b = b - learning_rate * db",
+    ),
+    Rule(
+        "cost-rises",
+        "a few small steps raise the cost",
+        "With a small enough learning rate, every step of gradient descent lowers the cost.",
+    ),
+    Rule(
+        "unfinished",
+        "a function is still to be written",
+        "It has only `pass`, or a placeholder from the assignment's template. The finished "
+        "functions are checked all the same.",
+    ),
+    Rule(
+        "leaked-global",
+        "a function reads a variable of the script in place of an argument",
+        "In a notebook, names from other cells are visible inside functions. The code then works "
+        "for the data that happened to be there, and is silently wrong for a mini-batch or the "
+        "test set. It is a note where the script takes m from the very data that it trains on.",
+        "def compute_cost(AL, Y):\n    return -np.sum(Y * np.log(AL)) / m",
+        "def compute_cost(AL, Y):\n    m = Y.shape[1]\n    return -np.sum(Y * np.log(AL)) / m",
+    ),
+    Rule(
+        "undefined-name",
+        "a function uses a name that nothing defines",
+        "It is most often a misspelling, or a function that was never imported.",
+    ),
+    Rule(
+        "failed-assert",
+        "one of the code's own asserts fails",
+        "Either the value is wrong, or the assert is. Older copies of the course assert that db "
+        "is a float, which contradicts its true shape, (n_l, 1).",
+    ),
+    Rule(
+        "convention",
+        "the code differs from the reference, and is right (a note)",
+        "There is more than one right way to write a network: a summed cost, 1/m in the update, "
+        "weight decay that the printed cost leaves out. The note says what was allowed for.",
+    ),
+    Rule(
+        "needs-adapter",
+        "the network could not be made out (a note)",
+        "Nothing passes that was not checked. The note prints a short file, filled in as far as "
+        "the names allow, that shows how to build, run and train the network.",
+    ),
+]

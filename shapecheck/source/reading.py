@@ -6,7 +6,9 @@ import ast
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 from shapecheck.findings import InputError
@@ -19,6 +21,8 @@ MAX_FILES = 500
 _NOT_THE_LEARNERS = {"__MACOSX", "__pycache__", "node_modules", "site-packages"}
 _ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
 _CHANGES_PATH = re.compile(r"path\.(append|insert|extend)|path *\+?=|chdir|\bcd ")
+_MOST_NEIGHBOURS = 50
+_LARGEST_USER = 200_000  # bytes
 _TEST_FILE = re.compile(r"(^|/)(public_)?test[^/]*$", re.IGNORECASE)
 
 
@@ -40,7 +44,9 @@ def _read_file(path: Path, within: Path | None) -> Project:
     root = path.parent
     files = {path.name: read_units(path, path.name)}
     skipped: list[str] = []
-    folders, waiting = [root], [path.name]
+    users = [] if within else _users(path, files[path.name])
+    files |= {user.name: _read_or_skip(user, user.name, []) for user in users}
+    folders, waiting = [root], list(files)
     for importer in waiting:
         here = (root / importer).parent
         folders += [f for f in _added_folders(files[importer], here) if f not in folders]
@@ -53,8 +59,28 @@ def _read_file(path: Path, within: Path | None) -> Project:
             files[name] = _read_or_skip(sibling, name, skipped)
             waiting.append(name)
     units = tuple(unit for file in files.values() for unit in file)
-    entries = (path.name,) if any(unit.text.strip() for unit in files[path.name]) else ()
+    is_written = any(unit.text.strip() for unit in files[path.name])
+    entries = (path.name, *(user.name for user in users if files[user.name])) if is_written else ()
     return Project(str(path), units, entries, root.resolve().as_posix(), tuple(skipped))
+
+
+def _users(path: Path, units: list[Unit]) -> list[Path]:
+    """The scripts beside a module of classes that import it: they show how it is used."""
+    if path.suffix != ".py" or "class " not in units[0].text:
+        return []
+    imports = re.compile(rf"(from|import) +{re.escape(path.stem)}\b".encode())
+    found = []
+    with suppress(OSError):
+        beside = sorted(islice(path.parent.glob("*.py"), _MOST_NEIGHBOURS))
+        for other in beside:
+            is_script = other != path and not _TEST_FILE.search(other.name)
+            if (
+                is_script
+                and other.stat().st_size < _LARGEST_USER
+                and imports.search(other.read_bytes())
+            ):
+                found.append(other)
+    return found[:2]
 
 
 def _read_or_skip(path: Path, name: str, skipped: list[str]) -> list[Unit]:
@@ -138,15 +164,24 @@ def _rank_entries(project: Project) -> tuple[str, ...]:
     imports = {file: set(project.imported_by(file)) for file in project.files}
     own = {file: sum(map(_count_definitions, units)) for file, units in project.files.items()}
 
-    def rank(file: str) -> tuple[bool, int, int]:
+    def reach(file: str) -> set[str]:
         reached, fresh = {file}, {file}
         while fresh := {found for name in fresh for found in imports[name]} - reached:
             reached |= fresh
-        total = sum(own[name] for name in reached if not _TEST_FILE.search(name))
-        return bool(_TEST_FILE.search(file)), -total, -own[file]
+        return reached
+
+    def rank(file: str) -> tuple[bool, int, int, int]:
+        total = sum(own[name] for name in reach(file) if not _TEST_FILE.search(name))
+        return bool(_TEST_FILE.search(file)), -total, -len(reach(file)), -own[file]
 
     written = [f for f, units in project.files.items() if any(u.text.strip() for u in units)]
-    return tuple(sorted(written, key=rank))
+    entries: list[str] = []
+    covered: set[str] = set()
+    for file in sorted(written, key=rank):
+        if file not in covered:  # a part alone could pass where the whole does not
+            entries.append(file)
+            covered |= reach(file)
+    return tuple(entries)
 
 
 def _count_definitions(unit: Unit) -> int:

@@ -73,7 +73,7 @@ def test_folder_skips_what_is_not_the_learners(tmp_path):
     own = {"a.py": CODE, "main.py": "import a\ndef g(): pass", "bad.ipynb": "{"}
     write(tmp_path, dict.fromkeys(junk, CODE) | own | {"test_a.py": "import main"})
     project = read_project(tmp_path)
-    assert project.entries == ("main.py", "a.py", "test_a.py")
+    assert project.entries == ("main.py", "test_a.py")  # a.py is checked as a part of main.py
     assert "bad.ipynb" in load(project).findings[0].message
 
 
