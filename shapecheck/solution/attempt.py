@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import hashlib
 import inspect
 import json
@@ -25,7 +26,7 @@ from shapecheck.findings import Finding
 from shapecheck.isolation import Steps, Stopped
 from shapecheck.solution.calls import Call, WrongSignatureError, perform, quiet
 from shapecheck.solution.values import decode, encode
-from shapecheck.source import Program, Project, load
+from shapecheck.source import Definition, Program, Project, load
 
 _MOST_ENTRIES = 8
 
@@ -87,10 +88,10 @@ class _Sitting:
         self.found: dict[str, tuple[Bench, Function]] = {}
         for program in reversed(programs):
             bench = Bench(Outline(program, steps.step), Reference(ModuleType("none")), 0)
-            for name in paper["signatures"].keys() & program.definitions.keys():
-                value = program.definitions[name].value
+            for name in paper["signatures"]:
+                definition = _definition(program, name)
                 for function in bench.outline.functions:
-                    if function.exposed is value:
+                    if definition and function.exposed is definition.value:
                         self.found[name] = bench, function
         self.callables = {name: function.exposed for name, (_, function) in self.found.items()}
 
@@ -115,6 +116,8 @@ class _Sitting:
 
     def try_function(self, name: str) -> dict[str, Any]:
         if name not in self.found:
+            if any(name in program.script_variables for program in self.programs):
+                return {"missing": True, "reason": f"write {name} with def, to have it checked"}
             return {"missing": True, "findings": [asdict(self._missing(name))]}
         bench, function = self.found[name]
         results: list[Any] = []
@@ -192,6 +195,13 @@ class _Sitting:
             return decode(answer["result"])
 
         return ask
+
+
+def _definition(program: Program, name: str) -> Definition | None:
+    """`softmax = my_softmax` defines it too."""
+    variable = program.script_variables.get(name)
+    alias = variable.node.id if variable and isinstance(variable.node, ast.Name) else ""
+    return program.definitions.get(name) or program.definitions.get(alias)
 
 
 def _not_again(*args: Any, **kwargs: Any) -> NoReturn:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
+from shapecheck.discovery.chance import reseed
 from shapecheck.shapes import checks_off
 from shapecheck.solution.values import decode, encode, leaves
 
@@ -50,8 +51,6 @@ def quiet() -> Iterator[None]:
 
 
 def perform(call: Call, functions: Functions) -> Performed:
-    np.random.seed(0)
-    random.seed(0)
     arguments = _arguments(call, functions)
     before = {name: encode(value) for name, value in arguments.items()}
     result = _invoke(functions[call["function"]], arguments, call["by_name"])
@@ -71,12 +70,14 @@ def _arrays(value: Any) -> list[np.ndarray]:
 
 
 def _arguments(call: Call, functions: Functions) -> dict[str, Any]:
-    arguments = {name: decode(value) for name, value in call["arguments"].items()}
+    """It leaves the global generators freshly seeded for the call."""
+    caches = {}
     for name, (earlier, index) in call["caches"].items():
         function = functions[earlier["function"]]
         result = _invoke(function, _arguments(earlier, functions), earlier["by_name"])
-        arguments[name] = item_of(result, index)
-    return arguments
+        caches[name] = item_of(result, index)
+    reseed()
+    return {name: decode(value) for name, value in call["arguments"].items()} | caches
 
 
 def item_of(result: Any, index: int) -> Any:

@@ -26,7 +26,7 @@ from shapecheck.solution.values import Foreign, decode, encode, is_numeric, leav
 
 ANY = object()  # in an expected result, where the cache is
 _FEWEST, _MOST = 3, 24  # cases with sizes that all differ
-_TRIES = 20  # for sizes that suit the function, as a kernel must fit in its image
+_TRIES = 40  # for sizes that suit the function, as a kernel must fit in its image
 _MOST_ONES = 5
 _FIRST_DRAWS = np.random.RandomState(0).rand(), random.Random(0).random()
 
@@ -75,6 +75,7 @@ class _Maker:
     def __init__(self, exam: Exam, task: Task) -> None:
         self.exam, self.task = exam, task
         self.rng = np.random.default_rng([exam.seed, zlib.crc32(task.name.encode())])
+        self.pool = 5  # of sizes; it grows, so that a late axis can be the shortest
 
     def cases(self) -> Iterator[Case]:
         number, wanted, names = 0, _FEWEST, dict[str, None]()
@@ -83,30 +84,37 @@ class _Maker:
             yield case
             names |= dict.fromkeys(name for name in draw.sizes if name.isidentifier())
             number, wanted = number + 1, min(max(wanted, draw.combinations), _MOST)
-        if any(p.default is not p.empty for p in self.task.parameters.values()):
-            yield from self._optional(Draw(self.rng, 0), defaults=True)
-        for number in range(min(draw.combinations, _FEWEST)):
-            yield from self._optional(Draw(self.rng, number, square=True))
-        for name in list(names)[:_MOST_ONES]:
-            yield from self._optional(Draw(self.rng, 0, one=name))
+        has_defaults = any(p.default is not p.empty for p in self.task.parameters.values())
+        extras: list[dict[str, Any]] = [
+            *[{"defaults": True}] * has_defaults,
+            *({"square": True, "number": n} for n in range(min(draw.combinations, _FEWEST))),
+            *({"one": name} for name in list(names)[:_MOST_ONES]),
+        ]
+        for extra in extras:
+            with suppress(NoSuchCaseError):  # these count only if the solution can do them
+                yield self._search(**extra)[1]
 
     def _required(self, number: int) -> tuple[Draw, Case]:
+        try:
+            return self._search(number)
+        except NoSuchCaseError as error:
+            raise UsageError(
+                f"{error}. If an argument cannot take every value, state its domain, as in "
+                'Annotated[Float[ndarray, "n m"], "positive"]'
+            ) from None
+
+    def _search(
+        self, number: int = 0, square: bool = False, one: str | None = None, defaults: bool = False
+    ) -> tuple[Draw, Case]:
         problems = []
         for _ in range(_TRIES):
-            draw = Draw(self.rng, number)
+            draw = Draw(self.rng, number, self.pool, square, one)
             try:
-                return draw, self._case(draw, defaults=False)
+                return draw, self._case(draw, defaults)
             except NoSuchCaseError as error:
                 problems.append(f"with {_setting(draw)}, {error}")
-        raise UsageError(
-            f"{problems[0]}. If an argument cannot take every value, state its domain, as in "
-            'Annotated[Float[ndarray, "n m"], "positive"]'
-        )
-
-    def _optional(self, draw: Draw, defaults: bool = False) -> Iterator[Case]:
-        """A case counts only if the solution itself can do it."""
-        with suppress(NoSuchCaseError):
-            yield self._case(draw, defaults)
+                self.pool = max(self.pool, len(draw.sizes))
+        raise NoSuchCaseError(problems[0])
 
     def _case(self, draw: Draw, defaults: bool) -> Case:
         call = self._call(self.task, draw, defaults, ())

@@ -48,12 +48,29 @@ class Miss:
         """Whether only the numbers are wrong."""
         return _numbers(self.got, self.true) is not None
 
-    @property
-    def by_chance(self) -> bool:
-        """Whether other random draws could explain it."""
-        if not (self.case.is_random and self.in_values and np.isfinite(self.got).all()):
-            return False
-        return np.size(self.true) < 8 or all(np.ptp(x * 1.0) > 0 for x in (self.got, self.true))
+
+def _by_path(found: Sequence[Miss]) -> list[list[Miss]]:
+    groups: dict[Path, list[Miss]] = {}
+    for miss in found:
+        groups.setdefault(miss.path, []).append(miss)
+    return list(groups.values())
+
+
+def beyond_chance(found: Sequence[Miss]) -> list[Miss]:
+    """Those that other random draws than the solution's cannot explain."""
+    return [miss for group in _by_path(found) if not _by_chance(group) for miss in group]
+
+
+def _by_chance(group: list[Miss]) -> bool:
+    if not all(m.case.is_random and m.in_values and np.isfinite(m.got).all() for m in group):
+        return False
+    arrays = [miss for miss in group if np.size(miss.true) > 2]
+    if len(arrays) < 3:
+        return True
+    if any(all(np.ptp(getattr(m, side) * 1.0) == 0 for m in arrays) for side in ("got", "true")):
+        return False  # one side draws nothing
+    # The very same draws at another scale. A minus sign leaves a normal distribution as it is.
+    return not all((_factor(miss) or 0) > 0 for miss in arrays)
 
 
 def _numbers(got: Any, true: Any) -> Any:
@@ -103,11 +120,8 @@ class Describer:
 
     def findings(self, found: Sequence[Miss]) -> list[Finding]:
         """One for each kind of mistake; the parts that share it are named in a note."""
-        by_path: dict[Path, list[Miss]] = {}
-        for miss in found:
-            by_path.setdefault(miss.path, []).append(miss)
         by_rule: dict[str, list[Finding]] = {}
-        for group in by_path.values():
+        for group in _by_path(found):
             finding = self._finding(group)
             by_rule.setdefault(finding.rule, []).append(finding)
         return [
@@ -162,7 +176,8 @@ class Describer:
             rule = rule if _GRADIENT.search(self.function) else "wrong-scale"
             return Finding(rule, f"{name} {phrase}", help=advice)
         advice = "compare each step with the assignment's formula, and the axis of each sum or mean"
-        return Finding(UNEXPLAINED, f"{name} has the right shape but the wrong values", help=advice)
+        phrase = "has the right shape but the wrong values" if true.ndim else "is the wrong number"
+        return Finding(UNEXPLAINED, f"{name} {phrase}", help=advice)
 
 
 def _also(others: list[Finding]) -> list[str]:

@@ -20,6 +20,7 @@ from shapecheck.solution.domains import Domain, Place, fill
 
 _DTYPES = ("float64", "int64", "bool", "float32", "int32", "uint8", "int16", "int8", "float16")
 _STRIDE = 7919  # a prime, so that the first few cases spread over all combinations of options
+_SMALLEST = 3  # with two examples, many a wrong formula is right
 _ITEMS = 4  # in a list of any length: as layer sizes, that is three layers
 
 
@@ -31,14 +32,16 @@ class Draw:
     """The sizes, options and numbers of one case."""
 
     def __init__(
-        self, rng: np.random.Generator, number: int, *, square: bool = False, one: str | None = None
+        self, rng: np.random.Generator, number: int, pool: int, square: bool, one: str | None
     ) -> None:
+        """`number` chooses the options, and the first `pool` sizes come in a random order."""
         self.rng, self.sizes = rng, Sizes()
         self.given: dict[str, Any] = {}  # by argument, so that a backward's x is its forward's
         self.options: dict[str, Any] = {}
         self.combinations = 1  # of the options met so far
         self._number, self._one = number * _STRIDE, one
-        distinct = itertools.chain(rng.permutation([3, 4, 5, 6, 7]).tolist(), itertools.count(8))
+        shuffled = (_SMALLEST + rng.permutation(pool)).tolist()
+        distinct = itertools.chain(shuffled, itertools.count(_SMALLEST + pool))
         self._unused = itertools.repeat(4) if square else distinct
         self._layers: list[int] = []
 
@@ -99,7 +102,9 @@ class Draw:
             self.options[name] = self._pick(get_args(hint) or (True, False))
             return self.options[name]
         if hint is int and domain is None:
-            return self.size(name)
+            if name.isidentifier():
+                return self.size(name)
+            return self.options.setdefault(name, next(self._unused))  # an item of a list
         if hint in (int, float):
             return hint(fill(domain, self._place((), (), hint is int), self.rng))
         if hint is type(None):

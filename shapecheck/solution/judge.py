@@ -21,7 +21,7 @@ from shapecheck.solution import caches
 from shapecheck.solution.attempt import Paper
 from shapecheck.solution.calls import Call, Performed, perform
 from shapecheck.solution.cases import Exam
-from shapecheck.solution.differences import Describer, Miss, misses
+from shapecheck.solution.differences import Describer, Miss, beyond_chance, misses
 from shapecheck.solution.reading import running_solution
 from shapecheck.solution.values import Foreign, decode, leaves
 
@@ -30,6 +30,7 @@ Sit = Callable[[Paper], dict[str, Any]]  # hands a paper to the submission
 _MOST_ROUNDS = 60  # one for each call of a broken function that a caller makes in a row
 # The solution runs unconfined, so it is asked only about values as small as our own.
 _LARGEST_SIDE, _MOST_PARTS, _MOST_QUESTIONS = 1000, 100, 5000
+_CACHE_NOTE = "if this function looks right, see what {} puts in the cache"
 _SLIPS = (
     *("wrong-sign", "wrong-factor", "wrong-scale", "missing-average", "extra-average"),
     *("lost-keepdims", "wrong-axis"),
@@ -135,7 +136,7 @@ class _Judge:
                 return _given(self._marked(name, again), helpers)
         except _CannotAnswerError:
             return _undecided(broken)
-        return verdict
+        return _noted(verdict, _CACHE_NOTE.format(min(task.forwards))) if task.caches else verdict
 
     def _marked(self, name: str, tried: Tried) -> Verdict:
         cases = self.exam.cases[name]
@@ -157,7 +158,7 @@ class _Judge:
         return verdict
 
     def _described(self, name: str, found: list[Miss]) -> Verdict:
-        if certain := [miss for miss in found if not miss.by_chance]:
+        if certain := beyond_chance(found):
             return Verdict(Describer(name, self.first[name].places).findings(certain))
         reason = (
             "its shapes are right, but it draws other random numbers than the solution: "
@@ -268,7 +269,10 @@ def _undecided(broken: list[str]) -> Verdict:
 
 
 def _given(verdict: Verdict, broken: list[str]) -> Verdict:
-    note = f"this remains with a correct {listed(broken)} in place of yours"
+    return _noted(verdict, f"this remains with a correct {listed(broken)} in place of yours")
+
+
+def _noted(verdict: Verdict, note: str) -> Verdict:
     findings = [replace(finding, notes=(*finding.notes, note)) for finding in verdict.findings]
     return Verdict(findings, verdict.reason)
 

@@ -11,7 +11,7 @@ import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, is_dataclass
 from importlib import import_module
 from pathlib import Path
 from types import FunctionType, ModuleType
@@ -72,6 +72,12 @@ class _DomainReader(Reader):
             if isinstance(text, str):
                 self.domains[node] = read_domain(text)
         return node
+
+    def _class(self, kind: type, scope: Scope) -> Node:
+        """Settings are filled field by field too, though they hold no array."""
+        if is_dataclass(kind) or hasattr(kind, "_fields"):
+            return self._once(kind, lambda: self.record(kind, scope))
+        return super()._class(kind, scope)
 
 
 def read_tasks(source: Source) -> dict[str, Task]:
