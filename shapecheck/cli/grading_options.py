@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from shapecheck.engine import check_names
+from shapecheck.engine import check_names, secret_solution
 from shapecheck.grading.assignment import Assignment, read_helpers, read_solution
 from shapecheck.grading.rubric import read_rubric
 from shapecheck.grading.scoring import Scorer
@@ -81,7 +81,9 @@ def read_assignment(
     stages = check_names(reference)
     chosen = read_rubric(rubric, list(stages))
     solution = read_solution(reference)
-    hidden = [*private, *filter(None, [rubric, solution and Path(reference)])]
+    hidden = [*private, *filter(None, [rubric])]
+    if source := secret_solution(reference):
+        hidden += [source.path.parent / name for name in solution]
     assignment = Assignment(
         reference,
         solution,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import json
-import os
 import sys
 import tempfile
 import threading
@@ -14,11 +13,13 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
+from shapecheck.engine import secret_solution
 from shapecheck.engine.request import Help
 from shapecheck.findings import UsageError
 from shapecheck.grading.archives import Entry, Unpacker, folder_entries
 from shapecheck.grading.wheel import module_files
 from shapecheck.isolation import Limits
+from shapecheck.source import read_project
 
 Files = Mapping[str, bytes]  # by relative path, with forward slashes
 
@@ -26,7 +27,7 @@ Files = Mapping[str, bytes]  # by relative path, with forward slashes
 @dataclass(frozen=True)
 class Assignment:
     reference: str  # a module's name, or the path of a solution
-    solution: bytes | None  # the content of that path
+    solution: Files  # that file first, then the modules beside it that it imports
     helpers: Files
     checks: tuple[str, ...]
     seed: int = 0
@@ -37,29 +38,26 @@ class Assignment:
     def fingerprint(self) -> str:
         """Changes whenever a saved report could: with these settings, the reference or our code."""
         settings = [self.checks, self.seed, self.help, self.repair, self.limits._replace(hidden=())]
-        if self.solution is None:
-            reference = module_files(self.reference.partition(".")[0])
-        else:
-            reference = iter([("solution", self.solution)])
+        reference = self.solution.items() or module_files(self.reference.partition(".")[0])
         versions = [sys.version_info[:2], version("numpy"), code_version()]
         return content_key(json.dumps([settings, versions]), [*reference, *self.helpers.items()])
 
     def local_reference(self) -> str:
         """`reference`, or a private copy of the solution on a machine that lacks it."""
-        path = Path(self.reference)
-        if self.solution is None or (path.is_file() and path.read_bytes() == self.solution):
+        paths = {Path(self.reference).parent / name: text for name, text in self.solution.items()}
+        if all(path.is_file() and path.read_bytes() == text for path, text in paths.items()):
             return self.reference
         with _copying:
-            return str(Path(_copy(path.name, self.solution).name, path.name))
+            return str(Path(_copy(tuple(self.solution.items())).name, next(iter(self.solution))))
 
 
 _copying = threading.Lock()
 
 
 @cache
-def _copy(name: str, content: bytes) -> tempfile.TemporaryDirectory[str]:
+def _copy(files: tuple[tuple[str, bytes], ...]) -> tempfile.TemporaryDirectory[str]:
     folder = tempfile.TemporaryDirectory(prefix="shapecheck-")
-    write_files(Path(folder.name), {name: content})
+    write_files(Path(folder.name), dict(files))
     return folder
 
 
@@ -85,8 +83,14 @@ def write_files(folder: Path, files: Files) -> None:
         path.write_bytes(content)
 
 
-def read_solution(reference: str) -> bytes | None:
-    return Path(reference).read_bytes() if os.path.isfile(reference) else None  # noqa: PTH113
+def read_solution(reference: str) -> dict[str, bytes]:
+    """Nothing for a package, which must be installed wherever it is used."""
+    source = secret_solution(reference)
+    if source is None or (source.module and source.module != source.path.stem):
+        return {}
+    folder = source.path.parent
+    names = read_project(source.path, within=folder).files
+    return {name: (folder / name).read_bytes() for name in [source.path.name, *names]}
 
 
 def read_helpers(paths: Sequence[Path]) -> dict[str, bytes]:

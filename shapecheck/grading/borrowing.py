@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import ast
+import sys
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-import shapecheck
 from shapecheck.findings import Finding, Report
 from shapecheck.source import Project, Unit
 
 RULE = "borrowed-work"
+PUBLIC_NAMES = frozenset(sys.modules["shapecheck"].__all__)
 # A course hands these out, and a missing helper module gets them as stand-ins anyway.
 _ACTIVATIONS = ("sigmoid", "relu", "leaky_relu", "tanh", "softmax", "identity")
 
@@ -113,5 +114,5 @@ def _internals(unit: Unit, units: list[Unit]) -> Iterator[Finding]:
 
 def _is_internal(path: str) -> bool:
     last = path.rpartition(".")[2]
-    public = last in shapecheck.__all__ or last.startswith("__") or path == "shapecheck.*"
+    public = last in PUBLIC_NAMES or last.startswith("__") or path == "shapecheck.*"
     return path.startswith("shapecheck.") and not public

@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from shapecheck.findings import UsageError
 from shapecheck.grading.assignment import Assignment
 from shapecheck.grading.feedback import headline
 from shapecheck.grading.results import Outcome, Score
 from shapecheck.grading.rubric import Rubric
-from shapecheck.grading.wheel import build_wheel, zipped
+from shapecheck.grading.wheel import build_wheel, own_packages, zipped
 from shapecheck.render.text import finding_lines, plain
 
 _SETUP = """\
@@ -47,9 +48,11 @@ def autograder_zip(assignment: Assignment, rubric: Path | None) -> bytes:
     wheel, content = build_wheel()
     files = {wheel: content}
     reference = assignment.reference
-    if assignment.solution is not None:
-        reference = f"reference/{Path(reference).name}"
-        files[reference] = assignment.solution
+    if assignment.solution:
+        reference = f"reference/{next(iter(assignment.solution))}"
+        files |= {f"reference/{name}": text for name, text in assignment.solution.items()}
+    elif reference not in own_packages():
+        raise UsageError(f"the zip cannot carry the package {reference}; give one .py file instead")
     options = ["--reference", reference, "--seed", str(assignment.seed)]
     options += ["--timeout", f"{assignment.limits.seconds:g}"]
     options += ["--memory", str(assignment.limits.memory_mb)]

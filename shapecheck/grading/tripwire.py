@@ -12,9 +12,8 @@ from collections.abc import Callable, Collection, Iterator
 from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
-import shapecheck
 from shapecheck.findings import Finding
-from shapecheck.grading.borrowing import borrowed, is_free, reached_inside
+from shapecheck.grading.borrowing import PUBLIC_NAMES, borrowed, is_free, reached_inside
 from shapecheck.source import Project, importing, placeholders
 
 _LOADER = (importing.__file__, placeholders.__file__)  # these import on the learner's behalf
@@ -59,7 +58,7 @@ class Tripwire:
         return {}
 
     def _from_checker(self, module: str, name: str, value: Any) -> Any:
-        if not name.startswith("__") and name not in shapecheck.__all__:
+        if not name.startswith("__") and name not in PUBLIC_NAMES:
             self.findings.setdefault(None, reached_inside(f"{module}.{name}", self._place()))
         return value
 

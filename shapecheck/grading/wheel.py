@@ -26,12 +26,15 @@ def module_files(name: str) -> Iterator[tuple[str, bytes]]:
         yield Path(spec.origin).name, Path(spec.origin).read_bytes()
 
 
+def own_packages() -> list[str]:
+    return (distribution(DISTRIBUTION).read_text("top_level.txt") or "").split()
+
+
 def build_wheel() -> tuple[str, bytes]:
     """Its file name and its content. No build tool, source tree or network is needed."""
     installed = distribution(DISTRIBUTION)
     stem = f"{DISTRIBUTION.replace('-', '_')}-{installed.version}"
-    packages = (installed.read_text("top_level.txt") or "").split()
-    files = {path: content for name in packages for path, content in module_files(name)}
+    files = {path: content for name in own_packages() for path, content in module_files(name)}
     about = {
         "METADATA": installed.read_text("METADATA") or installed.read_text("PKG-INFO"),
         "entry_points.txt": installed.read_text("entry_points.txt"),

@@ -1,5 +1,7 @@
 """One submission's faults cost only its own checks, and reach nothing else."""
 
+import os
+
 import pytest
 from support.classes import NETWORK, grade, marks, starting_with
 
@@ -10,12 +12,13 @@ FAULTS = {
     "timeout": "while True: pass",
     "exited": "import sys; sys.exit()",
     "exited at once": "import os; os._exit(0)",
-    "crashed": "import ctypes; ctypes.memset(0, 0, 1)",
     "function-raised by a program": "import subprocess; subprocess.Popen(['sleep', '9'])",
     "asks-for-input": "input()",
     "out-of-memory": "hog = [b'x' * 2**26 for _ in range(20)]",
     "output-flood": "for _ in range(100): print('x' * 10**6)",
 }
+if os.name == "posix":  # on Windows, ctypes turns this into an exception
+    FAULTS["crashed"] = "import ctypes; ctypes.memset(0, 0, 1)"
 
 
 @pytest.fixture(scope="module")

@@ -6,11 +6,16 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from support.classes import NO_AVERAGE, edited, grade, marks, shapecheck, starting_with, write_class
 from support.isolated import posix_only
+from support.projects import EXAMPLES
+
+from shapecheck.cli.grading_options import read_assignment
+from shapecheck.grading.job import check_submission
 
 HANDOUT = {"handout.py": "def one():\n    return 1"}
 BUGGY = "from handout import one\n" + edited(*NO_AVERAGE, "1 / (1 + np", "one() / (1 + np")
@@ -72,3 +77,17 @@ def test_an_unchecked_submission_is_no_plain_zero(source, tmp_path):
     results = autograde(source, tmp_path, {"essay.pdf": ""})
     assert results["tests"][0]["name"].startswith("NOT GRADED")
     assert "essay.pdf" in results["output"]
+
+
+def test_a_solution_travels_with_the_modules_that_it_imports(tmp_path):
+    solution = "from handout import one\n" + (EXAMPLES / "batchnorm/solution.py").read_text("utf-8")
+    write_class(tmp_path, HANDOUT | {"solution.py": solution})
+    options = {"rubric": None, "timeout": 5, "memory": 512, "seed": 0, "repair": False}
+    assignment, scorer = read_assignment(
+        [], reference=str(tmp_path / "solution.py"), helpers=[], **options
+    )
+    shutil.rmtree(tmp_path)  # as on a worker with no shared disk
+    files = {"net.py": (EXAMPLES / "batchnorm/right.py").read_bytes()}
+    assert scorer.score(check_submission(assignment, "ada", files)).total == scorer.rubric.max_score
+    changed = replace(assignment, solution={**assignment.solution, "handout.py": b""})
+    assert changed.fingerprint() != assignment.fingerprint()

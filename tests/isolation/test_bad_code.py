@@ -48,7 +48,7 @@ def either_start(request, monkeypatch):
         ("raise SystemExit", "exited"),
         ("exit(1)", "exited"),
         ("import os; os._exit(0)", "exited"),
-        ("import ctypes; ctypes.memset(0, 0, 1)", "crashed"),
+        pytest.param("import ctypes; ctypes.memset(0, 0, 1)", "crashed", marks=posix_only),
         ("input('rate? ')", "asks-for-input"),
         ("import sys; sys.stdin.readline()", "asks-for-input"),
         ("for _ in range(100): print('x' * 10**6)", "output-flood"),
