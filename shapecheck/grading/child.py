@@ -6,6 +6,8 @@ from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
+import numpy.ma  # noqa: F401 - np.median imports it on first use, which each child would pay for
+
 from shapecheck.engine import check_names, job
 from shapecheck.findings import Report
 from shapecheck.grading.gaps import around_gaps

@@ -17,6 +17,7 @@ from typing import NamedTuple
 from shapecheck.findings import Finding, Report
 from shapecheck.source import Broken, Project, Unit
 
+_SIGNS = {"undefined-name", "syntax-error", "broken-cell"}
 _STUB_CELL = 1_000_000  # after every real cell
 
 
@@ -32,7 +33,7 @@ def around_gaps(
     audit: Callable[[Project], Report],
 ) -> Report:
     report = audit(project)
-    if {check.name for check in report.checks if check.status == "pass"}.issuperset(checks):
+    if _SIGNS.isdisjoint(finding.rule for finding in report.findings):
         return report
     gaps = dict(_gaps(project, checks))
     if report.verdict == "pass":  # then only code that the network does without calls for them
