@@ -9,6 +9,7 @@ from shapecheck.audit.course import audit_course
 from shapecheck.audit.other import CERTAIN, OUR_CALL, audit_parts, audit_training, combined
 from shapecheck.audit.result import Entry, Result
 from shapecheck.discovery import (
+    BLOCKS,
     EXAMPLES,
     Function,
     Outline,
@@ -39,7 +40,8 @@ def audit_network(bench: Bench, instance: object = None) -> Result | None:
     blocks = find_blocks(outline, plans[0]) if plans else {}
     if not blocks:
         return _free_style(bench, plans, instance)
-    course = _course(bench, plans, blocks)
+    with _unreadable_stood_in(bench):
+        course = _course(bench, plans, blocks)
     if course.status == "pass" or course.stopped or (course.status == "fail" and _is_usual(course)):
         return course
     # It departs from the course, so the author's own calls have the last word.
@@ -50,6 +52,18 @@ def audit_network(bench: Bench, instance: object = None) -> Result | None:
         if not (other and other.status == "fail"):
             course.doubt(OUR_CALL)
     return course
+
+
+@contextmanager
+def _unreadable_stood_in(bench: Bench) -> Iterator[None]:
+    """The reference's block takes the place of one with a syntax error, which is reported later."""
+    program = bench.outline.program
+    names = {name for piece in program.broken for name in piece.names if name in BLOCKS}
+    with restored(program.namespaces):
+        for namespace in program.namespaces:
+            for name in names - program.definitions.keys():
+                namespace[name] = getattr(bench.reference.module, name)
+        yield
 
 
 def _is_usual(course: Result) -> bool:

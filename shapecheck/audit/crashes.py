@@ -21,7 +21,14 @@ _ADVICE = {
     "out-of-memory": "look for an array or a list that grows without end",
     "output-flood": "take the print out of the loop",
 }
-_SHAPE_WORDS = ("broadcast", "not aligned", "mismatch in its core", "reshape", "dimension", "axis")
+_SHAPE_WORDS = (
+    "broadcast",
+    "not aligned",
+    "mismatch in its core",
+    "reshape",
+    "dimension",
+    "boolean index",
+)
 
 
 def guarded(bench: Bench, function: Function | None, probe: Probe) -> Outcome:
@@ -175,7 +182,7 @@ def _raised(bench: Bench, error: Exception, function: Function | None) -> Findin
             help=advice,
             notes=(text,) if text else (),
         )
-    elif isinstance(error, ValueError) and any(word in text for word in _SHAPE_WORDS):
+    elif isinstance(error, ValueError | IndexError) and any(w in text for w in _SHAPE_WORDS):
         advice = (
             "write down each array's shape on this line; `shapecheck dims` prints the right ones"
         )

@@ -7,7 +7,15 @@ import numpy as np
 
 from shapecheck.audit.bench import Bench
 from shapecheck.audit.losses import Loss, Recognised, usual_losses
-from shapecheck.discovery import Batch, Function, Network, Point, make_batch, value_role
+from shapecheck.discovery import (
+    ADAPTER_PREFIX,
+    Batch,
+    Function,
+    Network,
+    Point,
+    make_batch,
+    value_role,
+)
 from shapecheck.findings import GradientRow, Shape, Stage
 
 _MAKE_ARRAYS = {"zeros", "ones", "full", "random", "randn"}
@@ -47,6 +55,10 @@ class Examination:
         if found is None and stage == "initialisation":  # a constructor, which we only call
             inits = [f for f in self.bench.outline.functions if f.role == "init"]
             return next((f for f in inits[::-1] if f.mentions & _MAKE_ARRAYS), None)
+        if found is None and stage == "backward":
+            found = self.network.functions.get("update")
+        if found and found.name.startswith(ADAPTER_PREFIX):
+            return [*self.bench.outline.reach(found), found][1]
         return found
 
     @cached_property

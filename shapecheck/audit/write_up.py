@@ -88,11 +88,13 @@ def write_up(bench: Bench, result: Result, target: str, file: str) -> Report:
 def _add_syntax_errors(bench: Bench, result: Result) -> None:
     """A function that Python cannot read is an error, unless the network does without it."""
     program = bench.outline.program
-    if result.status == "pass":
-        return
+    called = {name for function in bench.outline.functions for name in function.mentions}
+    is_right = result.status == "pass"
     for piece in program.broken:
         for name in piece.names:
             short = name.rpartition(".")[2]
+            if is_right and not (short in BLOCKS and short in called):
+                continue
             stage = _NETWORK_ROLES.get(function_role(short))
             is_function = re.search(
                 rf"\bdef\s+{re.escape(short)}\b", "\n".join(unit.text for unit in program.units)

@@ -4,6 +4,7 @@ There are two routes. `Parts` calls the forward pass, the cost and the rest in t
 chosen by their names. `Training` runs the author's own training step, and watches it.
 """
 
+from shapecheck.discovery.adapter import PREFIX as ADAPTER_PREFIX
 from shapecheck.discovery.adapter import template as adapter_template
 from shapecheck.discovery.binding import UnboundError, call_with
 from shapecheck.discovery.board import Board
@@ -35,6 +36,7 @@ from shapecheck.discovery.vocabulary import (
 )
 
 __all__ = [
+    "ADAPTER_PREFIX",
     "BLOCKS",
     "DATA",
     "EXAMPLES",

@@ -23,6 +23,8 @@ class Board:
 
     def post(self, function: Function, result: Any) -> dict[str, Any]:
         names = function.returns
+        if function.node is None and isinstance(result, tuple):  # live code whose source is gone
+            names = [None] * len(result)
         if isinstance(result, tuple) and len(result) == len(names) > 1:
             items = {name or f"value{i}": result[i] for i, name in enumerate(names)}
         else:

@@ -62,6 +62,11 @@ class Plan:
         return stage in self.functions or stage in self.stand_ins
 
 
+def _names_agree(pairs: dict[Path, Path]) -> bool:
+    """Where dW2 is W2's gradient, a W1 without a dW1 has none."""
+    return bool(pairs) and all(f"d{p[-1]}" == g[-1] for p, g in pairs.items())
+
+
 class Parts:
     def __init__(self, outline: Outline, plan: Plan, form: Form) -> None:
         self.outline, self.plan, self.form = outline, plan, form
@@ -214,7 +219,11 @@ class Parts:
             self._pairs = pair_gradients(values, found)
             if any(not np.array_equal(value, after.get(p, value)) for p, value in values.items()):
                 self.traits = self.traits - {"gradients"} | {"steps"}
-            elif len(self._pairs) < len(values) and "steps" in self.traits:
+            elif (
+                len(self._pairs) < len(values)
+                and "steps" in self.traits
+                and not _names_agree(self._pairs)
+            ):
                 self.traits.discard("gradients")
             elif not self._pairs and found:
                 self.traits.add("guessed")

@@ -16,6 +16,7 @@ from shapecheck.discovery.outline import Function, Outline
 from shapecheck.discovery.parts import Parts, Plan
 from shapecheck.discovery.rehearsal import Builder, Rehearsal, restored
 from shapecheck.discovery.script import Reader, Script
+from shapecheck.discovery.slots import Values
 from shapecheck.discovery.trials import expects_batches, likely_sizes, output_widths
 from shapecheck.discovery.vocabulary import words
 from shapecheck.findings import Stage
@@ -258,9 +259,12 @@ def wire(outline: Outline, plan: Plan, layouts: list[str] | None = None) -> list
 def _in_each_form(
     glance: Parts, layouts: list[str], widths: list[int], complete: int
 ) -> list[Parts]:
+    def made(n_x: int, n_y: int) -> Values:
+        weights = Parts(glance.outline, glance.plan, replace(glance.form, n_x=n_x, n_y=n_y)).weights
+        return weights.placed(weights.initial)
+
     tried = [glance]
-    found = likely_sizes(glance.weights.placed(glance.weights.initial), widths)
-    for n_x, n_y in found if 0 < glance.reached < complete else ():
+    for n_x, n_y in likely_sizes(made, widths) if 0 < glance.reached < complete else ():
         tried += [Parts(glance.outline, glance.plan, form) for form in forms(n_x, n_y, layouts)]
         reached = max(parts.reached for parts in tried)
         if reached == complete or (reached > 2 and "dims" not in glance.used):

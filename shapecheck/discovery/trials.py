@@ -2,7 +2,7 @@
 
 import re
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import product
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from shapecheck.discovery.sightings import Activations
 from shapecheck.discovery.slots import Values, path_role
 from shapecheck.discovery.training import NotFollowedError, Training, candidates, moved
 from shapecheck.discovery.vocabulary import DATA, value_role
+from shapecheck.findings import Shape
 
 _BATCHES = ["rows", "columns", "stacked columns", "stacked rows"]
 _SINGLES = ["flat", "column", "row"]
@@ -45,33 +46,35 @@ def output_widths(outline: Outline, functions: list[Function]) -> list[int]:
     return [3, 10, 1] if several else [1, 3, 10]
 
 
-def likely_sizes(values: Values, widths: list[int]) -> list[tuple[int, int]]:
-    """Guesses at (n_x, n_y), from the weights that the code made when we asked for six inputs."""
-    matrices = [v.shape for p, v in values.items() if path_role(p) == "W" and v.ndim in (1, 2)]
-    matrices = matrices or [
-        v.shape
+def likely_sizes(made: Callable[[int, int], Values], widths: list[int]) -> list[tuple[int, int]]:
+    """Guesses at (n_x, n_y), from the weights that the code makes when we ask for such sizes.
+
+    A size that follows our wish stays ours, since with one that is a hidden layer's too, a
+    mistake could fit by chance.
+    """
+    shapes, others = (_matrices(made(INPUTS + more, widths[0] + more)) for more in (0, 1))
+    if not shapes:
+        return [*((INPUTS, n_y) for n_y in widths), (2, 1), (784, 10)]
+
+    def end(index: int, neighbours: list[Shape], ours: list[int]) -> list[int]:
+        if EXAMPLES in shapes[index] or (others and shapes[index] != others[index]):
+            return ours
+        return sorted(set(shapes[index]), key=lambda n: any(n in shape for shape in neighbours))
+
+    inputs, outputs = end(0, shapes[1:2], [INPUTS]), end(-1, shapes[-2:-1], widths)
+    with_bias = [n - 1 for n in inputs if n > 1 and inputs != [INPUTS]]  # b is a column of W
+    return list(dict.fromkeys(product([*inputs, *with_bias], outputs)))
+
+
+def _matrices(values: Values) -> list[Shape]:
+    named = [v for p, v in values.items() if path_role(p) == "W" and v.ndim in (1, 2)]
+    others = (*DATA, "b", "slope", "moment")
+    found = named or [
+        v
         for p, v in values.items()
-        if v.ndim == 2
-        and v.dtype.kind == "f"
-        and path_role(p) not in (*DATA, "b", "slope", "moment")
+        if v.ndim == 2 and v.dtype.kind == "f" and path_role(p) not in others
     ]
-    ours = [(INPUTS, n_y) for n_y in widths]
-    if not matrices:
-        return [*ours, (2, 1), (784, 10)]
-    shapes = [(*shape, 1)[:2] for shape in dict.fromkeys(matrices)]
-    inner = [{size for shape in rest for size in shape} for rest in (shapes[1:2], shapes[-2:-1])]
-    ends = [
-        sorted(set(end), key=near.__contains__)
-        for end, near in zip((shapes[0], shapes[-1]), inner, strict=True)
-    ]
-    inputs = (
-        [INPUTS]
-        if {INPUTS, EXAMPLES} & set(ends[0]) and max(ends[0]) > 100
-        else [INPUTS if size == EXAMPLES else size for size in ends[0]]
-    )
-    outputs = [widths[0] if size == EXAMPLES else size for size in ends[1]]
-    found = [*product(inputs, outputs), *product([n - 1 for n in inputs if n > 1], outputs)]
-    return list(dict.fromkeys([*found, *product(inputs[:1], widths), *ours[:1]]))
+    return list(dict.fromkeys((*value.shape, 1)[:2] for value in found))
 
 
 def expects_batches(functions: list[Function]) -> bool:
@@ -106,10 +109,14 @@ def _fitness(run: Run) -> int:
 def try_forms(rehearsal: Rehearsal, activations: Activations) -> Iterator[Training | Stall]:
     reach = rehearsal.script.reach
     widths = output_widths(rehearsal.outline, reach)
-    glance = Form("rows", "rows", INPUTS, widths[0])
+
+    def made(n_x: int, n_y: int) -> Values:
+        form = Form("rows", "rows", n_x, n_y)
+        return rehearsal.run(form, _batch(form)).start
+
     layouts = _BATCHES + _SINGLES * (not expects_batches(reach))
     tried: list[tuple[int, Form, Run]] = []
-    for n_x, n_y in likely_sizes(rehearsal.run(glance, _batch(glance)).start, widths):
+    for n_x, n_y in likely_sizes(made, widths):
         for layout in layouts:
             for nth, form in enumerate(forms(n_x, n_y, [layout])):
                 run = rehearsal.run(form, _batch(form))
@@ -141,7 +148,10 @@ def try_forms(rehearsal: Rehearsal, activations: Activations) -> Iterator[Traini
 
 def is_own_fault(outline: Outline, error: BaseException, form: Form, start: Values) -> bool:
     """Whether an error must be the code's, and cannot come from the form of our data."""
-    return _got_going(error, form, start) and not _trips_on_data(outline, error)
+    is_sized_by_us = form.n_x == INPUTS and INPUTS in [*_matrices(start), ()][0]
+    is_product = "not aligned" in str(error) or "core dimension" in str(error)
+    accepted = _got_going(error, form, start) or (is_sized_by_us and is_product)
+    return accepted and not _trips_on_data(outline, error)
 
 
 def _got_going(error: BaseException | None, form: Form, start: Values) -> bool:

@@ -1,0 +1,152 @@
+"""Correct code never fails, whatever its conventions."""
+
+import pytest
+from support.learners import (
+    COURSE,
+    FUNCTIONS,
+    LAYERS,
+    LAYERS_SCRIPT,
+    LOSS_METHOD,
+    ONE_CLASS,
+    PAIRS,
+    SCRIPT,
+    TRAINER,
+    audit,
+    changed,
+)
+
+import dnn_reference
+import shapecheck
+
+NO_MEANS = [" / m\n", "\n"]
+RELU = "np.maximum(0, Z), Z"
+MASK = "dZ[cache <= 0] = 0"
+W_STEP = "self.w2 -= self.lr * self.h.T @ delta2"
+MOMENTUM = """
+            self.v = [0.9 * v + g for v, g in zip(self.v, gs)]
+            for p, v in zip((self.w2, self.b2, self.w1, self.b1), self.v):
+                p -= self.lr * v
+"""
+ADAM = """
+            for i, (p, grad) in enumerate(zip((self.w2, self.b2, self.w1, self.b1), gs)):
+                self.v[i] = 0.9 * self.v[i] + 0.1 * grad
+                self.s[i] = 0.999 * self.s[i] + 0.001 * grad**2
+                p -= self.lr * self.v[i] / (np.sqrt(self.s[i]) + 1e-8)
+"""
+STATEFUL = changed(
+    ONE_CLASS[: ONE_CLASS.index(W_STEP)],
+    "self.lr = lr",
+    "self.lr, self.v, self.s = lr, [0] * 4, [0] * 4",
+)
+STATEFUL += "grads = gs = [self.h.T @ delta2, delta2.sum(0), X.T @ delta1, delta1.sum(0)]"
+SHUFFLED = """order = np.random.default_rng().permutation(len(X))
+            X, y = X[order], y[order]
+            out = self.forward(X)"""
+
+CORRECT = {
+    "course": COURSE + TRAINER,
+    "the older dA numbering": changed(
+        COURSE, '"dA" + str(L - 1)', '"dA" + str(L)', '"dA" + str(l)', '"dA" + str(l + 1)'
+    ),
+    "a summed cost": changed(COURSE, *NO_MEANS),
+    "1/m at the very start": changed(
+        COURSE, " / m\n    d", "\n    d", "1 - AL))\n    dA", "1 - AL)) / Y.size\n    dA"
+    ),
+    "1/m in the update": changed(
+        COURSE,
+        " / m\n    d",
+        "\n    d",
+        "grads, learning_rate):",
+        "grads, learning_rate, m):",
+        "learning_rate * ",
+        "learning_rate / m * ",
+    ),
+    "an epsilon in the log": changed(
+        COURSE, "log(AL)", "log(AL + 1e-5)", "log(1 - AL)", "log(1 - AL + 1e-5)"
+    ),
+    "an epsilon in dAL": changed(
+        COURSE, "(Y, AL)", "(Y, AL + 1e-8)", "Y, 1 - AL)", "Y, 1 - AL + 1e-8)"
+    ),
+    "a cost by dot products": changed(
+        COURSE,
+        "np.sum(Y * np.log(AL) + (1 - Y) * np.log(1 - AL))",
+        "(Y @ np.log(AL).T + (1 - Y) @ np.log(1 - AL).T)",
+    ),
+    "an update in place": changed(
+        COURSE, '] = parameters[f"W{l}"] - ', "] -= ", '] = parameters[f"b{l}"] - ', "] -= "
+    ),
+    "the cache holds A": changed(
+        COURSE, "return A, Z\n", "return A, A\n", "s = 1 / (1 + np.exp(-cache))", "s = cache"
+    ),
+    "W before A": changed(
+        COURSE,
+        "linear_forward(A, W, b)",
+        "linear_forward(W, A, b)",
+        "linear_forward(A_prev, W, b)",
+        "linear_forward(W, A_prev, b)",
+    ),
+    "dW returned first": changed(
+        COURSE, "dA_prev, dW, db", "dW, db, dA_prev", "dA, dW, db = lin", "dW, db, dA = lin"
+    ),
+    "a leaky relu by relu's name": changed(
+        COURSE, RELU, "np.maximum(0.1 * Z, Z), Z", MASK, "dZ[cache <= 0] *= 0.1"
+    ),
+    "an activation of its own": changed(
+        COURSE, RELU, "np.log1p(np.exp(Z)), Z", MASK, "dZ = dZ / (1 + np.exp(-cache))"
+    ),
+    "dZ = AL - Y": changed(
+        COURSE, "-(np.divide(Y, AL) - np.divide(1 - Y, 1 - AL))", "AL - Y", "dA * s * (1 - s)", "dA"
+    ),
+    "float32 weights": changed(COURSE, "* 0.01", ".astype(np.float32) * 0.01"),
+    "ten outputs by assert": changed(
+        COURSE, "    return AL, caches", "    assert AL.shape[0] == 10\n    return AL, caches"
+    ),
+    "a broken predict": COURSE
+    + "def predict(X, parameters):\n    return L_model_forward(parameters, X)[7]\n",
+    "a broken spare statement": COURSE + "print('done'\n",
+    "own functions": FUNCTIONS,
+    "one class": ONE_CLASS,
+    "a factor on the whole step": changed(ONE_CLASS, "(out - y)", "3 * (out - y)"),
+    "weight decay in the step": changed(
+        ONE_CLASS,
+        "T @ delta2",
+        "T @ delta2 + self.lr * 0.01 * self.w2",
+        "T @ delta1",
+        "T @ delta1 + self.lr * 0.01 * self.w1",
+    ),
+    "shuffled examples": changed(ONE_CLASS, "out = self.forward(X)", SHUFFLED),
+    "momentum": STATEFUL + MOMENTUM,
+    "adam": STATEFUL + ADAM,
+    "layers in a script": LAYERS + LAYERS_SCRIPT,
+    "layers with no script": LAYERS,
+    "one example at a time": PAIRS,
+    "a loss method": LOSS_METHOD,
+    "a bare script": SCRIPT,
+    "m from the data that it trains on": changed(FUNCTIONS, "    m = X.shape[1]\n", "")
+    + """
+X, Y = load()
+m = X.shape[1]
+params = init([30, 20, 17, 3])
+for i in range(1000):
+    A3, cache = forward(X, params)
+    update(params, backward(A3, Y, cache, params), 0.1)
+""",
+}
+
+
+@pytest.mark.parametrize("source", CORRECT.values(), ids=CORRECT)
+def test_it_passes(tmp_path, source):
+    report = audit(tmp_path, source)
+    assert report.verdict == "pass", report
+
+
+@pytest.mark.parametrize("seed", range(1, 5))
+def test_the_reference_passes_with_any_seed(seed):
+    report = shapecheck.check(dnn_reference, seed=seed)
+    assert report.verdict == "pass", report
+
+
+def test_the_report_says_what_was_found_and_assumed(tmp_path):
+    found = " ".join(audit(tmp_path, ONE_CLASS).found)
+    for fact in ("Net.train", "examples as rows", "tanh, sigmoid", "squared error was assumed"):
+        assert fact in found

@@ -1,0 +1,331 @@
+"""Each usual mistake gives one error, with its rule, in its own function."""
+
+import pytest
+from support.learners import (
+    COURSE,
+    FUNCTIONS,
+    LAYERS,
+    LAYERS_SCRIPT,
+    LOSS_METHOD,
+    ONE_CLASS,
+    PAIRS,
+    SCRIPT,
+    TRAINER,
+    audit,
+    changed,
+    errors,
+    notes,
+)
+
+DB = "np.sum(dZ, axis=1, keepdims=True) / m"
+DW = "np.dot(dZ, A_prev.T) / m"
+MASK = "dZ[cache <= 0] = 0"
+SLOPE = "s = 1 / (1 + np.exp(-cache))"
+HIDDEN_STEP = 'linear_activation_backward(dA, caches[l], "relu")'
+W_STEP = 'parameters[f"W{l}"] = parameters[f"W{l}"] - learning_rate * grads[f"dW{l}"]'
+B_STEP = 'parameters[f"b{l}"] = parameters[f"b{l}"] - learning_rate * grads[f"db{l}"]'
+INIT, FORWARD, BACKWARD = "initialize_parameters_deep", "L_model_forward", "L_model_backward"
+
+IN_THE_COURSE = {
+    "db over all axes": (DB, "np.sum(dZ) / m", "summed-over-all-axes", "linear_backward"),
+    "db over the units": ("dZ, axis=1", "dZ, axis=0", "wrong-axis", "linear_backward"),
+    "db not summed": (DB, "dZ / m", "shape-mismatch", "linear_backward"),
+    "no keepdims": (", keepdims=True", "", "lost-keepdims", "linear_backward"),
+    "db squeezed": (DB, f"np.squeeze({DB})", "lost-keepdims", "linear_backward"),
+    "rank-1 bias": ("((layer_dims[l], 1))", "(layer_dims[l])", "rank-one-array", INIT),
+    "W transposed": ("[l], layer_dims[l - 1])", "[l - 1], layer_dims[l])", "transposed", INIT),
+    "* for @": ("np.dot(W, A)", "W * A", "shape-crash", "linear_forward"),
+    "@ for *": ("dA * s * (1 - s)", "dA @ (s * (1 - s))", "shape-crash", "sigmoid_backward"),
+    "no transpose going back": ("W.T, dZ", "W, dZ", "shape-crash", "linear_backward"),
+    "cache without A_prev": ("(A, W, b)\n", "(Z, W, b)\n", "incomplete-cache", "linear_forward"),
+    "m by m in the cost": ("(Y * np.log(AL)", "(Y.T * np.log(AL)", "wrong-cost", "compute_cost"),
+    "reshape for a transpose": (
+        "A_prev.T",
+        "A_prev.reshape(m, -1)",
+        "wrong-gradient",
+        "linear_backward",
+    ),
+    "no 1/m": (" / m\n    d", "\n    d", "missing-average", "linear_backward"),
+    "1/m twice": ("1 - AL))\n    dA", "1 - AL)) / Y.size\n    dA", "extra-average", BACKWARD),
+    "1/m on dW only": (
+        "keepdims=True) / m",
+        "keepdims=True)",
+        "missing-average",
+        "linear_backward",
+    ),
+    "mean for sum": ("np.sum(dZ", "np.mean(dZ", "extra-average", "linear_backward"),
+    "m from the wrong axis": (
+        "A_prev.shape[1]",
+        "A_prev.shape[0]",
+        "wrong-factor",
+        "linear_backward",
+    ),
+    "the cost's m from the wrong axis": (
+        "Y.shape[1]",
+        "Y.shape[0]",
+        "missing-average",
+        "compute_cost",
+    ),
+    "no mask": (MASK, "pass", "relu-mask", "relu_backward"),
+    "mask on dZ": (MASK, "dZ[dZ <= 0] = 0", "relu-mask", "relu_backward"),
+    "== for =": (MASK, "dZ[cache <= 0] == 0", "relu-mask", "relu_backward"),
+    "slope given Z": (SLOPE, "s = cache", "wrong-slope", "sigmoid_backward"),
+    "slope given A": ("return A, Z\n", "return A, A\n", "wrong-slope", "sigmoid_backward"),
+    "sigmoid without its minus": ("np.exp(-Z)", "np.exp(Z)", "wrong-activation", "sigmoid"),
+    "sigmoid backward on ReLU": (
+        'caches[l], "relu"',
+        'caches[l], "sigmoid"',
+        "wrong-gradient",
+        BACKWARD,
+    ),
+    "sigmoid forward for ReLU": ('b, "relu")', 'b, "sigmoid")', "wrong-activation", FORWARD),
+    "ReLU at the output": ('b, "sigmoid")', 'b, "relu")', "wrong-activation", FORWARD),
+    "dAL for every layer": ("(dA, caches[l]", "(dAL, caches[l]", "shape-mismatch", BACKWARD),
+    "cache index": ("caches[l]", "caches[l + 1]", "shape-mismatch", BACKWARD),
+    "backward loop too short": ("range(L - 1)", "range(1, L - 1)", "missing-gradient", BACKWARD),
+    "stale A": ("A_prev = A\n", "A_prev = X\n", "shape-mismatch", FORWARD),
+    "layers not halved": (
+        "A = X\n    L = len(parameters) // 2",
+        "A = X\n    L = len(parameters)",
+        "function-raised",
+        FORWARD,
+    ),
+    "W passed as b": ('(A_prev, W, b, "relu', '(A_prev, W, W, "relu', "shape-mismatch", FORWARD),
+    "no bias": ("np.dot(W, A) + b", "np.dot(W, A)", "wrong-forward", "linear_forward"),
+    "last layer not made": ("len(layer_dims))", "len(layer_dims) - 1)", "missing-layer", INIT),
+    "sign of the cost": ("cost = -np", "cost = np", "wrong-sign", "compute_cost"),
+    "sign of dAL": ("dAL = -(", "dAL = (", "wrong-sign", BACKWARD),
+    "sign of the update": ("] - learning", "] + learning", "wrong-sign", "update_parameters"),
+    "update on a copy": (
+        '        parameters[f"',
+        '        dict(parameters)[f"',
+        "no-update",
+        "update_parameters",
+    ),
+    "update skips a layer": (
+        "range(1, L + 1)",
+        "range(1, L)",
+        "skipped-update",
+        "update_parameters",
+    ),
+    "update ignores the rate": ("learning_rate * ", "", "ignored-rate", "update_parameters"),
+    "zero weights": ("* 0.01", "* 0", "symmetric-weights", INIT),
+    "a misspelt name": ("np.dot(W.T, dZ)", "np.dot(W.T, dz)", "undefined-name", "linear_backward"),
+}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "rule", "function"), IN_THE_COURSE.values(), ids=IN_THE_COURSE
+)
+def test_mistake_in_the_course(tmp_path, old, new, rule, function):
+    report = audit(tmp_path, changed(COURSE, old, new))
+    assert errors(report) == [(rule, function)]
+    assert [check.name for check in report.checks if check.status != "pass"] == [function]
+
+
+EARLY = "delta1 = delta2 @ self.w2.T * (1 - self.h**2)\n            self.w2 -= self.lr * self.h.T @ delta2"
+ELSEWHERE = {
+    "L2 only in the cost": (
+        FUNCTIONS,
+        " + lambd / m * params",
+        " + 0 * params",
+        "missing-l2",
+        "backward",
+    ),
+    "L2 skips a layer": (FUNCTIONS, ' + lambd / m * params["W1"]', "", "missing-l2", "backward"),
+    "dropout mask forgotten": (FUNCTIONS, "* D1 * (1", "* (1", "wrong-gradient", "backward"),
+    "softmax over examples": (FUNCTIONS, "E.sum(axis=0", "E.sum(axis=1", "softmax-axis", "softmax"),
+    "squared cost, entropy gradient": (
+        FUNCTIONS,
+        "-np.sum(Y * np.log(A3))",
+        "np.sum((A3 - Y) ** 2)",
+        "cost-mismatch",
+        "loss",
+    ),
+    "updated too early": (
+        ONE_CLASS,
+        EARLY,
+        "\n            ".join(line.strip() for line in EARLY.split("\n")[::-1]),
+        "early-update",
+        "Net.train",
+    ),
+    "steps uphill": (ONE_CLASS, "(out - y)", "(y - out)", "wrong-sign", "Net.train"),
+    "rate never used": (ONE_CLASS, "self.lr * ", "", "ignored-rate", "Net.train"),
+    "bias summed over all": (
+        ONE_CLASS,
+        "delta1.sum(axis=0)",
+        "delta1.sum()",
+        "wrong-axis",
+        "Net.train",
+    ),
+    "accumulator not reset": (
+        LAYERS + LAYERS_SCRIPT,
+        "0 * self.dW, 0 * self.db",
+        "self.dW, self.db",
+        "stale-gradient",
+        "Dense.backward",
+    ),
+    "layers with no script": (
+        LAYERS,
+        "1 - self.y**2",
+        "1 - self.y",
+        "wrong-gradient",
+        "Dense.backward",
+    ),
+    "only the last example": (PAIRS, "[t + d for", "[d for", "lost-examples", "Network.backprop"),
+    "no slope in a hidden layer": (SCRIPT, " * l1 * (1 - l1)", "", "wrong-gradient", None),
+    "half the penalty's gradient": (
+        LOSS_METHOD,
+        "2 * reg",
+        "reg",
+        "missing-l2",
+        "TwoLayerNet.loss",
+    ),
+    "result thrown away": (
+        changed(
+            COURSE,
+            "    L = len(parameters) // 2\n    for l in range(1, L + 1)",
+            "    L, parameters = len(parameters) // 2, dict(parameters)\n    for l in range(1, L + 1)",
+        )
+        + TRAINER,
+        "parameters = update_",
+        "update_",
+        "no-update",
+        "L_layer_model",
+    ),
+}
+
+
+@pytest.mark.parametrize(
+    ("source", "old", "new", "rule", "function"), ELSEWHERE.values(), ids=ELSEWHERE
+)
+def test_mistake_in_another_style(tmp_path, source, old, new, rule, function):
+    assert errors(audit(tmp_path, changed(source, old, new))) == [(rule, function)]
+
+
+SOFTMAX = changed(
+    COURSE,
+    "A = 1 / (1 + np.exp(-Z))",
+    "A = np.exp(Z) / np.exp(Z).sum(axis=0)",
+    SLOPE,
+    "s = softmax(cache)[0]",
+    " + (1 - Y) * np.log(1 - AL)",
+    "",
+    " - np.divide(1 - Y, 1 - AL)",
+    "",
+    "sigmoid",
+    "softmax",
+)
+
+
+def test_softmax_with_an_elementwise_slope(tmp_path):
+    assert errors(audit(tmp_path, SOFTMAX)) == [("softmax-slope", "softmax_backward")]
+
+
+def test_what_only_overflows_is_a_note(tmp_path):
+    report = audit(
+        tmp_path, changed(SOFTMAX, "dA * s * (1 - s)", "s * (dA - np.sum(dA * s, axis=0))")
+    )
+    assert (report.verdict, notes(report)) == ("pass", [("unshifted-softmax", "softmax")])
+    assert notes(audit(tmp_path, COURSE)) == [("saturated-log", "compute_cost")]
+
+
+def test_three_mistakes_give_three_findings(tmp_path):
+    edits = [MASK, "pass", "np.dot(W, A) + b", "W * A", "range(1, L + 1)", "range(1, L)"]
+    report = audit(tmp_path, changed(COURSE, *edits))
+    assert [f.function for f in report.errors] == [
+        "linear_forward",
+        "relu_backward",
+        "update_parameters",
+    ]
+    assert sum(check.status != "pass" for check in report.checks) == 3
+
+
+def test_each_whole_pass_is_judged_though_the_others_are_broken(tmp_path):
+    edits = ["[l], layer_dims[l - 1])", "[l - 1], layer_dims[l])", "A_prev = A\n", "A_prev = X\n"]
+    edits += [
+        "cost = -np",
+        "cost = np",
+        "caches[l]",
+        "caches[l + 1]",
+        "] - learning",
+        "] + learning",
+    ]
+    functions = [finding.function for finding in audit(tmp_path, changed(COURSE, *edits)).errors]
+    assert functions == [INIT, FORWARD, "compute_cost", BACKWARD, "update_parameters"]
+
+
+def test_the_line_that_computes_the_wrong_array_is_shown(tmp_path):
+    source = changed(COURSE, "keepdims=True) / m", "keepdims=True)")
+    [finding] = audit(tmp_path, source).errors
+    assert source.split("\n")[finding.line - 1] == finding.source
+    assert finding.source[slice(*finding.span)] == "np.sum(dZ, axis=1, keepdims=True)"
+
+
+def test_the_tables_show_the_learners_own_arrays(tmp_path):
+    report = audit(tmp_path, changed(COURSE, ", keepdims=True", ""))
+    assert {row.name for row in report.dimensions if not row.ok} >= {"db1", "db2"}
+    assert [row.tensor for row in report.gradients if row.status == "fail"][:2] == ["db1", "db2"]
+    assert {"Z1", "A1", "W1", "dW1"} <= {row.name for row in report.dimensions if row.ok}
+
+
+@pytest.mark.parametrize(
+    ("source", "name", "function"),
+    [
+        (
+            changed(COURSE, "    m = Y.shape[1]\n", "") + "m = load().shape[1]\n",
+            "m",
+            "compute_cost",
+        ),
+        (changed(COURSE, "    m = Y.shape[1]\n", "") + "m = 209\n", "m", "compute_cost"),
+        (
+            changed(COURSE, "(A, W, b):\n", "(A, W0, b):\n") + "W = np.ones((1, 3))\n",
+            "W",
+            "linear_forward",
+        ),
+        (
+            changed(ONE_CLASS, "tanh(X @", "tanh(X_train @") + "X_train = load()\n",
+            "X_train",
+            "Net.forward",
+        ),
+    ],
+)
+def test_a_leaked_global_is_named_at_its_line(tmp_path, source, name, function):
+    [finding] = audit(tmp_path, source).errors
+    assert (finding.rule, finding.function) == ("leaked-global", function)
+    assert finding.source[slice(*finding.span)] == name
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "pass",
+        "raise NotImplementedError",
+        "dW = None\n    db = None\n    dA_prev = None\n    return dA_prev, dW, db",
+        "# YOUR CODE STARTS HERE\n\n    # YOUR CODE ENDS HERE\n    return dA_prev, dW, db",
+    ],
+)
+def test_an_unfinished_function_leaves_the_others_checked(tmp_path, body):
+    old = COURSE[
+        COURSE.index("A_prev, W, b = cache") : COURSE.index("\n\ndef linear_activation_back")
+    ]
+    report = audit(tmp_path, changed(COURSE, old, body))
+    assert errors(report) == [("unfinished", "linear_backward")]
+    assert sum(check.status != "pass" for check in report.checks) == 1
+
+
+def test_a_syntax_error_in_the_network_is_an_error_at_its_line(tmp_path):
+    report = audit(tmp_path, changed(COURSE, "np.dot(W.T, dZ)", "np.dot(W.T dZ)"))
+    assert errors(report) == [("syntax-error", "linear_backward")]
+    assert "W.T dZ" in report.errors[0].source
+    assert [check.name for check in report.checks if check.status != "pass"] == ["linear_backward"]
+
+
+def test_half_a_notebook_is_checked_as_far_as_it_goes(tmp_path):
+    half = COURSE[: COURSE.index("def linear_backward")]
+    report = audit(tmp_path, half)
+    assert report.verdict == "unchecked"
+    assert {c.name for c in report.checks if c.status == "pass"} >= {FORWARD, "compute_cost"}
+    assert errors(audit(tmp_path, changed(half, "cost = -np", "cost = np"))) == [
+        ("wrong-sign", "compute_cost")
+    ]
