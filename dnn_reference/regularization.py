@@ -33,7 +33,7 @@ def dropout_masks(
     keep_prob: float,
     rng: np.random.RandomState | np.random.Generator,
     dtype: DTypeLike = np.float64,
-) -> list[Units]:
+) -> list[Float[ndarray, "_ m"]]:
     """D for each hidden layer: 0 for a dropped unit, and 1 / keep_prob so that A keeps its mean."""
     if keep_prob == 1:
         return []
