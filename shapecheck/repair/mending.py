@@ -6,7 +6,7 @@ from shapecheck.audit import Audit
 from shapecheck.findings import Report
 from shapecheck.repair import proof
 from shapecheck.repair.draft import Draft
-from shapecheck.repair.search import Chain, Search, Step, fresh_seeds
+from shapecheck.repair.search import Search
 from shapecheck.repair.workshop import Workshop
 from shapecheck.repair.write_up import Mended, write_up
 
@@ -16,28 +16,30 @@ _BEYOND_REPAIR = {"unfinished", "syntax-error"}
 
 def mend(found: Audit, workshop: Workshop) -> Report:
     """The report of `found`, with a proved fix on each error for which there is one."""
-    draft = Draft.of(found.outline.program.units)
-    seeds = fresh_seeds(workshop.seed)
-    chain: Chain = []
-    tried: dict[str, Step | None] = {}
-    last = found.report
+    state = Mended([], Draft.of(found.outline.program.units), found.report, {})
     with workshop.impatient():
-        while True:
-            with workshop.opened(draft) if chain else nullcontext(found) as now:
-                if now is None:
-                    break
-                last = now.report
-                check = next((name for name in _open_to_repair(now) if name not in tried), None)
-                if check is None or workshop.is_spent:
-                    break
-                search = Search(workshop, now, check, seeds)
-                steps = search.run(draft)
-            if steps:
-                chain += steps
-                draft = steps[-1].after
-            else:
-                tried[check] = search.closest
-    return write_up(found, Mended(chain, draft, last, tried))
+        while state.report.errors and _mend_next(found, workshop, state):
+            pass
+    return write_up(found, state)
+
+
+def _mend_next(found: Audit, workshop: Workshop, state: Mended) -> bool:
+    with workshop.opened(state.draft) if state.chain else nullcontext(found) as now:
+        if now is None:
+            return False
+        if now.report.errors:  # at the user's seed, so that the evidence can be repeated
+            state.report = now.report
+        check = next((name for name in _open_to_repair(now) if name not in state.unmended), None)
+        if check is None:
+            return False
+        search = Search(workshop, now, check)
+        fix = None if workshop.is_spent else search.run(state.draft)
+    if fix:
+        state.chain += fix.chain
+        state.draft, state.report = fix.chain[-1].after, fix.report
+    else:
+        state.unmended[check] = search.closest
+    return True
 
 
 def _open_to_repair(found: Audit) -> list[str]:

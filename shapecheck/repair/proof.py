@@ -8,6 +8,7 @@ from shapecheck.repair.ranking import Edit
 
 # An edit that makes the code differ from what is usual passes only as a convention.
 _ODD = {"convention", "leaked-global"}
+FACTORS = {"missing-average", "extra-average", "wrong-factor"}
 
 
 def statuses(found: Audit) -> dict[str, Status]:
@@ -36,6 +37,9 @@ def harms(before: Audit, after: Audit) -> bool:
 
 def reveals(before: Audit, after: Audit) -> bool:
     """Whether a check fails that could not be tried before: a further fault, or a wrong edit."""
+    if not after.report.errors and after.report.verdict != "pass":  # it has only become doubtful
+        open_checks = (c for c in after.report.checks if c.decisive and c.status != "pass")
+        return any(check not in before.report.checks for check in open_checks)
     return not set(failing(after)) <= set(failing(before))
 
 
@@ -61,6 +65,16 @@ def _has_usual_cost(found: Audit) -> bool:
     return bool(known and near(known.factor, 1, 5e-3))
 
 
+def _has_stray_factor(found: Audit) -> bool:
+    """People sum or average over the examples and the outputs, and may halve a square."""
+    exam = found.exam
+    if exam is None or exam.recognised is None:
+        return False
+    factor, outputs = abs(exam.recognised.factor), len(exam.output)
+    usual = (a * b / c for a in (0.5, 1, 2) for b in (1, exam.batch.m) for c in (1, outputs))
+    return not any(near(factor, other, 5e-3) for other in usual)
+
+
 def cheats(before: Audit, after: Audit, edits: list[Edit]) -> bool:
     """Whether the checks pass because the network, or its cost, has become another one."""
     old, new = before.exam, after.exam
@@ -70,6 +84,8 @@ def cheats(before: Audit, after: Audit, edits: list[Edit]) -> bool:
         return True
     if len(new.point) < len(old.point) and statuses(before).get("initialisation") == "pass":
         return True
+    if _has_stray_factor(after) and any(e.rule in FACTORS for e in before.report.errors):
+        return True  # the gradient was scaled to suit a wrong cost
     blamed = {error.function for error in before.report.errors}
     cost = old.function("cost")
     if not any(repr(edit.region.function) == repr(cost) for edit in edits) or not old.recognised:

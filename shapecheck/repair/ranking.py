@@ -31,10 +31,28 @@ _ANSWERS = {
 }
 
 
+# These change no shape and no name, and so seldom stop a crash.
+_ONLY_VALUES = {
+    "extra-average",
+    "ignored-rate",
+    "missing-average",
+    "missing-brackets",
+    "missing-l2",
+    "missing-slope",
+    "missing-term",
+    "sum-or-mean",
+    "symmetric-weights",
+    "wrong-comparison",
+    "wrong-factor",
+    "wrong-sign",
+}
+
+
 @dataclass(frozen=True, eq=False)
 class Edit:
     kind: Kind
     region: Region
+    statement: ast.stmt
     splices: tuple[Splice, ...]
     cost: float
 
@@ -43,14 +61,14 @@ class Edit:
         return sum(max(end - start, len(text)) for start, end, text in self.splices)
 
 
-def ranked(regions: list[Region], errors: list[Finding]) -> list[Edit]:
+def ranked(regions: list[Region], errors: list[Finding], *, crashed: bool) -> list[Edit]:
     """`regions` come with the likeliest first."""
     usage = _Usage(regions)
     found: dict[object, Edit] = {}
     for rank, region in enumerate(regions):
         is_named = any(repr(region.function) == error.function for error in errors)
         remoteness = 0.0 if is_named else min(0.3 + 0.05 * rank, 0.7)
-        for edit in _edits(region, errors, usage, remoteness):
+        for edit in _edits(region, errors, usage, remoteness, crashed):
             start, end = edit.splices[0].start, edit.splices[-1].end
             start, end = region.unit.text.rfind("\n", 0, start) + 1, _line_end(region, end)
             old = region.unit.text[start:end]
@@ -67,11 +85,11 @@ def _line_end(region: Region, offset: int) -> int:
     return end if end >= 0 else len(region.unit.text)
 
 
-def _edits(region: Region, errors: list[Finding], usage: "_Usage", base: float) -> Iterator[Edit]:
+def _edits(
+    region: Region, errors: list[Finding], usage: "_Usage", base: float, crashed: bool
+) -> Iterator[Edit]:
     rules = {rule for error in errors for rule in (error.rule, *_ANSWERS.get(error.rule, ()))}
-    suspicion = {
-        statement: _suspicion(region, statement, errors) for statement in region.statements
-    }
+    suspicion = _suspicions(region, errors)
     for node in region.nodes():
         statement = region.statement(node)
         is_assert = isinstance(statement, ast.Assert)
@@ -82,8 +100,9 @@ def _edits(region: Region, errors: list[Finding], usage: "_Usage", base: float) 
         for kind in TABLE:
             if kind.in_asserts or not is_assert:
                 for cost, *splices in kind.propose(region, node):
-                    cost += here - 0.6 * (kind.rule in rules) + usage.change(region, splices)
-                    yield Edit(kind, region, tuple(sorted(splices)), cost)
+                    cost += here - 0.7 * (kind.rule in rules) + usage.change(region, splices)
+                    cost += 2.0 * (crashed and kind.rule in _ONLY_VALUES)
+                    yield Edit(kind, region, statement, tuple(sorted(splices)), cost)
 
 
 def _holds(region: Region, node: Node, error: Finding) -> bool:
@@ -93,19 +112,21 @@ def _holds(region: Region, node: Node, error: Finding) -> bool:
     ) <= last
 
 
-def _suspicion(region: Region, statement: ast.stmt, errors: list[Finding]) -> float:
-    """Highest on the line that the audit names, and then on the lines that feed it."""
-    target = target_text(region, statement).lower()
-    best = 0.0
-    for error in errors:
-        if _holds(region, statement, error):
-            return 0.6
-        if error.tensor and error.tensor.lower().rstrip("0123456789") in target:
-            best = max(best, 0.3)
-        for other in region.statements:
-            if _holds(region, other, error) and names_in(statement, ast.Store) & names_in(other):
-                best = max(best, 0.3)
-    return best
+def _suspicions(region: Region, errors: list[Finding]) -> dict[ast.stmt, float]:
+    """Highest on the lines that the audit names, and fading along the lines that feed them."""
+    tensors = {error.tensor.lower().removeprefix("d") for error in errors if error.tensor}
+    kinds = {tensor.rstrip("0123456789") for tensor in tensors}
+    found, wanted = {}, Counter[str]()
+    for statement in reversed(region.statements):
+        target = target_text(region, statement) if hasattr(statement, "value") else ""
+        words = {word.removeprefix("d") for word in re.findall(r"[a-z]+\d*", target.lower())}
+        is_named = any(_holds(region, statement, error) for error in errors)
+        level = 6 if is_named else 5 if words & tensors else 3 if words & kinds else 0
+        level = max([level, *(wanted[name] - 2 for name in names_in(statement, ast.Store))])
+        found[statement] = level / 10
+        if not hasattr(statement, "body"):
+            wanted |= Counter(dict.fromkeys(names_in(statement), level))
+    return found
 
 
 class _Usage:
@@ -114,14 +135,16 @@ class _Usage:
     def __init__(self, regions: list[Region]) -> None:
         self.reads: dict[Region, Counter[str]] = {}
         self.defined: dict[Region, set[str]] = {}
-        own: Counter[str] = Counter()
+        trees = [f.node for f in regions[0].outline.functions if f.node] if regions else []
+        attributes = (n for tree in trees for n in ast.walk(tree) if isinstance(n, ast.Attribute))
+        own = Counter(f"self.{n.attr}" for n in attributes if isinstance(n.ctx, ast.Load))
         for region in regions:
             nodes = [n for n in ast.walk(region.node) if isinstance(n, ast.Name | ast.Attribute)]
             names = [(n, _variable(n)) for n in nodes]
             self.reads[region] = Counter(name for n, name in names if isinstance(n.ctx, ast.Load))
             self.defined[region] = {name for n, name in names if isinstance(n.ctx, ast.Store)}
             self.defined[region] |= {n.arg for n in ast.walk(region.node) if isinstance(n, ast.arg)}
-            own.update({n: k for n, k in self.reads[region].items() if n.startswith("self.")})
+
         stored = {name for names in self.defined.values() for name in names if "." in name}
         for region in regions:
             self.defined[region] |= stored

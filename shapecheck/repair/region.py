@@ -19,6 +19,12 @@ _BINDING: dict[type, int] = {
     **dict.fromkeys([ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.MatMult], PRODUCT),
     ast.Pow: POWER,
 }
+_LITERALS: dict[type, str] = {
+    **dict.fromkeys([ast.Tuple, ast.List, ast.ListComp], "list"),
+    **dict.fromkeys([ast.Dict, ast.DictComp], "dict"),
+    ast.JoinedStr: "text",
+    ast.Lambda: "function",
+}
 _ONLY_REPORTS = re.compile(r"print|plot|show|write|save\w*|seed")
 
 
@@ -144,10 +150,8 @@ class Region:
     def value(self, node: ast.expr) -> Value:
         if isinstance(node, ast.Constant):
             return described(node.value)
-        if isinstance(node, ast.Tuple | ast.List | ast.ListComp):
-            return Value("list")
-        if isinstance(node, ast.JoinedStr):
-            return Value("text")
+        if type(node) in _LITERALS:
+            return Value(_LITERALS[type(node)])
         return self.seen.values.get(position(node), UNSEEN) if self.seen else UNSEEN
 
     def scope(self, node: Node) -> dict[str, Value]:
@@ -155,6 +159,10 @@ class Region:
         statement = self.statement(node)
         loops = [up for up in self.above(node) if isinstance(up, ast.ListComp | ast.GeneratorExp)]
         inner = {n: UNSEEN for up in loops for n in sorted(names_in(up, ast.Store))}
+        for up in self.above(node):
+            inner |= {a.arg: UNSEEN for a in up.args.args} if isinstance(up, ast.Lambda) else {}
+        shared = (n for s in self.statements if isinstance(s, ast.Global) for n in s.names)
+        inner |= dict.fromkeys(shared, UNSEEN)
         seen = self.seen.scopes.get(position(statement)) if self.seen else None
         return (self._variables if seen is None else seen) | inner
 

@@ -83,7 +83,10 @@ class _Probes(ast.NodeTransformer):
         )
         at = ast.Constant(position(node))  # type: ignore[arg-type]
         call = ast.Call(ast.Attribute(watcher, method, ast.Load()), [at, argument], [])
-        return ast.copy_location(call, node)
+        # All on one line, as the audit follows a training loop by the lines that run.
+        call.lineno = call.end_lineno = node.lineno
+        call.col_offset = call.end_col_offset = node.col_offset
+        return call
 
     def visit(self, node: ast.AST) -> Any:
         if isinstance(node, ast.pattern | ast.arguments | ast.ClassDef):
@@ -91,7 +94,8 @@ class _Probes(ast.NodeTransformer):
         self.generic_visit(node)
         if isinstance(node, ast.stmt):
             variables = ast.Call(ast.Name("locals", ast.Load()), [], [])
-            return [ast.copy_location(ast.Expr(self._probe("scope", node, variables)), node), node]
+            probe = self._probe("scope", node, variables)
+            return [ast.copy_location(ast.Expr(probe), probe), node]
         is_read = isinstance(getattr(node, "ctx", ast.Load()), ast.Load)
         kinds = ast.Name | ast.Attribute | ast.Subscript | ast.Call | ast.BinOp | ast.UnaryOp
         return self._probe("value", node, node) if is_read and isinstance(node, kinds) else node

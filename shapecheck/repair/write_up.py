@@ -1,8 +1,7 @@
 """The audit's report, with each error moved to the faulty line and given its fix."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 from shapecheck.audit import Audit
 from shapecheck.findings import Check, Finding, Report
@@ -34,7 +33,8 @@ _VAGUE = {
 NO_FIX = "no small edit was found that mends this"
 
 
-class Mended(NamedTuple):
+@dataclass
+class Mended:
     chain: Chain
     draft: Draft
     report: Report  # of the draft
@@ -60,7 +60,7 @@ def _checks(report: Report, errors: list[Finding]) -> Iterator[Check]:
 
 
 def _lines(steps: Chain) -> set[Line]:
-    return {line for step in steps for line in step.after.differences(step.before)}
+    return {line for step in steps for line in step.lines}
 
 
 def _grouped(chain: Chain) -> list[Chain]:

@@ -1,6 +1,7 @@
 """Edits to how arrays are shaped, multiplied and summed."""
 
 import ast
+import re
 from itertools import product as every
 
 from shapecheck.discovery import value_role
@@ -69,7 +70,11 @@ def outer_product(region: Region, node: Node) -> Changes:
 @edit("reshape-for-transpose", "a reshape keeps the entries in order; a transpose turns the rows")
 def reshape_to_transpose(region: Region, node: Node) -> Changes:
     if found := operation(region, node, "reshape"):
-        yield COMMON - 0.5, region.put(node, flipped(region, found.subject))
+        is_operand = product(region, region.parents[node], of_matrices=True)
+        yield (
+            COMMON - 0.5 if is_operand else PLAUSIBLE,
+            region.put(node, flipped(region, found.subject)),
+        )
 
 
 @edit("lost-axis", "this drops an axis that the array needs, to line up with the others")
@@ -141,7 +146,7 @@ def missing_sum(region: Region, node: Node) -> Changes:
     is_scaled = isinstance(up, ast.BinOp) and isinstance(up.op, ast.Mult | ast.Div)
     if is_scaled or idioms.is_whole_formula(region, node):
         target = idioms.target_text(region, node).lower()
-        is_apt = "b" in target.replace("nabla", "") or "cost" in target or "loss" in target
+        is_apt = re.search(r"(?<![a-z])d?b(?![a-z])|bias|cost|loss", target)
         cost = (COMMON if is_apt else RARE) + 0.3 * isinstance(node, ast.BinOp)
         options = [", axis=1, keepdims=True", ", axis=0", ", axis=0, keepdims=True", ""]
         for extra, name in enumerate(("sum", "mean")):

@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Callable, Iterator
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import NamedTuple
 
 from shapecheck.discovery import EXAMPLES, function_role, value_role
@@ -23,8 +23,9 @@ def operation(region: Region, node: Node, *names: str) -> Operation | None:
     if not isinstance(node, ast.Call) or (name := called_name(node)) not in names:
         return None
     owner = node.func.value if isinstance(node.func, ast.Attribute) else None
-    is_module = isinstance(owner, ast.Name | ast.Attribute) and isinstance(
-        region.namespace.get(root_name(owner) or ""), ModuleType
+    name_of_owner = root_name(owner) if isinstance(owner, ast.Name | ast.Attribute) else None
+    is_module = name_of_owner == "np" or isinstance(
+        region.namespace.get(name_of_owner or ""), ModuleType
     )
     operands = node.args if owner is None or is_module else [owner, *node.args]
     return Operation(node, name, operands[0], operands[1:]) if name and operands else None
@@ -108,6 +109,8 @@ def is_index(region: Region, node: Node) -> bool:
 def is_whole_formula(region: Region, node: Node) -> bool:
     """What an assignment stores or a function returns, or one part of such a tuple."""
     up = region.parents.get(node)
+    if isinstance(up, ast.Tuple) and isinstance(node, ast.Name):
+        return False  # its formula stands where it is assigned
     if isinstance(up, ast.Tuple | ast.Dict | ast.IfExp):
         up = region.parents.get(up)
     if isinstance(up, ast.Call) and called_name(up) in ("append", "insert"):
@@ -153,9 +156,8 @@ def counts(region: Region, node: Node) -> list[str]:
 def callables(region: Region, node: Node, role: str) -> Iterator[str]:
     """The learner's own activations or slopes, as they would be called from here."""
     outline, owner = region.outline, region.function and region.function.owner
-    for function in outline.members(None):
-        if _role(function.name) == role and function.name in region.namespace:
-            yield function.name
+    names = (name for name, value in region.namespace.items() if isinstance(value, FunctionType))
+    yield from (name for name in names if _role(name) == role)
     members = [f"self.{function.name}" for function in outline.members(owner)] if owner else []
     held = [name for name, value in region.scope(node).items() if value.kind == "function"]
     yield from (name for name in (*members, *held) if _role(name) == role)
@@ -164,4 +166,5 @@ def callables(region: Region, node: Node, role: str) -> Iterator[str]:
 def _role(name: str) -> str | None:
     name = name.removeprefix("self.")
     role = function_role(name)
-    return "activation" if role != "slope" and value_role(name) == "activation" else role
+    is_plain = role in (None, "predict") and value_role(name) == "activation"
+    return "activation" if is_plain else role

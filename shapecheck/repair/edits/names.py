@@ -67,6 +67,7 @@ def _is_undefined(region: Region, node: Node) -> bool:
     if not isinstance(node, ast.Name) or not isinstance(node.ctx, ast.Load):
         return False
     is_defined = node.id in region.namespace or node.id in vars(builtins)
+    is_defined = is_defined or region.value(node).kind != "unknown"
     return bool(region.function) and not is_defined and node.id not in region.scope(node)
 
 
@@ -93,8 +94,13 @@ def entry(region: Region, node: Node) -> Changes:
         return
     name, scope = region.text(node), region.scope(node)
     if isinstance(node, ast.Name):
+        loops = [up for up in region.above(node) if isinstance(up, ast.For)]
+        is_in_loop = bool(loops) and node.id not in names_in(loops[0], ast.Store)
         for text, cost in _entries(region, node):
-            yield cost + 1.2 * unlikeness(name, _key_in(text)), region.put(node, text)
+            yield (
+                cost + 1.2 * unlikeness(name, _key_in(text)) - 0.6 * is_in_loop,
+                region.put(node, text),
+            )
     elif key := _LEADING_TEXT.match(region.text(node.slice)):
         for holder, value in scope.items():
             for new in (f"d{key[1]}", key[1].removeprefix("d")):
@@ -234,7 +240,8 @@ def order(region: Region, node: Node) -> Changes:
     for first, second in combinations(parts[:8], 2):
         a, b = region.text(first), region.text(second)
         if a != b:
-            yield cost, region.put(first, b), region.put(second, a)
+            apart = 0.15 * (parts.index(second) - parts.index(first) - 1)
+            yield cost + apart, region.put(first, b), region.put(second, a)
 
 
 @edit("function-raised", "NumPy's version of this function takes no such option")

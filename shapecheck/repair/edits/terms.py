@@ -94,7 +94,10 @@ def penalty(region: Region, node: Node) -> Changes:
     own, scope = region.value(node), region.scope(node)
     for strength in with_role(region, node, "lambd"):
         scales = [f"{strength} / {count}" for count in idioms.counts(region, node)]
-        for name in with_role(region, node, "W"):
+        if strength in region.text(node):
+            return
+        weights = with_role(region, node, "W")
+        for name in weights if own.kind == "unknown" else arrays_in_scope(region, node):
             if own.kind == "unknown" or scope[name].shape == own.shape:
                 for scale in (*scales, strength, f"2 * {strength}"):
                     text = f"{region.text(node, SUM)} + {scale} * {name}"
