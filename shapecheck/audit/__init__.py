@@ -11,6 +11,7 @@ import numpy as np
 from shapecheck.audit.bench import Bench
 from shapecheck.audit.choice import audit_network
 from shapecheck.audit.examination import Examination
+from shapecheck.audit.gaps import filled
 from shapecheck.audit.reference import Reference
 from shapecheck.audit.result import Entry, Result
 from shapecheck.audit.write_up import NO_NETWORK, write_up
@@ -48,8 +49,9 @@ def audit(
     outline = Outline(program, steps.step)
     bench = Bench(outline, reference, seed)
     with checks_off(), np.errstate(all="ignore"), steps.step("audit", math.inf):
-        result = audit_network(bench, instance) or Result()
-        report = write_up(bench, result, target, file)
+        with filled(outline, reference.module):
+            result = audit_network(bench, instance) or Result()
+            report = write_up(bench, result, target, file)
     for entry in result.entries.values():
         entry.retry = entry.retry and partial(_under_callers_limits, outline, entry.retry)
     return Audit(report, result.entries, outline, result.exam)

@@ -67,7 +67,7 @@ def _fit(exam: Examination, loss: Loss | None, ratios: list[float]) -> Fit:
     clusters = [[other for other in ratios if near(other, ratio)] for ratio in reversed(ratios)]
     best = max(clusters, key=lambda found: (len(found), _is_round(exam, found[0])), default=[])
     return Fit(
-        loss, float(np.median(best)) if best else 1.0, len(best), 0 < len(best) == len(ratios)
+        loss, sorted(best)[len(best) // 2] if best else 1.0, len(best), 0 < len(best) == len(ratios)
     )
 
 

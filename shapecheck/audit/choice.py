@@ -9,7 +9,6 @@ from shapecheck.audit.course import audit_course
 from shapecheck.audit.other import CERTAIN, OUR_CALL, audit_parts, audit_training, combined
 from shapecheck.audit.result import Entry, Result
 from shapecheck.discovery import (
-    BLOCKS,
     EXAMPLES,
     Function,
     Outline,
@@ -40,8 +39,7 @@ def audit_network(bench: Bench, instance: object = None) -> Result | None:
     blocks = find_blocks(outline, plans[0]) if plans else {}
     if not blocks:
         return _free_style(bench, plans, instance)
-    with _unreadable_stood_in(bench):
-        course = _course(bench, plans, blocks)
+    course = _course(bench, plans, blocks)
     if course.status == "pass" or course.stopped or (course.status == "fail" and _is_usual(course)):
         return course
     # It departs from the course, so the author's own calls have the last word.
@@ -52,18 +50,6 @@ def audit_network(bench: Bench, instance: object = None) -> Result | None:
         if not (other and other.status == "fail"):
             course.doubt(OUR_CALL)
     return course
-
-
-@contextmanager
-def _unreadable_stood_in(bench: Bench) -> Iterator[None]:
-    """The reference's block takes the place of one with a syntax error, which is reported later."""
-    program = bench.outline.program
-    names = {name for piece in program.broken for name in piece.names if name in BLOCKS}
-    with restored(program.namespaces):
-        for namespace in program.namespaces:
-            for name in names - program.definitions.keys():
-                namespace[name] = getattr(bench.reference.module, name)
-        yield
 
 
 def _is_usual(course: Result) -> bool:
@@ -84,6 +70,11 @@ def _free_style(bench: Bench, plans: list[Plan], instance: object) -> Result | N
         return len(reach.intersection(group[0].functions.values())), len(group[0].functions)
 
     best = max(groups, key=merit, default=None)
+    in_training = {*reach, *outline.reach_from(reader.trainers())}
+    for plan in best or ():
+        cost = plan.functions.get("cost")
+        if cost and in_training and not cost.owner and cost not in in_training:
+            del plan.functions["cost"]  # a demonstration, or one of several on offer
     with _example_counts(outline if scripts else None):
         parts = audit_parts(bench, best) if best and (not reach or merit(best)[0]) else None
     if parts and parts.stopped:
@@ -149,7 +140,8 @@ def _add_training_loops(bench: Bench, result: Result, parts: set[Function]) -> N
             continue
         script = reader.of_trainer(function)
         found = audit_training(bench, iter([Rehearsal(bench.outline, script)]))
-        if found and found.exam and not found.crashed and not found.rules & _OF_OUR_SIZES:
+        is_plain = found and found.exam and not found.exam.network.traits & {"adaptive", "guessed"}
+        if found and is_plain and not found.crashed and not found.rules & _OF_OUR_SIZES:
             wrong = [entry for entry in found.entries.values() if entry.outcome.errors]
             findings = [bench.at(entry.outcome.errors[0], function) for entry in wrong[:1]]
             entry = (

@@ -78,7 +78,7 @@ class _Course:
         self.blocks = Blocks(bench, functions, spellings)
         self.own: Examination | None = None
         whole = [plan.functions.get(stage) for stage in ("forward", "backward")]
-        self.is_complete = all(f and not habits.gap_in(f) for f in whole)
+        self.is_complete = all(f and not habits.unfinished(bench, f) for f in whole)
 
     def is_used(self, name: str, exam: Examination | None) -> bool:
         function, outline = self.functions[name], self.bench.outline

@@ -1,5 +1,6 @@
 """Run one check under its limits, and turn whatever stops it into a finding or a reason."""
 
+import re
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
@@ -174,6 +175,11 @@ def _raised(bench: Bench, error: Exception, function: Function | None) -> Findin
         finding = Finding(
             "undefined-name", f"{subject} uses {missing}, which is not defined", help=advice
         )
+    elif isinstance(error, AttributeError) and missing and _is_never_set(bench, error.obj, missing):
+        similar = get_close_matches(missing, dir(error.obj), 1)
+        advice = f"did you mean {similar[0]}?" if similar else f"set {missing} before it is used"
+        message = f"{subject} uses .{missing}, which no {type(error.obj).__name__} has"
+        finding = Finding("undefined-name", message, help=advice)
     elif isinstance(error, AssertionError):
         advice = "either the value or the assert is wrong: print the shapes that it compares"
         finding = Finding(
@@ -192,3 +198,12 @@ def _raised(bench: Bench, error: Exception, function: Function | None) -> Findin
     else:
         finding = Finding("function-raised", f"{subject} raises {type(error).__name__}: {text}")
     return _placed(bench, finding, frames, function)
+
+
+def _is_never_set(bench: Bench, owner: object, name: str) -> bool:
+    """Nothing in the program gives the learner's object this attribute, however it is called."""
+    sets = re.compile(rf"\.{re.escape(name)}\b[^=(\n]*=(?!=)|setattr|__dict__|__getattr__")
+    is_own = (
+        type(owner) in bench.outline.classes and type(owner).__mro__[-2] in bench.outline.classes
+    )
+    return is_own and not any(sets.search(unit.text) for unit in bench.outline.program.units)

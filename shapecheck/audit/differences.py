@@ -28,7 +28,7 @@ def leak_of(A: Any, Z: np.ndarray) -> float | None:
     """The slope below zero, if A is a leaky ReLU of Z."""
     if not isinstance(A, np.ndarray) or A.shape != Z.shape:
         return None
-    leak = float(np.median(A[Z < 0] / Z[Z < 0]))
+    leak = float(A.flat[Z.argmin()] / Z.min())
     return leak if 0 < leak < 1 and close(A, np.maximum(Z, leak * Z)) else None
 
 

@@ -89,7 +89,7 @@ def _has_empty_marks(function: Function) -> bool:
 
 def unfinished(bench: Bench, function: Function) -> Finding | None:
     if (gap := gap_in(function)) is None:
-        return None
+        return function.gap
     finding = Finding(
         "unfinished",
         f"{function!r} is not finished",
@@ -148,7 +148,10 @@ def evident_leaks(bench: Bench, functions: Iterable[Function]) -> Iterator[Findi
                 for p, r in zip(function.parameters, function.takes, strict=True)
                 if r == role
             ]
-            if not own or is_held_out(name):
+            is_declared = any(
+                isinstance(n, ast.Global) and name in n.names for n in function.node.body
+            )
+            if not own or is_held_out(name) or is_declared:
                 continue
             if role in ("X", "Y") or (
                 role in _PASSED_ALONG and not names_in(function.node) & set(own)

@@ -110,9 +110,24 @@ def _best(bench: Bench, networks: list[Network]) -> Result:
     results = []
     for network in networks[:3]:
         results.append(_examined(bench, network))
+        results[-1] = _without_l2(bench, results[-1]) or results[-1]
         if results[-1].status == "pass":
             return results[-1]
     return results[0]
+
+
+def _without_l2(bench: Bench, result: Result) -> Result | None:
+    """With no cost to show it, a penalty of the author's own cannot be told from a mistake."""
+    exam = result.exam
+    if not exam or exam.has_cost or not exam.is_regularised or not result.rules & _VAGUE:
+        return None
+    exam.network.form = replace(exam.network.form, lambd=0.0)
+    plain = _examined(bench, exam.network)
+    message = "the regularisation was not checked, since no cost shows what it is meant to be"
+    plain.entries["backward"].outcome += bench.note(
+        "convention", message, exam.function("backward")
+    )
+    return plain
 
 
 def _halted(bench: Bench, outcome: Outcome, retry: Callable[[], float] | None = None) -> Result:

@@ -200,9 +200,21 @@ def check_second_step(exam: Examination) -> Outcome:
     start, first, second, fresh = (flat(p) for p in (exam.point, *points, afresh))
     if close(second - first, fresh - first) or not np.isfinite(second).all():
         return Outcome()
+    if (stale := _stale(exam, points[0], points[1], afresh)).errors:
+        return stale
+    basis = np.column_stack([fresh - first, first - start])
+    if close(basis @ np.linalg.lstsq(basis, second - first, rcond=None)[0], second - first):
+        return Outcome()  # momentum, or a rate that decays
+    return Outcome(
+        reason="the first step is right, but the second follows a rule that we do not know"
+    )
+
+
+def _stale(exam: Examination, first: Point, second: Point, afresh: Point) -> Outcome:
+    """`afresh` is what the second step would be if it were a first."""
     for name, value in exam.point.items():
-        extra, before = points[1][name] - afresh[name], points[0][name] - value
-        if before.any() and close(extra, before):
+        before = first[name] - value
+        if before.any() and close(second[name] - afresh[name], before):
             return exam.bench.fault(
                 "stale-gradient",
                 f"the second step of {name} adds the first step's gradient again",
@@ -210,12 +222,16 @@ def check_second_step(exam: Examination) -> Outcome:
                 "a gradient that is added up with += must be set back to zero after each update",
                 tensor=name,
             )
-    basis = np.column_stack([fresh - first, first - start])
-    if close(basis @ np.linalg.lstsq(basis, second - first, rcond=None)[0], second - first):
-        return Outcome()  # momentum, or a rate that decays
-    return Outcome(
-        reason="the first step is right, but the second follows a rule that we do not know"
-    )
+    return Outcome()
+
+
+def check_two_examples(exam: Examination) -> Outcome:
+    """Where each example makes a step, the second must not bring the first's gradient along."""
+    network, batch = exam.network, exam.new_batch(2)
+    [first] = network.steps(exam.point, batch.take([0]), SMALL)
+    [afresh] = network.steps(first, batch.take([1]), SMALL)
+    [both] = network.steps(exam.point, batch, SMALL)
+    return _stale(exam, first, both, afresh)
 
 
 def check_every_example(exam: Examination) -> Outcome:

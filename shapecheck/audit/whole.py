@@ -156,7 +156,7 @@ class _Run:
         if not network.traits & {"adaptive", "clipped", "resets"}:
             probes.append(update.check_second_step)
         if exam.batch.m == 1 and not network.form.single:
-            probes.append(update.check_every_example)
+            probes += [update.check_every_example, update.check_two_examples]
         for probe in probes:
             if self.check("update", "update", probe).status != "pass":
                 break

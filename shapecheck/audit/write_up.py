@@ -8,7 +8,8 @@ from shapecheck.audit.dimensions import dimension_table
 from shapecheck.audit.examination import Examination
 from shapecheck.audit.lines import pointed
 from shapecheck.audit.result import Entry, Result
-from shapecheck.discovery import BLOCKS, WHOLE, Parts, adapter_template, function_role
+from shapecheck.audit.whole import blocked_by
+from shapecheck.discovery import BLOCKS, Parts, adapter_template, function_role
 from shapecheck.findings import Check, Finding, Report, Stage
 from shapecheck.rules import shapes
 
@@ -87,28 +88,21 @@ def write_up(bench: Bench, result: Result, target: str, file: str) -> Report:
 
 def _add_syntax_errors(bench: Bench, result: Result) -> None:
     """A function that Python cannot read is an error, unless the network does without it."""
-    program = bench.outline.program
-    called = {name for function in bench.outline.functions for name in function.mentions}
-    is_right = result.status == "pass"
-    for piece in program.broken:
+    outline = bench.outline
+    text = "\n".join(unit.text for unit in outline.program.units) if outline.program.broken else ""
+    checked = {entry.stage for entry in result.entries.values()} if result.status == "pass" else ()
+    for piece in outline.program.broken:
         for name in piece.names:
             short = name.rpartition(".")[2]
-            if is_right and not (short in BLOCKS and short in called):
-                continue
             stage = _NETWORK_ROLES.get(function_role(short))
-            is_function = re.search(
-                rf"\bdef\s+{re.escape(short)}\b", "\n".join(unit.text for unit in program.units)
-            )
-            if stage and is_function and not any(repr(f) == name for f in bench.outline.functions):
-                check = short if short in {*BLOCKS, *WHOLE.values()} else stage
+            is_lost = not any(repr(function) == name for function in outline.functions)
+            if stage and stage not in checked and is_lost and re.search(rf"def\s+{short}\b", text):
                 for entry in result.entries.values():
                     if piece.finding in entry.outcome.findings:
-                        entry.outcome = Outcome(
-                            reason=f"it cannot be tried until {short} is mended"
-                        )
-                before = result.entries.get(check, Entry(stage, Outcome()))
-                result.entries[check] = Entry(
-                    stage, Outcome([*before.outcome.errors, piece.finding], crashed=True)
+                        entry.outcome = Outcome(reason=blocked_by(short))
+                before = result.entries.get(stage, Entry(stage, Outcome())).outcome.errors
+                result.entries[stage] = Entry(
+                    stage, Outcome([*before, piece.finding], crashed=True)
                 )
 
 

@@ -18,11 +18,13 @@ from shapecheck.discovery.plans import (
     adapter_plan,
     class_plans,
     function_plans,
+    is_one_layer,
     rehearsals,
     wire,
 )
+from shapecheck.discovery.reader import Reader
 from shapecheck.discovery.rehearsal import Rehearsal, restored
-from shapecheck.discovery.script import Reader, Script
+from shapecheck.discovery.script import Script
 from shapecheck.discovery.skeleton import BLOCKS, find_blocks
 from shapecheck.discovery.slots import arrays
 from shapecheck.discovery.training import NotFollowedError, Training
@@ -69,6 +71,7 @@ __all__ = [
     "function_role",
     "held_still",
     "is_held_out",
+    "is_one_layer",
     "is_own_fault",
     "make_batch",
     "rehearsals",

@@ -7,7 +7,9 @@ from itertools import cycle, pairwise
 from typing import Any
 
 from shapecheck.discovery.binding import UnboundError, call_with, invented
+from shapecheck.discovery.board import numbers, pair_gradients
 from shapecheck.discovery.outline import Function, Outline
+from shapecheck.discovery.slots import path_role, write
 from shapecheck.discovery.vocabulary import activation_in, value_role
 from shapecheck.source import UNKNOWN
 
@@ -30,10 +32,23 @@ class Chain:
         for layer, calls in zip(self.layers, self._calls, strict=True):
             if "update" in calls:
                 _pass(layer, calls["update"], learning_rate, learning_rate)
+            elif len(calls["backward"].parameters) == 1:
+                _descend(layer, learning_rate)
 
 
 Chain.__module__ = "assembled"  # so that its layers are looked into, as a learner's object is
 CHAIN_TRAINER = Function("train", Chain.train, None, None, Chain)  # type: ignore[arg-type]
+
+
+def _descend(layer: Any, rate: float) -> None:
+    """For a layer that only stores its gradients, and leaves the step to someone else."""
+    kept = {(0, *path): value for path, value in numbers(layer).items()}
+    weights = {path: value for path, value in kept.items() if path_role(path) in ("W", "b")}
+    slopes = {path[1:]: value for path, value in kept.items() if path_role(path) == "slope"}
+    pairs = pair_gradients(weights, slopes)
+    if len(pairs) < len(weights):
+        raise UnboundError(type(layer).__name__, "the gradients in an update")
+    write([layer], {path: weights[path] - rate * slopes[slope] for path, slope in pairs.items()})
 
 
 def _pass(layer: Any, method: Function, value: Any, rate: float) -> Any:

@@ -19,12 +19,13 @@ from shapecheck.source.syntax import called_name, statements
 HIDDEN = (5, 4)  # with 6 inputs, 1 or 3 outputs and 11 examples, no two sizes are alike
 INPUTS = 6
 LARGE = 16  # a size above this is only slower to check
-# Regularisers are switched on, since a mistake in one does not show at its default.
-SWITCHED_ON = {"lambd": 0.7, "keep_prob": 0.8, "drop_prob": 0.2}
+# Dropout is switched on, since a mistake in it does not show at its default.
+SWITCHED_ON = {"keep_prob": 0.8, "drop_prob": 0.2}
 _HOPS = 2
 _ALWAYS_OURS = (*SUPPLIED, "lambd", "rate")
 _LAST_RESORT = {"flag": False, "epochs": 1, "decay": 0.0, "rate": 0.1, "weak_rate": 0.1}
-_BY_NAME = {"beta": 0.9, "beta1": 0.9, "beta2": 0.999, "momentum": 0.9, "seed": 0, "eps": 1e-8}
+_BY_NAME = {"beta": 0.9, "beta1": 0.9, "beta2": 0.999, "seed": 0, "eps": 1e-8}
+_BY_NAME |= dict.fromkeys(["momentum", "rho", "mu"], 0.9)
 
 
 class UnboundError(Exception):

@@ -67,6 +67,7 @@ class Form:
     labels: str  # a key of LAYOUTS or of _INDICES
     n_x: int
     n_y: int
+    lambd: float = 0.7  # L2 is switched on, since a mistake in it does not show at its default
 
     @property
     def single(self) -> bool:
@@ -88,9 +89,13 @@ class Form:
     def data(self, batch: Batch) -> dict[str, Any]:
         """The value for each role that a name may have."""
         X, Y = self.X(batch), self.Y(batch)
-        pairs = [(X, Y)] if self.single or self.by_column else list(zip(X, Y, strict=True))
+        pairs = (
+            [(X, Y)]
+            if self.single or "columns" in (self.inputs, self.labels)
+            else list(zip(X, Y, strict=True))
+        )
         sizes = {"m": batch.m, "batch_size": batch.m, "n_x": self.n_x, "n_y": self.n_y}
-        return {"X": X, "Y": Y, "pairs": pairs, **sizes}
+        return {"X": X, "Y": Y, "pairs": pairs, "lambd": self.lambd, **sizes}
 
     def columns(self, output: np.ndarray, m: int) -> np.ndarray | None:
         """An output with its examples as columns, or None if that is not what it can be."""
@@ -114,7 +119,7 @@ def forms(n_x: int, n_y: int, layouts: list[str]) -> list[Form]:
     for inputs in layouts:
         others = {
             "columns": ["indices", "row of indices", "rows"],
-            "rows": ["indices", "column of indices"],
+            "rows": ["indices", "column of indices", "columns"],
             "stacked columns": ["indices", "rows"],
             "stacked rows": ["indices", "rows"],
         }.get(inputs, ["flat", "index"])

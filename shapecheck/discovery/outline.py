@@ -10,6 +10,7 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from shapecheck.discovery.vocabulary import activation_in, function_role, value_role
+from shapecheck.findings import Finding
 from shapecheck.source import Definition, Program, Unit
 from shapecheck.source.slicing import Guard
 from shapecheck.source.syntax import names_used, nested_code, statements
@@ -25,6 +26,7 @@ class Function:
     unit: Unit | None
     owner: type | None = None
     exposed: Any = None  # what the author's other functions see under this name
+    gap: Finding | None = None  # for a stub of ours: why the learner's own could not be had
 
     def __repr__(self) -> str:
         return f"{self.owner.__name__}.{self.name}" if self.owner else self.name
@@ -99,15 +101,21 @@ class Outline:
         """Each call of the program's code is made inside `limited(name)`."""
         self.program, self.limited = program, limited
         definitions = list({id(d.value): d for d in program.definitions.values()}.values())
-        self.functions = [function for d in definitions for function in _functions(d)]
         self.classes: list[type] = [d.value for d in definitions if isinstance(d.value, type)]
+        self.functions: list[Function] = []
         self._filenames = {unit.filename for unit in program.units}
         self._named: dict[str, list[Function]] = {}
-        for function in self.functions:
-            self._named.setdefault(function.name, []).append(function)
-            if function.owner and function.name in ("__init__", "__call__"):
-                self._named.setdefault(function.owner.__name__, []).append(function)
         self._reach: dict[Function, list[Function]] = {}
+        for definition in definitions:
+            for function in _functions(definition):
+                self.add(function)
+
+    def add(self, function: Function) -> None:
+        self.functions.append(function)
+        self._named.setdefault(function.name, []).append(function)
+        if function.owner and function.name in ("__init__", "__call__"):
+            self._named.setdefault(function.owner.__name__, []).append(function)
+        self._reach.clear()
 
     def is_learners(self, code: CodeType) -> bool:
         return code.co_filename in self._filenames

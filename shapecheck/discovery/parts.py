@@ -238,6 +238,7 @@ class Parts:
                 if "gradients" not in self.traits:
                     raise
                 self.traits.discard("steps")
+                self._settings = {k: v for k, v in self._settings.items() if k[0] != "update"}
                 return
             self.reached += 1 + all(after_step.get(n, v).shape == v.shape for n, v in point.items())
             if "rate" in self.used or self._rate_slots(self._through("initialisation", {}, batch)):
@@ -364,7 +365,9 @@ class Parts:
             repeated = role in taken and role in ("X", "Y")
             misleading = (stage, role) == ("cost", "X") and self._wants_output(function)
             value = UNKNOWN if repeated or misleading else board.look_up(name, role)
-            is_option = isinstance(parameter.default, str | bool)
+            is_option = isinstance(parameter.default, str | bool) or (
+                parameter.default is None and role in SWITCHED_ON
+            )
             if optional and (value is UNKNOWN or is_option or (stage, role) == ("forward", "Y")):
                 continue
             if role == "weak_rate" and stage not in ("backward", "update"):

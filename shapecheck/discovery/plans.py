@@ -14,8 +14,9 @@ from shapecheck.discovery.binding import HIDDEN, INPUTS, UnboundError, authors_c
 from shapecheck.discovery.data import Form, forms
 from shapecheck.discovery.outline import Function, Outline
 from shapecheck.discovery.parts import Parts, Plan
+from shapecheck.discovery.reader import Reader
 from shapecheck.discovery.rehearsal import Builder, Rehearsal, restored
-from shapecheck.discovery.script import Reader, Script
+from shapecheck.discovery.script import Script
 from shapecheck.discovery.slots import Values
 from shapecheck.discovery.trials import expects_batches, likely_sizes, output_widths
 from shapecheck.discovery.vocabulary import words

@@ -36,6 +36,7 @@ Sighting = tuple[Call, Path]  # the path starts with 0 in the result, and with 1
 @dataclass
 class Run:
     start: Values = field(default_factory=dict)
+    identities: dict[Path, int] = field(default_factory=dict)  # equal for one array's names
     after: list[Values] = field(default_factory=list)
     seen: dict[Sighting, np.ndarray] = field(default_factory=dict)
     error: Exception | None = None
@@ -145,7 +146,11 @@ class Rehearsal:
                 slots.write(scope, values or {})
             reseed()
             if done == 0 and values is None:
-                run.start = slots.read(scope, slots.walk(scope))
+                found = slots.walk(scope, aliases=True)
+                run.start = slots.read(scope, found)
+                run.identities = {
+                    p: id(s.value) for p, s in found.items() if isinstance(s.value, np.ndarray)
+                }
             if done:
                 run.after.append(slots.read(scope, run.start if values is None else values))
             if done >= max(steps, 1):

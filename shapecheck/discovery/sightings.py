@@ -76,7 +76,10 @@ def pick_cost(
         is_whole = value.size == 1 and key[0][3] <= _MOST_COSTS
         if is_cost and is_whole and key in labelled and influences.get(key):
             found.append(key)
-    return found[-1] if found else None
+    results = [key for key in found if key[0] == found[-1][0] and key[1][0] == 0]
+    return (
+        (results or found)[-1] if found else None
+    )  # what a function returns comes after its own parts
 
 
 def pick_gradients(

@@ -14,6 +14,7 @@ Values = dict[Path, np.ndarray]
 
 _DEPTH = 7
 _LONGEST = 2000  # a longer list is data or history, not layers
+_RUNNING_MEANS = re.compile(r"(?i)[vsm](_?(t|hat|corr\w*|adam))?")
 _NUMBERS = (np.ndarray, float, np.floating, int, np.integer)
 _OPAQUE = (str, bytes, type, ModuleType, FunctionType, BuiltinFunctionType, MethodType)
 
@@ -52,28 +53,26 @@ def _inside(thing: Any) -> Any:
     return getattr(thing, "__dict__", None) if hasattr(type(thing), "__weakref__") else None
 
 
-def walk(root: Any) -> dict[Path, Slot]:
-    """Every array and number below `root`, each array once, in the order of their making."""
+def walk(root: Any, *, aliases: bool = False) -> dict[Path, Slot]:
+    """Every array and number below `root`; without `aliases`, each under its shortest path only."""
     found: dict[Path, Slot] = {}
     seen: set[int] = set()
-
-    def visit(owner: Any, path: Path) -> None:
+    waiting: list[tuple[Any, Path]] = [(_inside(root), ())]
+    for owner, path in waiting:
         if owner is None or id(owner) in seen or len(path) > _DEPTH or len(owner) > _LONGEST:
-            return
+            continue
         seen.add(id(owner))
-        for key, value in list(owner.items() if isinstance(owner, dict) else enumerate(owner)):
+        for key, value in owner.items() if isinstance(owner, dict) else enumerate(owner):
             if not isinstance(key, str | int) or str(key).startswith("__"):
                 continue
             if (inner := _inside(value)) is not None:
-                visit(inner, (*path, key))
-            elif isinstance(value, _NUMBERS) and not isinstance(value, bool):
-                if isinstance(value, np.ndarray):
-                    if id(value) in seen or value.dtype.kind not in "fiu":
-                        continue
+                waiting.append((inner, (*path, key)))
+            elif isinstance(value, np.ndarray):
+                if (aliases or id(value) not in seen) and value.dtype.kind in "fiu":
                     seen.add(id(value))
+                    found[*path, key] = Slot(owner, key)
+            elif isinstance(value, _NUMBERS) and not isinstance(value, bool):
                 found[*path, key] = Slot(owner, key)
-
-    visit(_inside(root), ())
     return found
 
 
@@ -116,12 +115,14 @@ def last_name(path: Path) -> str:
 
 
 def path_role(path: Path) -> str | None:
-    """`weights[0]` holds weights, but `grads["W1"]` and `cache["W1"]` hold no parameter."""
-    roles = [value_role(key) for key in path if isinstance(key, str)]
-    for role in roles[:-1]:
-        if role in ("grads", "slope", "moment"):
-            return "moment" if role == "moment" else "slope"
-    return roles[-1] if roles else None
+    """`weights[0]` holds weights, but `grads["W1"]` and Adam's `v["W1"]` hold no parameter."""
+    names = [key for key in path if isinstance(key, str)]
+    for name in names[:-1]:
+        if value_role(name) == "moment" or _RUNNING_MEANS.fullmatch(name):
+            return "moment"
+        if value_role(name) in ("grads", "slope"):
+            return "slope"
+    return value_role(names[-1]) if names else None
 
 
 def spelling(path: Path) -> str:

@@ -32,6 +32,7 @@ from shapecheck.source.syntax import statements
 
 _CLIPS = re.compile(r"clip\w*\(\s*(self\.)?(d|grad|nabla)|grad\w*_?clip|clip_?(grad|norm)", re.I)
 _ADAPTS = re.compile(r"/[^\n]*(sqrt|\*\* ?0?\.5)|np\.sign\(")
+_NO_PARAMETERS = ("X", "Y", "pairs", "slope", "moment", "grads")
 _MOST_DRAWS = 4
 _MOST_NUDGED = 12  # the layers before these are taken at their names' word
 _STAGE_OF: dict[str | None, Stage] = {
@@ -50,18 +51,23 @@ class NotFollowedError(Exception):
 def candidates(run: Run) -> Values:
     """What could be a parameter: named like one, or an array that the step changed."""
     after = run.after[0] if run.after else {}
-    found = {}
+    found: Values = {}
     for path, value in run.start.items():
         role, new = path_role(path), after.get(path)
+        is_float = value.dtype.kind == "f"
         if role in ("W", "b") and value.size:
             if value.ndim == 0 and new is not None and new.ndim:  # `b = 0`, until the first step
                 found[path] = np.zeros(new.shape) + value
-            elif value.ndim or value.dtype.kind == "f" or differs(value, new):
+            elif value.ndim or is_float or differs(value, new):
                 found[path] = value
-        elif role not in ("X", "Y", "pairs", "slope", "moment", "grads") and new is not None:
-            if value.ndim and value.dtype.kind == "f" and value.shape == new.shape:
-                found |= {path: value} if differs(value, new) else {}
-    return found
+        elif role not in _NO_PARAMETERS and new is not None and value.ndim and is_float:
+            found |= {path: value} if value.shape == new.shape and differs(value, new) else {}
+    # Of an array's names, the one that still holds the parameter after the step is its home.
+    stepped = moved(run, found)
+    homes = {
+        run.identities.get(path, path): path for path in [*reversed(found), *reversed(stepped)]
+    }
+    return {path: value for path, value in found.items() if path in homes.values()}
 
 
 def moved(run: Run, values: Values) -> list[Path]:
@@ -203,13 +209,11 @@ class Training:
             return False
         if batch.m > 1 and not self._keeps_order(output, seen[output], values, batch):
             return False
-        parameters = {
-            path: initial[path]
-            for path in values
-            if path in trusted
-            or output in effects[path]
-            or (path in stepped and is_plainly_parameter(path))
-        }
+        counting = [path for path in values if path in trusted or output in effects[path]]
+        # One that is updated, and is no namesake's copy, is meant to count: its idleness is a fault.
+        names = {last_name(path) for path in counting}
+        idle = [p for p in stepped if is_plainly_parameter(p) and last_name(p) not in names]
+        parameters = {path: initial[path] for path in values if path in counting or path in idle}
         self.weights = Weights.of(parameters, self.form)
         self._output, self._cost = output, pick_cost(seen, influences, labelled)
         self._find_gradients(seen, labelled, {p: values[p] for p in parameters}, base)

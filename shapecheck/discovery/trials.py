@@ -93,13 +93,13 @@ def _batch(form: Form) -> Batch:
 
 
 def _fitness(run: Run) -> int:
-    """3 for a clean step, 2 if it raises afterwards, 1 if it runs but harms or skips weights."""
+    """2 for a step, though a report after it may raise; 1 if it runs but harms or skips weights."""
     values = candidates(run)
     changed = moved(run, values)
     after = run.after[0] if run.after else {}
     kept = all(after[path].size == values[path].size for path in changed)
     if run.error is None:
-        return 3 if changed and kept else int(bool(run.after and values))
+        return 2 if changed and kept else int(bool(run.after and values))
     if changed and not kept:
         return 1
     plain = [path for path in values if path_role(path) in ("W", "b") and values[path].ndim]
@@ -123,7 +123,7 @@ def try_forms(rehearsal: Rehearsal, activations: Activations) -> Iterator[Traini
                 tried.append((_fitness(run), form, run))
                 if nth == 1 and run.error and repr(run.error) == repr(tried[-2][2].error):
                     break  # it stops before it looks at the labels
-            if sum(fitness == 3 for fitness, _, _ in tried) >= _MOST_FORMS:
+            if sum(fitness == 2 for fitness, _, _ in tried) >= _MOST_FORMS:
                 break
         if any(fitness >= 2 for fitness, _, _ in tried):
             break

@@ -39,11 +39,11 @@ _ACTIVATIONS = _table(
 )
 _FUNCTIONS = _table(
     aside=r"""_(test[a-z]*|plot[a-z]*|show|print|draw|display|visuali[sz]e|save|load[a-z]*|read|export
-        |download|check[a-z]*|numeric[a-z]*|approx[a-z]*|acc|accuracy|score|metrics?|report|dataset|repr|str)_""",
+        |download|check[a-z]*|numeric[a-z]*|approx[a-z]*|acc|accuracy|score|metrics?|report|data(set)?|repr|str)_""",
     optimiser=r"_init[a-z]*_(adam|velocity|momentum|rms[a-z]*|optimi[sz]er)",
     init=r"""_(init[a-z]*|intiali[sz]e|inicia[a-z]*)_
         |_(create|make|random|generate|gen|setup|build)_(.+_)?(weights?|param[a-z]*)_""",
-    train=r"""_(train[a-z]*|fit|learn|descent|decent|sgd|gd|optimi[sz]e|entrena[a-z]*|treina[a-z]*)_
+    train=r"""_(train(?!able)[a-z]*|fit|learn|descent|decent|sgd|gd|optimi[sz]e|entrena[a-z]*|treina[a-z]*)_
         (?!.*_(backward|forward)_)""",
     update=r"_(upd[a-z]*|adjust[a-z]*|step|apply|actualiza[a-z]*|adam|momentum|rmsprop)_",
     backward=r"_(back[a-z]*|bwd|bprop|bp|retro[a-z]*|grad|grads|gradients?)_",
@@ -54,10 +54,11 @@ _FUNCTIONS = _table(
 )
 _DATA_SET = r"(_(train[a-z]*|tr|trn|set|data|batch[a-z]*|mini|all|orig|flat[a-z]*|norm[a-z]*|scaled|list|in|\d))*"
 _VALUES = _table(
-    epochs=r"_(n?epochs?|epoc[a-z]*|n?iter[a-z]*|itrs?|steps|passes|cycles|loops|rounds|epoch[a-z]*)_(?!.*(list|history))",
-    batch_size=r"_(mini)?batch_?(size|sz|len)_|_size_(of_)?(mini_)?batch_|^_(bs|mb_size)_$",
+    epochs=r"""_(n?epoc[a-z]*|n?iter[a-z]*|itrs?|steps|passes|cycles|loops|rounds)_
+        (?!.*(list|history|loss|cost|cnt|counter|acc|err|loader))""",
+    batch_size=r"_(mini)?batch_?(size|sz|len)_|_size_(of_)?(mini_)?batch_|^_(bs|bsz|mb_size)_$",
     decay=r"_(lr|rate)_decay_|_decay_rate_",
-    keep_prob=r"_keep_",
+    keep_prob=r"_keep_(?!probs)",
     drop_prob=r"_drop[a-z]*_(rate|prob[a-z]*|p)_",
     rate=r"_(l|learn[a-z]*|lern[a-z]*)_?rate_|_(lr|eta|step_?size)_",
     weak_rate=r"^_(alpha|alfa|rate|step|epsilon|gamma|mu)_$",
@@ -80,6 +81,7 @@ _VALUES = _table(
     n_h=r"^_(n_h(_\d)?|h(_\d)?|hdim)_$|(_hid[a-z]*|_hdim)_(?!fun|fn)",
     n_x=r"""^_(n_x|d_in)_$|_(n|num|number|no|nb|dim|size|fan)_(of_)?(in|input[a-z]*|feat[a-z]*)_
         |_(in|input[a-z]*|i|feature)_?(layer_)?(size|dims?|dimension|nodes|neurons|units|n|num|features|len)_""",
+    shape=r"_shape_",
     cache=r"_(caches?|memor[a-z]+|mem|store[a-z]*|forward_[a-z]+)_",
     parameters=r"^_(.+_)?(param[a-z]*|pars|model|network|net)_(values_|dict_)?$",
     Y_hat=r"""_(al|yhat|y_?pred[a-z]*|pred[a-z]*|hat|probs?|probas?|hl|xl|hx|hypothesis|scores)_
@@ -87,7 +89,7 @@ _VALUES = _table(
     pairs=r"^_((train[a-z]*|test|val[a-z]*|mini|evaluation)_)?(data|dataset|set|batch)_$",
     Y=rf"""^{_DATA_SET}_y{_DATA_SET}_$|_(ys?|ytrain|trainy|labels?|targets?|t|onehot|hot|expected|truth|desired)_
         |_(train[a-z]*|gate|set)_(outputs?|results)_""",
-    X=r"_(xs?|xtrain|trainx|inputs?|features|images?|imgs?|samples|examples|patterns|a_0)_",
+    X=r"_(xs?|xtrain|trainx|inputs?|features|images?|pixels|imgs?|samples|examples|patterns|a_0)_",
     output=r"_(out|outputs?|results?)_",
 )
 _HELD_OUT = re.compile(r"\b(test[a-z]*|val|valid[a-z]*|dev|eval[a-z]*)\b")

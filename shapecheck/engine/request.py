@@ -1,8 +1,9 @@
 """What a door asks of the engine, and the answer when the engine itself fails."""
 
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
-from shapecheck.findings import Check, Finding, Report
+from shapecheck.findings import Check, Finding, Report, Stage
 
 Help = Literal["where", "why", "fix"]
 
@@ -22,9 +23,10 @@ def our_failure(trace: str, target: str = "") -> Report:
         "note",
         f"this says nothing about your code; please report it, with this text:\n{trace.strip()}",
     )
-    reason = "shapecheck failed before it reached a verdict"
-    checks = (
-        Check("forward", "unchecked", reason, stage="forward"),
-        Check("backward", "unchecked", reason, stage="backward"),
-    )
-    return Report(target, checks, (note,))
+    report = undecided("shapecheck failed before it reached a verdict")
+    return replace(report, target=target, findings=(note,))
+
+
+def undecided(reason: str) -> Report:
+    stages: tuple[Stage, ...] = ("forward", "backward")
+    return Report("", tuple(Check(stage, "unchecked", reason, stage=stage) for stage in stages))

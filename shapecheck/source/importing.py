@@ -67,7 +67,7 @@ class Importer:
         if path == "numpy":
             return outdated.numpy_for(self.project.files[self.file])
         top, name = path.partition("/")[0], path.replace("/", ".")
-        if top in packages.DISPLAY:
+        if top in packages.DISPLAY or packages.SCORES in path:
             return Inert(name)
         if top in packages.WRAPPERS:
             return Wrapper(name)

@@ -9,6 +9,8 @@ DISPLAY = {
     "progressbar", "pylab", "seaborn", "tensorboardX", "tkinter", "turtle", "wandb",
 }  # fmt: skip
 
+SCORES = "sklearn/metrics"  # likewise, and it takes a second to import
+
 # They hand back the function or the iterable that they are given. They are never imported.
 WRAPPERS = {"numba", "tqdm"}
 

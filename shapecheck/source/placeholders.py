@@ -108,6 +108,12 @@ class Inert(Placeholder):
 
     __getitem__ = __setitem__ = __enter__ = __call__
 
+    def __float__(self) -> float:
+        return 0.0
+
+    def __format__(self, spec: str) -> str:
+        return ""
+
     def __exit__(self, *error: object) -> None:
         return None
 
