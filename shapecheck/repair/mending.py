@@ -32,7 +32,7 @@ def _mend_next(found: Audit, workshop: Workshop, state: Mended) -> bool:
         check = next((name for name in _open_to_repair(now) if name not in state.unmended), None)
         if check is None:
             return False
-        search = Search(workshop, now, check)
+        search, workshop.spent = Search(workshop, now, check), 0
         fix = None if workshop.is_spent else search.run(state.draft)
     if fix:
         state.chain += fix.chain

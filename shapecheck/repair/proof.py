@@ -8,7 +8,7 @@ from shapecheck.repair.ranking import Edit
 
 # An edit that makes the code differ from what is usual passes only as a convention.
 _ODD = {"convention", "leaked-global"}
-FACTORS = {"missing-average", "extra-average", "wrong-factor"}
+_FACTORS = {"missing-average", "extra-average", "wrong-factor"}
 
 
 def statuses(found: Audit) -> dict[str, Status]:
@@ -82,9 +82,14 @@ def cheats(before: Audit, after: Audit, edits: list[Edit]) -> bool:
         return False
     if old.activations and (not new.activations or _linear_layers(after) > _linear_layers(before)):
         return True
+    if old.activations and new.activations and old.activations != new.activations:
+        is_both_ways = sum(edit.kind.rule == "wrong-activation" for edit in edits) > 1
+        last = old.activations[-1]
+        if is_both_ways or (last in ("softmax", "sigmoid") and last != new.activations[-1]):
+            return True
     if len(new.point) < len(old.point) and statuses(before).get("initialisation") == "pass":
         return True
-    if _has_stray_factor(after) and any(e.rule in FACTORS for e in before.report.errors):
+    if _has_stray_factor(after) and any(e.rule in _FACTORS for e in before.report.errors):
         return True  # the gradient was scaled to suit a wrong cost
     blamed = {error.function for error in before.report.errors}
     cost = old.function("cost")
@@ -105,4 +110,6 @@ def oddness(found: Audit) -> int:
     if exam:
         count += bool(exam.network.weights.layers) and exam.activations is None
         count += exam.has_cost and exam.recognised is None
+        scale = exam.factor * (exam.recognised.factor if exam.has_cost and exam.recognised else 1)
+        count += exam.batch.m > 1 and any(near(scale, k * exam.batch.m) for k in (1, 2))
     return count

@@ -16,8 +16,10 @@ from shapecheck.source.syntax import names_in
 _NAME = re.compile(r"(?<![\w.'\"])(?:self\.)?[A-Za-z_]\w*")
 # The audit's rules, and the rules of the edits that most often answer them.
 _ANSWERS = {
-    "missing-average": ("sum-or-mean", "wrong-count"),
-    "extra-average": ("sum-or-mean", "wrong-count"),
+    "missing-average": ("sum-or-mean", "wrong-count", "extra-average"),
+    "extra-average": ("sum-or-mean", "wrong-count", "missing-average"),
+    "missing-l2": ("wrong-factor", "wrong-function"),
+    "extra-l2": ("wrong-factor",),
     "wrong-factor": ("wrong-count", "sum-or-mean"),
     "early-update": ("statement-order",),
     "unused-parameter": ("missing-term", "wrong-variable"),

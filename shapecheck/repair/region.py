@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from shapecheck.discovery import Function, Outline
 from shapecheck.repair.draft import Splice
-from shapecheck.repair.watching import UNSEEN, Seen, Value, described, position
+from shapecheck.repair.watching import PROBED, UNSEEN, Seen, Value, described, position
 from shapecheck.source import Unit
 from shapecheck.source.syntax import called_name, names_in, statements
 
@@ -153,6 +153,10 @@ class Region:
         if type(node) in _LITERALS:
             return Value(_LITERALS[type(node)])
         return self.seen.values.get(position(node), UNSEEN) if self.seen else UNSEEN
+
+    def was_computed(self, node: ast.expr) -> bool:
+        """False for what crashed or was never reached, which nothing put around it can mend."""
+        return not self.seen or not isinstance(node, PROBED) or position(node) in self.seen.values
 
     def scope(self, node: Node) -> dict[str, Value]:
         """The variables and attributes of `self` that exist where a node stands."""

@@ -20,15 +20,15 @@ _MISSHAPEN = 1.5
 
 
 class Glimpse(NamedTuple):
-    distance: float  # 0 where nothing looks wrong
+    distance: float  # 0 where nothing looks wrong, but for one factor on all the gradients
+    exact: float  # with no such factor allowed
     behaviour: object  # equal for two edits that do the same
 
 
 class Screen:
-    def __init__(self, exam: Examination, *, by_step: bool, own_cost: bool, exact: bool) -> None:
-        """`exact` counts a constant factor on all the gradients as a fault too."""
-        self.exam, self.network, self.exact = exam, exam.network, exact
-        self.by_step = by_step or "gradients" not in exam.network.traits
+    def __init__(self, exam: Examination, *, by_step: bool, own_cost: bool) -> None:
+        self.exam, self.network = exam, exam.network
+        self.by_step = by_step
         self.own_cost = own_cost and "cost" in exam.network.traits
         rng = np.random.default_rng(0)
         self.directions = {n: rng.standard_normal(v.shape) for n, v in exam.point.items()}
@@ -64,26 +64,25 @@ class Screen:
                 progress = 1
                 claimed = self._along(self.backward())
                 slopes = self._slopes_at(costs) if slopes is None else slopes
-                distance = min(self._mismatch(claimed, column) for column in slopes.T)
+                totals = [_mismatches(claimed, column) for column in slopes.T]
         except LearnerError as error:
             places = frames_of(error.__cause__)
             own = [p for p in places if self.exam.bench.outline.program.place(*p[:2])]
-            return Glimpse(CRASHED * (2 - progress), own[-1:])
-        return Glimpse(distance, (claimed.tobytes(), slopes.tobytes()))
+            return Glimpse(CRASHED * (2 - progress), CRASHED, repr(own[-1:]))
+        distance, exact = min(map(min, totals)), min(total[0] for total in totals)
+        return Glimpse(distance, exact, (claimed.tobytes(), slopes.tobytes()))
 
     def _along(self, gradients: Point) -> np.ndarray:
         """NaN for a gradient that is missing, or that would change its parameter's shape."""
-        found = []
-        for name, direction in self.directions.items():
-            g = gradients.get(name)
-            fits = g is not None and g.shape in (direction.shape, direction.shape[1:] or None)
-            fits = g is not None and (fits or g.shape == (1, *direction.shape))
-            found.append(
-                np.vdot(g, direction)
-                if g is not None and fits and g.size == direction.size
-                else np.nan
-            )
-        return np.array(found, float)
+        found = np.full(len(self.directions), np.nan)
+        for index, (name, direction) in enumerate(self.directions.items()):
+            g = gradients.get(name, np.empty(0))
+            if (1, *g.shape) == direction.shape or g.shape in (
+                direction.shape,
+                (1, *direction.shape),
+            ):
+                found[index] = np.vdot(g, direction)
+        return found
 
     def _slopes_at(self, costs: np.ndarray) -> np.ndarray:
         """A row for each parameter, and a column for each cost."""
@@ -93,13 +92,13 @@ class Screen:
             self._slopes[key] = np.array([(self.forward(p) - costs) / _NUDGE for p in nudged])
         return self._slopes[key]
 
-    def _mismatch(self, claimed: np.ndarray, slopes: np.ndarray) -> float:
-        """Mostly the share of the parameters whose gradient is off, at the kindest factor."""
-        ratios = claimed / slopes
-        factors = np.array([1.0, *ratios[np.isfinite(ratios) & (ratios > 0)]])[:, None]
-        true = factors * slopes
-        errors = np.abs(claimed - true) / (np.abs(claimed) + np.abs(true) + 1e-5 * factors)
-        scores = np.where(errors < _TOLERANCE, 0, 0.7 + 0.3 * errors)
-        totals = np.where(np.isfinite(errors), scores, _MISSHAPEN).mean(axis=1)
-        totals[1:] += 0.1 * self.exact
-        return float(totals.min())
+
+def _mismatches(claimed: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+    """Mostly the share of the gradients that are off: as they are, then by each likely factor."""
+    ratios = claimed / slopes
+    factors = np.array([1.0, *ratios[np.isfinite(ratios) & (ratios > 0)]])[:, None]
+    true = factors * slopes
+    errors = np.abs(claimed - true) / (np.abs(claimed) + np.abs(true) + 1e-5 * factors)
+    scores = np.where(errors < _TOLERANCE, 0, 0.7 + 0.3 * errors)
+    totals: np.ndarray = np.where(np.isfinite(errors), scores, _MISSHAPEN).mean(axis=1)
+    return totals

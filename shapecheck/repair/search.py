@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from shapecheck.audit import Audit
+from shapecheck.discovery import BLOCKS
 from shapecheck.findings import Finding, Report
 from shapecheck.repair import proof
 from shapecheck.repair.draft import Draft, Line, key_of
@@ -15,10 +16,12 @@ from shapecheck.repair.workshop import Workshop
 _LONGEST_CHAIN = 3  # in one function
 _MOST_EDITS = 6
 _FRESH_SEEDS = 2
-# Each round tries the edits up to this place in the ranking, then follows so many leads.
-_ROUNDS = ((120, 1), (500, 2), (2000, 2))
-_MOST_RELOADS = 30
+# Each round tries the edits up to a place in the ranking. Then it follows so many leads, if they
+# leave at most this share of the distance. A lead costs as much as hundreds of edits.
+_ROUNDS = ((120, 1, 0.6), (700, 2, 1.1), (2000, 2, 1.1))
+_MOST_RELOADS, _SECOND_LOOKS = 30, 8
 _CLOSER = 0.9  # the share of the distance that a lead may leave
+_TELLING = 0.75  # the cost below which the text alone speaks for an edit
 _PLAINER_WITHIN = 25  # how many more edits are tried, to find a fix that is less odd
 
 
@@ -61,11 +64,13 @@ class Search:
     def _extend(self, chain: Chain, draft: Draft, found: Audit, check: str) -> Fix | None:
         scan = _Scan(self, chain, draft, found, check)
         done = 0
-        for end, leads in _ROUNDS[: 2 if chain else None]:
+        for end, leads, left in _ROUNDS[: 2 if chain else None]:
             if fix := scan.through(scan.edits[done:end]):
                 return fix
+            if not done and not chain and (fix := scan.second_look()):
+                return fix
             done = end
-            for step in scan.best_leads(1 if chain else leads):
+            for step in scan.best_leads(1 if chain else leads, left):
                 # One edit of that line is better than two.
                 alike = [e for e in scan.edits[done:] if e.statement is step.edit.statement]
                 if fix := scan.through(alike[:60]) or self._follow([*chain, step]):
@@ -187,18 +192,27 @@ class _Scan:
             if fix := self.search.proved([*self.chain, self._step(edit)]):
                 return fix
             trial = Trial(REVEALED * 3, edit)
-        if trial.left < _CLOSER:
+        # Behind a second fault, even the right edit may bring nothing closer.
+        if trial.left < _CLOSER or (edit.cost < _TELLING and trial.left < 1.1):
             self.leads.append((trial, edit))
+        return None
+
+    def second_look(self) -> Fix | None:
+        """A fault can mislead discovery, and then a right edit fails every quick trial."""
+        for edit in self.edits[:_SECOND_LOOKS] if self.trials.screen is None else ():
+            if self.check not in BLOCKS and not self._reloaded(edit).left:
+                if fix := self.search.proved([self._step(edit)]):
+                    return fix
         return None
 
     def _reloaded(self, edit: Edit) -> Trial:
         with self.search.workshop.opened(self._step(edit).after) as after:
-            return Trial(0.0 if after and proof.is_cleared(after, self.check) else 1.0)
+            return Trial(0.0 if after and proof.is_cleared(after, self.check) else 2.0)
 
-    def best_leads(self, count: int) -> Iterator[Step]:
+    def best_leads(self, count: int, left: float) -> Iterator[Step]:
         """Of the edits that do the same, only the likeliest is followed."""
         for trial, edit in sorted(self.leads, key=lambda lead: 3 * lead[0].left + lead[1].cost):
-            if count and trial.behaviour not in self.followed:
+            if count and trial.left <= left and trial.behaviour not in self.followed:
                 self.followed.add(trial.behaviour)
                 count -= 1
                 yield self._step(edit)

@@ -12,7 +12,7 @@ from shapecheck.audit.result import UNTRIED
 from shapecheck.discovery import BLOCKS, Function
 from shapecheck.isolation import Stopped
 from shapecheck.repair.draft import spliced
-from shapecheck.repair.proof import FACTORS
+
 from shapecheck.repair.ranking import Edit
 from shapecheck.repair.region import Region
 from shapecheck.repair.screen import Glimpse, Screen
@@ -24,7 +24,8 @@ _T = TypeVar("_T")
 _MOST_FUNCTIONS = 24
 
 _SHAPING = {"transposed", "rank-one-array", "off-by-one"}
-_MOST_UNSEEN = 12  # edits that get the real check, though the screen sees no change in them
+_HOPEFUL = 0.85  # the distance left by an edit that changes how the code crashes
+_MOST_DOUBTS = 12  # edits that get the real check, whatever the screen says
 REVEALED = 0.05  # how little is left of a distance, once only a later check fails
 
 
@@ -33,20 +34,24 @@ class Trial(NamedTuple):
     behaviour: object = None
 
 
-USELESS = Trial(1.0)
+USELESS = Trial(2.0)
 
 
 class Trials:
     def __init__(self, workshop: Workshop, found: Audit, check: str) -> None:
         self.workshop, self.found, self.entry = workshop, found, found.entries[check]
-        self.may_screen = check not in BLOCKS and self.entry.stage != "initialisation"
+        is_quick = check in BLOCKS or (
+            self.entry.stage == "forward" and not self.entry.outcome.crashed
+        )
+        self.may_screen = not is_quick and self.entry.stage != "initialisation"
         self.screen: Screen | None = None
-        self.before = Glimpse(UNTRIED, None)
+        self.before = Glimpse(UNTRIED, UNTRIED, None)
         self.screened: set[Function | None] = set()  # the functions that the screen runs
         self.forward: dict[Function, set[Position]] = {}  # their statements up to the cost
         self.checked: dict[object, Trial] = {}
-        self.unseen = 0
-        suspects = found.outline.reach_from(self.entry.suspects)
+        self.doubts = 0
+        others = found.outline.functions if self.entry.script else ()  # some build the network
+        suspects = found.outline.reach_from(dict.fromkeys([*self.entry.suspects, *others]))
         self.functions = [f for f in suspects if f.node and f.unit and f.role != "aside"]
         self.regions = self._regions()
 
@@ -83,14 +88,17 @@ class Trials:
         return regions
 
     def _screen_for(self, exam: Examination | None) -> Screen | None:
-        if exam is None or not self.may_screen or exam.network.traits & {"adaptive", "clipped"}:
+        if exam is None or not self.may_screen:
             return None
-        errors, stage, known = self.entry.outcome.errors, self.entry.stage, exam.recognised
+        stage, known = self.entry.stage, exam.recognised
+        traits = exam.network.traits
+        by_step = stage == "update" or exam.update_completes or "gradients" not in traits
+        if by_step and "adaptive" in traits:
+            return None
         return Screen(
             exam,
-            by_step=stage == "update" or exam.update_completes,
+            by_step=by_step,
             own_cost=stage == "cost" or (exam.has_cost and not (known and known.loss.only_reports)),
-            exact=errors[0].rule in FACTORS and "gradients" in exam.network.traits,
         )
 
     def _adopt(self, screen: Screen) -> None:
@@ -99,7 +107,9 @@ class Trials:
 
     def can_swap(self, edit: Edit) -> bool:
         """What has already built the network, or was not loaded at all, needs a reload."""
-        is_shaping = _builds(edit.region.function) and edit.kind.rule in _SHAPING
+        function = edit.region.function
+        is_builder = _builds(function) or (function and function not in self.entry.suspects)
+        is_shaping = is_builder and edit.kind.rule in _SHAPING
         is_built = self.entry.script and self.found.exam
         is_too_late = is_built and (is_shaping or self.entry.stage == "initialisation")
         return bool(self.entry.retry and not is_too_late)
@@ -141,13 +151,20 @@ class Trials:
         before, is_same = self.before, glimpse.behaviour == self.before.behaviour
         if glimpse.distance >= CRASHED:
             is_elsewhere = glimpse.distance == before.distance and not is_same
-            left = 0.85 if is_elsewhere else min(glimpse.distance / max(before.distance, 1), 1)
-            return Trial(left, repr(glimpse.behaviour))
-        if glimpse.distance:
-            return Trial(min(glimpse.distance / (before.distance or 1e-9), 1), glimpse.behaviour)
+            left = _HOPEFUL if is_elsewhere else glimpse.distance / max(before.distance, 1)
+            return Trial(left, glimpse.behaviour)
+        # The screen may be blind to this fault, or see only another check's.
+        is_doubtful = is_same if not glimpse.distance else self.entry.stage != "backward"
+        self.doubts += is_doubtful
+        if is_doubtful and self.doubts <= _MOST_DOUBTS:
+            trial = self._checked()
+            if not trial.left or not glimpse.distance:
+                return trial
         if is_same:
-            self.unseen += 1
-            return self._checked() if self.unseen <= _MOST_UNSEEN else USELESS
+            return USELESS
+        if glimpse.distance:
+            shares = (new / (old or 1e-9) for new, old in zip(glimpse[:2], before[:2], strict=True))
+            return Trial(min(shares), glimpse.behaviour)
         if glimpse.behaviour not in self.checked or not self.checked[glimpse.behaviour].left:
             self.checked[glimpse.behaviour] = self._checked()
         return self.checked[glimpse.behaviour]
@@ -160,9 +177,9 @@ class Trials:
             return USELESS
         before = max(self.entry.outcome.distance, 1e-6)
         if distance >= CRASHED and before >= CRASHED:
-            return Trial(0.85 if distance < before else 1.0, distance)
+            return Trial(_HOPEFUL if distance < before else 1 + (distance > before), distance)
         if distance:
-            return Trial(min(distance / before, 1), round(distance, 9))
+            return Trial(distance / before, round(distance, 9))
         blocked = next(filter(_is_blocked, self.found.entries.values()), None)
         later = self._guarded(blocked.retry) if blocked and blocked.retry else None
         return Trial(REVEALED * later, round(later, 9)) if later and later < UNTRIED else Trial(0)
@@ -201,7 +218,8 @@ def _parsed(edit: Edit) -> ast.stmt | None:
     region = edit.region
     first = min(node.lineno for node in (region.node, *getattr(region.node, "decorator_list", ())))
     start = region.starts[first - 1]
-    end = max(region.starts[region.node.end_lineno or 0], edit.splices[-1].end)
+    last = region.unit.text.count("\n", 0, edit.splices[-1].end) + 1  # perhaps a comment below it
+    end = region.starts[max(region.node.end_lineno or 0, last)]
     text = spliced(region.unit.text[start:end], edit.splices, start)
     is_indented = text[0].isspace()
     try:

@@ -14,6 +14,7 @@ from shapecheck.discovery import Function
 from shapecheck.tracing.recompile import compiled_like
 
 Position = tuple[int, int, int | None, int | None]
+PROBED = (ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.BinOp, ast.UnaryOp)
 _WATCHER = "__shapecheck_watcher__"
 _KINDS: list[tuple[str, Any]] = [
     ("array", np.ndarray),
@@ -97,8 +98,7 @@ class _Probes(ast.NodeTransformer):
             probe = self._probe("scope", node, variables)
             return [ast.copy_location(ast.Expr(probe), probe), node]
         is_read = isinstance(getattr(node, "ctx", ast.Load()), ast.Load)
-        kinds = ast.Name | ast.Attribute | ast.Subscript | ast.Call | ast.BinOp | ast.UnaryOp
-        return self._probe("value", node, node) if is_read and isinstance(node, kinds) else node
+        return self._probe("value", node, node) if is_read and isinstance(node, PROBED) else node
 
 
 @contextmanager

@@ -85,8 +85,13 @@ def _fixed(steps: Chain, mended: Mended, fixes: int) -> Finding:
     ):
         if finding.rule in _VAGUE or finding.function != placed.function:
             notes.append(f"it shows at {place_text(finding)}")
-    if finding.rule in _VAGUE and (rule := RULES.get(step.edit.kind.rule)):
-        notes.insert(0, finding.message)
+    is_echo = any(
+        finding.message == e.message for other in _after(step, mended) for e in other.errors
+    )
+    if is_echo:  # it outlived this edit, so it tells of another fault
+        notes = []
+    if (is_echo or finding.rule in _VAGUE) and (rule := RULES.get(step.edit.kind.rule)):
+        notes = [finding.message] * (not is_echo) + notes
         placed = replace(placed, rule=rule.name, message=rule.summary)
     return replace(
         placed,
@@ -96,6 +101,12 @@ def _fixed(steps: Chain, mended: Mended, fixes: int) -> Finding:
         proof=_proof(step.check, mended.report, fixes),
         check=step.check,
     )
+
+
+def _after(step: Step, mended: Mended) -> Chain:
+    """The later edits, on other lines."""
+    later = mended.chain[mended.chain.index(step) + 1 :]
+    return [other for other in later if not other.lines & step.lines]
 
 
 def _symptom(step: Step) -> Finding:

@@ -4,7 +4,7 @@ import ast
 import re
 from itertools import product as every
 
-from shapecheck.discovery import value_role
+from shapecheck.discovery import EXAMPLES, value_role
 from shapecheck.repair.draft import Splice
 from shapecheck.repair.edits import idioms
 from shapecheck.repair.edits.idioms import flipped, is_array, operation, product
@@ -107,8 +107,10 @@ def axis(region: Region, node: Node) -> Changes:
         old, keeps = _options(region, found)
         for new in ("1", "0"):
             same = region.put(old, new) if old else _reduction(region, found, new, keeps)
-            yield COMMON, same
-            yield COMMON + 0.4, _reduction(region, found, new, not keeps)
+            sums_nothing = region.value(found.subject).shape[int(new) : int(new) + 1] == (1,)
+            cost = RARE if sums_nothing else COMMON
+            yield cost, same
+            yield cost + 0.4, _reduction(region, found, new, not keeps)
         yield PLAUSIBLE, _reduction(region, found, None, False)
 
 
@@ -226,7 +228,10 @@ def size(region: Region, node: Node) -> Changes:
             cost = EVIDENT
         case _:
             return
+    shape = region.value(array).shape
     for index in (1, 0):
+        if EXAMPLES in shape and shape[index : index + 1] == (1,):
+            continue  # it would pass only for as long as there is one output
         yield cost, region.put(node, f"{region.text(array, ATOM)}.shape[{index}]")
 
 

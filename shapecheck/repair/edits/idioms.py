@@ -83,7 +83,8 @@ def is_number(region: Region, node: Node) -> bool:
     """An array or a float, and so no index or size."""
     if not isinstance(node, ast.expr) or not is_read(region, node):
         return False
-    return region.value(node).may_be("array", "float") and not is_index(region, node)
+    is_known = region.was_computed(node) and region.value(node).may_be("array", "float")
+    return is_known and not is_index(region, node)
 
 
 def is_array(region: Region, node: Node) -> bool:

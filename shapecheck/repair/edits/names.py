@@ -9,7 +9,7 @@ from functools import lru_cache
 from itertools import combinations
 from types import ModuleType
 
-from shapecheck.discovery import activation_in, function_role, value_role
+from shapecheck.discovery import EXAMPLES, activation_in, function_role, value_role
 from shapecheck.repair.draft import Splice, spliced
 from shapecheck.repair.edits import idioms
 from shapecheck.repair.edits.arithmetic import is_position, shifted
@@ -60,7 +60,7 @@ def _is_variable(region: Region, node: Node) -> bool:
 
 def _fits(old: Value, new: Value) -> bool:
     kinds = {_ALIKE.get(value.kind, value.kind) for value in (old, new)}
-    return len(kinds) == 1 or "unknown" in kinds
+    return len(kinds) == 1 or "unknown" in kinds or {old.kind, new.kind} == {"array", "list"}
 
 
 def _is_undefined(region: Region, node: Node) -> bool:
@@ -78,9 +78,14 @@ def variable(region: Region, node: Node) -> Changes:
     name, old = region.text(node), region.value(node)
     twins = [n for n in region.expressions(region.statement(node)) if region.text(n) == name]
     twins = [twin for twin in twins if idioms.is_read(region, twin)]
-    base = COMMON - 0.7 if _is_undefined(region, node) else COMMON + 0.6
+    is_mistyped = _is_undefined(region, node) and name != "np"
+    base = COMMON - 0.7 if is_mistyped else COMMON + 0.6
     for other, new in region.scope(node).items():
-        if other not in (name, "self") and _fits(old, new):
+        if (
+            other not in (name, "self")
+            and _fits(old, new)
+            and (old.number, new.number) != (EXAMPLES, 1)
+        ):
             cost = base + 1.2 * unlikeness(name, other) + 0.5 * (old.shape != new.shape)
             yield cost, region.put(node, other)
             if len(twins) == 2 and node is twins[0]:
@@ -235,6 +240,7 @@ def order(region: Region, node: Node) -> Changes:
         cost = cost if is_own else RARE
     elif isinstance(node, ast.Tuple | ast.List):
         parts = node.elts
+        cost += 0.8 * isinstance(region.parents[node], ast.Return)  # its other callers rely on it
     else:
         return
     for first, second in combinations(parts[:8], 2):

@@ -134,7 +134,7 @@ def uncomment(region: Region, node: Node) -> Changes:
         while 0 <= number < len(lines) and lines[number].strip()[:1] in ("", "#"):
             if found := _COMMENTED.match(lines[number]):
                 start = region.starts[number]
-                yield COMMON, Splice(start, start + found.end(1), region.indent(node))
+                yield COMMON - 0.5, Splice(start, start + found.end(1), region.indent(node))
             number += step
 
 

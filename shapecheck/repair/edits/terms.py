@@ -67,14 +67,16 @@ def activation(region: Region, node: Node) -> Changes:
 
 @edit("missing-slope", "going back through an activation multiplies the error by its slope")
 def slope(region: Region, node: Node) -> Changes:
-    if not _goes_back(region, node):
+    up = region.parents.get(node)
+    is_passed_back = isinstance(up, ast.expr) and idioms.product(region, up, of_matrices=True)
+    if not _goes_back(region, up if is_passed_back else node) or not idioms.is_array(region, node):
         return
-    text = region.text(node, PRODUCT)
+    text, extra = region.text(node, PRODUCT), 0.5 * bool(is_passed_back)
     for name in _partners(region, node):
         for function in idioms.callables(region, node, "slope"):
-            yield PLAUSIBLE + 0.3, region.put(node, f"{text} * {function}({name})")
+            yield PLAUSIBLE + 0.3 + extra, region.put(node, f"{text} * {function}({name})")
         for formula in _SLOPES:
-            yield RARE, region.put(node, f"{text} * {formula.format(name)}")
+            yield RARE + extra, region.put(node, f"{text} * {formula.format(name)}")
 
 
 @edit("missing-term", "by the chain rule, each factor of the way forward is met on the way back")
@@ -94,7 +96,10 @@ def penalty(region: Region, node: Node) -> Changes:
     own, scope = region.value(node), region.scope(node)
     for strength in with_role(region, node, "lambd"):
         scales = [f"{strength} / {count}" for count in idioms.counts(region, node)]
-        if strength in region.text(node):
+        parts = (part for part in ast.walk(node) if isinstance(part, ast.expr))
+        if strength in region.text(node) or not any(
+            idioms.product(region, part, of_matrices=True) for part in parts
+        ):
             return
         weights = with_role(region, node, "W")
         for name in weights if own.kind == "unknown" else arrays_in_scope(region, node):
