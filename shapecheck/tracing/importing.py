@@ -76,6 +76,7 @@ class Finder(MetaPathFinder):
         self.finishers: dict[type, Finish] = {}  # for loaders that rewrite source themselves
 
     def install(self) -> None:
+        _installed()  # sysconfig imports a module on first use, which must not come back to us
         sys.meta_path.insert(0, self)
 
     def uninstall(self) -> None:
