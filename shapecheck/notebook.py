@@ -33,7 +33,7 @@ class _WatchingCompiler:
         tree = self.compiler.ast_parse(source, filename, symbol)
         if filename != "<unknown>":  # as from %timeit, which should time the plain code
             number = self.compiler._filename_map.get(filename, self.shell.execution_count)
-            cell = Source(ast.Module(list(tree.body), []), source.split("\n"), f"In[{number}]")
+            cell = Source(ast.Module(list(tree.body), []), source.split("\n"), f"In [{number}]")
             self._cells[filename] = Rewriter(Unit(cell, self.recorder))
         return tree
 

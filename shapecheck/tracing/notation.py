@@ -106,7 +106,8 @@ def _judge(unit: Unit, named: _Named) -> None:
     if turned or open_question or not named.habits.is_a_network:
         finding = replace(finding, severity="note")
     group = named.habits.made_with(named.target, "Wb") if named.kind in ("W", "b") else {}
-    culprit = group.get(finding.tensor or "", named.target)
+    made = {key.replace("#", named.layer): target for key, target in group.items()}
+    culprit = made.get(finding.tensor or "", named.target)
     wrong = shapes.get(finding.tensor or name)
     unit.report(finding if named.layer else _without_number(finding), culprit, wrong)
 

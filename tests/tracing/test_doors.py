@@ -129,5 +129,5 @@ def test_a_real_kernel_is_watched_and_a_cell_can_run_again_with_new_sizes():
     printed = ["".join(o.text for o in each if o.get("name") == "stderr") for each in outputs]
     assert [number for number, text in enumerate(printed, 1) if "error[" in text] == [8, 9]
     assert outputs[6][0].data["text/plain"] == "(1, 2)"
-    assert "In[8], line 2" in printed[7]
+    assert "In [8], line 2" in printed[7]
     assert [output.ename for output in outputs[8] if "ename" in output] == ["ValueError"]

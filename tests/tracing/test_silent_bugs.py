@@ -136,3 +136,12 @@ def test_a_comment_silences_its_own_rule(comment, count):
 def test_a_hint_that_cannot_be_read_is_not_passed_in_silence():
     (found,), _ = watched("def f(b: \"Missing[ndarray, 'n']\", c: int): pass\nf(R(3), 1)")
     assert (found.rule, found.severity) == ("unwatched", "note")
+
+
+def test_a_transposed_initialiser_in_a_loop_is_reported_once_on_its_own_line():
+    (found,) = errors("""dims, p = [2, 8, 4, 1], {}
+for l in range(1, 4):
+    p["W" + str(l)] = R((dims[l - 1], dims[l]))
+    p["b" + str(l)] = np.zeros((dims[l], 1))
+def forward(A): return p["W1"] @ A + p["b1"]""")
+    assert (found.rule, found.line) == ("transposed", 4)
