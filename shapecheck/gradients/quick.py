@@ -9,12 +9,11 @@ from shapecheck.gradients.layout import Vector
 from shapecheck.gradients.pairing import Gradient
 from shapecheck.gradients.problem import CallError, Problem
 from shapecheck.gradients.sampling import Sampler, has_silent_units, scaled_to_data
-from shapecheck.gradients.slopes import ROUNDING
+from shapecheck.gradients.slopes import RESOLVED, ROUNDING
 
 _STEP = 1e-6  # of a tensor's scale, for a tensor of average influence on the cost
 _LONGEST_STEP = 1e-4
 _TOLERANCE = 1e-8  # tight, since errors in different elements can cancel along one direction
-_RESOLVED = 3e-7  # the relative error that must have been visible in each tensor
 _STEEP = 2.0  # a mean influence above this suggests unscaled data
 
 
@@ -80,7 +79,7 @@ def _errors(trial: _Trial, sampler: Sampler) -> list[float] | None:
         return None
     # With the parameters' own signs, a missing L2 term cannot cancel out.
     result = trial.compare_twice(np.copysign(trial.move(sampler), trial.flat))
-    if not result.agrees or result.allowed > _RESOLVED * trial.signals.min():
+    if not result.agrees or result.allowed > RESOLVED * trial.signals.min():
         return None
     return [result.gap / signal for signal in trial.signals.tolist()]
 

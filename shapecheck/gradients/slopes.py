@@ -16,6 +16,7 @@ from shapecheck.gradients.sampling import Sampler
 
 _TOLERANCE = 1e-7  # relative, for each tensor
 ROUNDING = 4 * float(np.finfo(float).eps)  # of a cost, relative
+RESOLVED = 3e-7  # the relative error that must have been visible in each tensor
 _COARSEST = 1e-3  # agreement within a wider error bar than this shows nothing
 _GRADIENT_NOISE = 1e-12  # absolute: a gradient may be a difference of weights, divided by a rate
 _STEP = 1e-6  # of a tensor's scale

@@ -11,7 +11,7 @@ from shapecheck.gradients.allowance import Allowance
 from shapecheck.gradients.layout import Vector
 from shapecheck.gradients.problem import CallError
 from shapecheck.gradients.sampling import has_silent_units, scaled_to_data
-from shapecheck.gradients.slopes import Outcome, Point, Probe, measure
+from shapecheck.gradients.slopes import RESOLVED, Outcome, Point, Probe, measure
 
 # For each fresh point: a gain on all weights, which deep sigmoid networks need, and one on the
 # first layer's, which raw pixels need.
@@ -51,10 +51,15 @@ class Survey:
         return [probe for probe in probes if probe.point.fresh or not self.fresh_points]
 
     def _is_settled(self, index: int) -> bool:
-        """Errors can cancel along one direction, so it takes two to clear a tensor."""
+        """Errors can cancel along one direction, so it takes two to clear a tensor.
+
+        A steep given point drowns a small term, so it counts only beside a very close fresh one.
+        """
         probes = self.evidence[index].having("agrees", "slight")
         sharp = [probe for probe in probes if probe.precision < SHARP]
-        return self.is_wrong(index) or (len(sharp) > 1 and any(p.point.fresh for p in sharp))
+        fresh = [probe.precision for probe in sharp if probe.point.fresh]
+        is_clear = len(fresh) > 1 or (len(sharp) > 1 and min(fresh, default=1) < RESOLVED)
+        return self.is_wrong(index) or is_clear
 
     def run(self) -> None:
         given, everything = self.given, list(self.evidence)

@@ -35,6 +35,11 @@ def test_a_bug_is_found_at_every_setting_and_named(bug):
     assert named >= 0.85 * len(SETTINGS)
 
 
+def test_a_small_term_is_not_lost_between_a_steep_point_and_a_noisy_one():
+    net = Network(SETTINGS["unscaled images, a clipped log"], 100120, "L2 skips a layer, λ = 1e-4")
+    assert is_named(net, check(net, 100120))
+
+
 def test_a_bug_that_the_given_point_hides_is_found_at_a_fresh_one():
     net = Network(SETTINGS["every unit on"], 0, "no slope in one layer")
     arguments = net.cost, net.gradient, net.parameters
