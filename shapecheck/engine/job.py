@@ -49,7 +49,7 @@ class _Job:
         return audit(program, self.reference, self.steps, target=target, file=entry, seed=seed)
 
     def load(self, project: Project, entry: str) -> Program:
-        return load(project, entry, self.reference.stand_ins(), self._guard)
+        return load(project, entry, self.reference.stand_ins(project.units), self._guard)
 
     @contextmanager
     def edited(self, entry: str, texts: Mapping[Unit, str]) -> Iterator[Program]:

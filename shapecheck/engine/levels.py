@@ -27,7 +27,9 @@ def at_level(report: Report, help: Help) -> Report:
         report,
         findings=tuple(dict.fromkeys(map(_where, report.findings))),
         dimensions=tuple(report.dimensions if all(row.ok for row in report.dimensions) else ()),
-        gradients=tuple(GradientRow(r.tensor, r.status, layer=r.layer) for r in report.gradients),
+        gradients=tuple(
+            GradientRow(r.tensor, r.status, r.shape, r.layer) for r in report.gradients
+        ),
     )
 
 

@@ -23,9 +23,11 @@ def following(outline: Outline, texts: Mapping[Unit, str]) -> Iterator[Program]:
     with ExitStack() as stack:
         for function in outline.functions:
             node = nodes.get(function.node)
-            if isinstance(node, ast.FunctionDef):
-                if code := compiled_like(function.value.__code__, node):
-                    stack.enter_context(swapped(function, code))
+            code = isinstance(node, ast.FunctionDef) and compiled_like(
+                function.value.__code__, node
+            )
+            if code:
+                stack.enter_context(swapped(function, code))
         definitions = {
             name: replace(d, unit=units[d.unit], node=nodes.get(d.node, d.node))  # type: ignore[arg-type]
             if d.unit in units

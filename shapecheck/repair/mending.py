@@ -36,9 +36,10 @@ def _mend_next(found: Audit, workshop: Workshop, state: Mended) -> bool:
         fix = None if workshop.is_spent else search.run(state.draft)
     if fix:
         state.chain += fix.chain
+        state.unmended.clear()  # this fault may have stood in the way of another's fix
         state.draft, state.report = fix.chain[-1].after, fix.report
     else:
-        state.unmended[check] = search.closest
+        state.unmended[check] = search.clue
     return True
 
 

@@ -45,7 +45,6 @@ class Patch(NamedTuple):
         if not os.access(target, os.W_OK):
             raise InputError(f"{self.path} is read-only, so it was not changed")
         try:
-            kept = self._keep_original()
             with tempfile.TemporaryDirectory(dir=target.parent, prefix=".shapecheck-") as folder:
                 staged = Path(folder, target.name)
                 with staged.open("wb") as file:
@@ -54,6 +53,7 @@ class Patch(NamedTuple):
                 shutil.copymode(target, staged)
                 if target.read_bytes() != self.old:
                     raise _changed(self.path)
+                kept = self._keep_original()
                 staged.replace(target)
         except OSError as error:
             raise InputError(f"cannot write {self.path}: {error.strerror}") from None

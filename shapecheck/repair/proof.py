@@ -2,12 +2,26 @@
 
 from shapecheck.audit import Audit
 from shapecheck.audit.calibration import near
+from shapecheck.audit.result import UNTRIED
 from shapecheck.discovery import BLOCKS
 from shapecheck.findings import Status
 from shapecheck.repair.ranking import Edit
 
 # An edit that makes the code differ from what is usual passes only as a convention.
 _ODD = {"convention", "leaked-global"}
+# All that an edit may do to a cost that the audit does not blame: bring it to its usual scale.
+_RESCALING = {
+    "extra-average",
+    "integer-division",
+    "missing-average",
+    "missing-brackets",
+    "sum-or-mean",
+    "wrong-count",
+    "wrong-factor",
+    "wrong-function",
+    "wrong-operator",
+    "wrong-sign",
+}
 _FACTORS = {"missing-average", "extra-average", "wrong-factor"}
 
 
@@ -17,6 +31,12 @@ def statuses(found: Audit) -> dict[str, Status]:
 
 def failing(found: Audit) -> list[str]:
     return [name for name, entry in found.entries.items() if entry.outcome.errors]
+
+
+def distance(found: Audit | None) -> float:
+    if found is None or not found.report.errors:  # nothing is known of it
+        return UNTRIED
+    return min(sum(entry.outcome.distance for entry in found.entries.values()), UNTRIED)
 
 
 def is_cleared(after: Audit, check: str) -> bool:
@@ -80,27 +100,54 @@ def cheats(before: Audit, after: Audit, edits: list[Edit]) -> bool:
     old, new = before.exam, after.exam
     if old is None or new is None:
         return False
-    if old.activations and (not new.activations or _linear_layers(after) > _linear_layers(before)):
-        return True
-    if old.activations and new.activations and old.activations != new.activations:
-        is_both_ways = sum(edit.kind.rule == "wrong-activation" for edit in edits) > 1
-        last = old.activations[-1]
-        if is_both_ways or (last in ("softmax", "sigmoid") and last != new.activations[-1]):
-            return True
-    if len(new.point) < len(old.point) and statuses(before).get("initialisation") == "pass":
-        return True
-    if _has_stray_factor(after) and any(e.rule in _FACTORS for e in before.report.errors):
-        return True  # the gradient was scaled to suit a wrong cost
+    is_smaller = len(new.point) < len(old.point) and not {
+        "initialisation",
+        "forward",
+    } & _failed_stages(before)
+    suits_wrong_cost = _has_stray_factor(after) and any(
+        error.rule in _FACTORS for error in before.report.errors
+    )
+    return (
+        is_smaller
+        or suits_wrong_cost
+        or _trades_activations(old.activations, new.activations, edits)
+        or _bends_cost(before, after, edits)
+    )
+
+
+def _failed_stages(found: Audit) -> set[str | None]:
+    return {check.stage for check in found.report.checks if check.status == "fail"}
+
+
+def _trades_activations(
+    old: tuple[str, ...] | None, new: tuple[str, ...] | None, edits: list[Edit]
+) -> bool:
+    """A forward pass that we knew may not lose an activation, nor change what its output means."""
+    if not old or not new:
+        return bool(old)
+    is_flatter = new[:-1].count("linear") > old[:-1].count("linear")
+    is_both_ways = (
+        set(old) != set(new) and sum(e.kind.rule == "wrong-activation" for e in edits) > 1
+    )
+    return is_flatter or is_both_ways or (old[-1] in ("softmax", "sigmoid") and old[-1] != new[-1])
+
+
+def _bends_cost(before: Audit, after: Audit, edits: list[Edit]) -> bool:
+    old, new = before.exam, after.exam
+    assert old
+    assert new
     blamed = {error.function for error in before.report.errors}
     cost = old.function("cost")
-    if not any(repr(edit.region.function) == repr(cost) for edit in edits) or not old.recognised:
+    rules = {edit.kind.rule for edit in edits if repr(edit.region.function) == repr(cost)}
+    if not rules or not old.recognised:
         return False
     if new.recognised is None or (old.recognised.penalty and not new.recognised.penalty):
         return True
     if _has_usual_cost(before) and not _has_usual_cost(after):
         return True
     is_other = old.recognised.loss.name != new.recognised.loss.name
-    return repr(cost) not in blamed and (is_other or not _has_usual_cost(after))
+    is_bent = is_other or not _has_usual_cost(after) or not rules <= _RESCALING
+    return repr(cost) not in blamed and (is_bent or reveals(before, after))
 
 
 def oddness(found: Audit) -> int:

@@ -11,7 +11,7 @@ from shapecheck.repair.draft import Splice, key_of, spliced
 from shapecheck.repair.edits import TABLE, Kind
 from shapecheck.repair.edits.idioms import target_text
 from shapecheck.repair.region import Node, Region
-from shapecheck.source.syntax import names_in
+from shapecheck.source.syntax import assigned, names_in
 
 _NAME = re.compile(r"(?<![\w.'\"])(?:self\.)?[A-Za-z_]\w*")
 # The audit's rules, and the rules of the edits that most often answer them.
@@ -76,9 +76,9 @@ def ranked(regions: list[Region], errors: list[Finding], *, crashed: bool) -> li
             old = region.unit.text[start:end]
             new = spliced(old, edit.splices, start)
             key = key_of(region.unit), start, re.sub(r"(?<=\S) +", "", new)
-            if key[2] != re.sub(r"(?<=\S) +", "", old) or "=-" in old:
-                if key not in found or edit.cost < found[key].cost:
-                    found[key] = edit
+            is_change = key[2] != re.sub(r"(?<=\S) +", "", old)
+            if is_change and (key not in found or edit.cost < found[key].cost):
+                found[key] = edit
     return sorted(found.values(), key=lambda edit: (round(edit.cost, 3), edit.size))
 
 
@@ -129,6 +129,21 @@ def _suspicions(region: Region, errors: list[Finding]) -> dict[ast.stmt, float]:
         if not hasattr(statement, "body"):
             wanted |= Counter(dict.fromkeys(names_in(statement), level))
     return found
+
+
+def first_wrong(region: Region, errors: list[Finding]) -> ast.stmt | None:
+    """The first line that computes the array which the audit finds wrong, or else the result."""
+    suspicions = _suspicions(region, errors)
+    ran = [node for node in region.nodes() if isinstance(node, ast.stmt)]
+    likeliest = max(ran, key=suspicions.__getitem__, default=None)
+    if likeliest and suspicions[likeliest] >= 0.3:
+        return likeliest
+    ending = next((node for node in reversed(ran) if isinstance(node, ast.Return)), None)
+    if ending is None or (region.function and region.function.role in ("backward", "train")):
+        return None  # it hands back many arrays, and any of them may be the wrong one
+    first = next(iter(getattr(ending.value, "elts", ())), ending.value)
+    makers = (node for node in reversed(ran) if getattr(first, "id", "") in assigned(node))
+    return next(makers, ending)
 
 
 class _Usage:

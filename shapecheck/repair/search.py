@@ -1,5 +1,6 @@
 """Mend one failing check: by one edit, or by a chain in which each edit comes closer."""
 
+import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,7 +10,8 @@ from shapecheck.discovery import BLOCKS
 from shapecheck.findings import Finding, Report
 from shapecheck.repair import proof
 from shapecheck.repair.draft import Draft, Line, key_of
-from shapecheck.repair.ranking import Edit, ranked
+from shapecheck.repair.ranking import Edit, first_wrong, ranked
+from shapecheck.repair.region import Region
 from shapecheck.repair.trials import REVEALED, Trial, Trials
 from shapecheck.repair.workshop import Workshop
 
@@ -42,6 +44,14 @@ class Step(NamedTuple):
 Chain = list[Step]
 
 
+class Clue(NamedTuple):
+    """Where the value goes wrong, for when no fix is found."""
+
+    region: Region
+    statement: ast.stmt
+    draft: Draft
+
+
 class Fix(NamedTuple):
     chain: Chain
     report: Report  # of the mended code
@@ -54,7 +64,8 @@ class Search:
     start: Audit
     check: str
     partial: Chain | None = None  # mends the check, and lets a further fault show
-    closest: Step | None = None  # the best lead, where there is no fix
+    missed_by: float = 0.0  # the distance that was left in the last proof that failed
+    clue: Clue | None = None
 
     def run(self, draft: Draft) -> Fix | None:
         if fix := self._extend([], draft, self.start, self.check):
@@ -75,6 +86,8 @@ class Search:
                 alike = [e for e in scan.edits[done:] if e.statement is step.edit.statement]
                 if fix := scan.through(alike[:60]) or self._follow([*chain, step]):
                     return fix
+        if not chain:
+            self.clue = scan.clue()
         return None
 
     def _follow(self, chain: Chain) -> Fix | None:
@@ -85,8 +98,6 @@ class Search:
                 return None
             if self._settles(after, chain):  # the screen could not see that it was right
                 return self.proved(chain)
-            if len(chain) == 1:
-                self.closest = self.closest or chain[0]
             if self.partial is None and self._mends(after, chain):
                 self.partial = chain
             known = set(proof.failing(self.start)) - {self.check}
@@ -117,6 +128,7 @@ class Search:
         for _ in range(_FRESH_SEEDS):
             with self.workshop.opened(chain[-1].after, fresh=True) as after:
                 if after is None or not holds(after, chain):
+                    self.missed_by = proof.distance(after)
                     return None
                 fix = Fix(chain, after.report, proof.oddness(after))
         return fix
@@ -191,7 +203,7 @@ class _Scan:
         if not trial.left:
             if fix := self.search.proved([*self.chain, self._step(edit)]):
                 return fix
-            trial = Trial(REVEALED * 3, edit)
+            trial = Trial(REVEALED * (1 + self.search.missed_by), edit)
         # Behind a second fault, even the right edit may bring nothing closer.
         if trial.left < _CLOSER or (edit.cost < _TELLING and trial.left < 1.1):
             self.leads.append((trial, edit))
@@ -199,15 +211,23 @@ class _Scan:
 
     def second_look(self) -> Fix | None:
         """A fault can mislead discovery, and then a right edit fails every quick trial."""
-        for edit in self.edits[:_SECOND_LOOKS] if self.trials.screen is None else ():
-            if self.check not in BLOCKS and not self._reloaded(edit).left:
-                if fix := self.search.proved([self._step(edit)]):
-                    return fix
-        return None
+        if self.trials.screen or self.check in BLOCKS:
+            return None
+        passing = (edit for edit in self.edits[:_SECOND_LOOKS] if not self._reloaded(edit).left)
+        return next(filter(None, (self.search.proved([self._step(e)]) for e in passing)), None)
 
     def _reloaded(self, edit: Edit) -> Trial:
         with self.search.workshop.opened(self._step(edit).after) as after:
             return Trial(0.0 if after and proof.is_cleared(after, self.check) else 2.0)
+
+    def clue(self) -> Clue | None:
+        """The line of an edit that mends much of the fault, or else the line of the wrong array."""
+        strong = (edit for trial, edit in self.leads if trial.left <= _ROUNDS[0][2])
+        named = [r for r in self.trials.regions if repr(r.function) == self.errors[0].function]
+        if edit := next((edit for edit in strong if edit.region in named), None):
+            return Clue(edit.region, edit.statement, self.draft)
+        statement = first_wrong(named[0], self.errors) if named else None
+        return Clue(named[0], statement, self.draft) if statement else None
 
     def best_leads(self, count: int, left: float) -> Iterator[Step]:
         """Of the edits that do the same, only the likeliest is followed."""

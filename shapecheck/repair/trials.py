@@ -12,7 +12,6 @@ from shapecheck.audit.result import UNTRIED
 from shapecheck.discovery import BLOCKS, Function
 from shapecheck.isolation import Stopped
 from shapecheck.repair.draft import spliced
-
 from shapecheck.repair.ranking import Edit
 from shapecheck.repair.region import Region
 from shapecheck.repair.screen import Glimpse, Screen
@@ -50,6 +49,7 @@ class Trials:
         self.forward: dict[Function, set[Position]] = {}  # their statements up to the cost
         self.checked: dict[object, Trial] = {}
         self.doubts = 0
+        self._pending: Screen | None = None  # made with an edit, and adopted once that is undone
         others = found.outline.functions if self.entry.script else ()  # some build the network
         suspects = found.outline.reach_from(dict.fromkeys([*self.entry.suspects, *others]))
         self.functions = [f for f in suspects if f.node and f.unit and f.role != "aside"]
@@ -133,12 +133,10 @@ class Trials:
             self._adopt(self._pending)
         return trial
 
-    _pending: Screen | None = None
-
     def _screen_with_edit(self) -> None:
         """Code that crashed at once had no network to screen. With this edit it has one."""
         found = self._guarded(lambda: self.workshop.audit(self.found.outline.program))
-        self._pending = self._screen_for(found and found.exam)
+        self._pending = self._screen_for(found.exam if found else None)
         self.may_screen = False
         self.screened, self.forward = {None, *self.functions}, {}
 

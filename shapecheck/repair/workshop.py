@@ -12,7 +12,7 @@ from shapecheck.source import Program, Unit
 
 # The budget counts trials, so that a seed repeats its result. The clock is for huge networks.
 _BUDGET, _AUDIT_PRICE = 4000, 40  # for each failing check
-_MOST_SECONDS = 20.0
+_MOST_SECONDS = 15.0
 _LEAST_PATIENCE = 0.25  # seconds for one check of an edit, before it counts as endless
 _FIRST_FRESH_SEED = 1001
 

@@ -1,14 +1,15 @@
 """The audit's report, with each error moved to the faulty line and given its fix."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from shapecheck.audit import Audit
 from shapecheck.findings import Check, Finding, Report
 from shapecheck.render.text import place_text
 from shapecheck.repair.diffs import as_diff
-from shapecheck.repair.draft import Draft, Line, key_of
-from shapecheck.repair.search import Chain, Step
+from shapecheck.repair.draft import Draft, Line, Splice, key_of
+from shapecheck.repair.region import Region
+from shapecheck.repair.search import Chain, Clue, Step
 from shapecheck.rules import RULES
 
 # These tell how a mistake shows. The edit that mends it tells what it is.
@@ -38,7 +39,7 @@ class Mended:
     chain: Chain
     draft: Draft
     report: Report  # of the draft
-    unmended: dict[str, Step | None]  # by check: the edit that came closest
+    unmended: dict[str, Clue | None]  # by check
 
 
 def write_up(found: Audit, mended: Mended) -> Report:
@@ -75,32 +76,32 @@ def _grouped(chain: Chain) -> list[Chain]:
 
 def _fixed(steps: Chain, mended: Mended, fixes: int) -> Finding:
     step = steps[0]
-    finding = _symptom(step)
-    placed = _at_edit(finding, step)
-    notes = list(finding.notes)
-    if (
-        finding.source
-        and finding.line != placed.line
-        and not finding.source.lstrip().startswith("def ")
-    ):
-        if finding.rule in _VAGUE or finding.function != placed.function:
-            notes.append(f"it shows at {place_text(finding)}")
-    is_echo = any(
-        finding.message == e.message for other in _after(step, mended) for e in other.errors
-    )
-    if is_echo:  # it outlived this edit, so it tells of another fault
-        notes = []
-    if (is_echo or finding.rule in _VAGUE) and (rule := RULES.get(step.edit.kind.rule)):
-        notes = [finding.message] * (not is_echo) + notes
-        placed = replace(placed, rule=rule.name, message=rule.summary)
     return replace(
-        placed,
+        _named(step, mended),
         help="; and ".join(dict.fromkeys(other.edit.kind.reason for other in steps)),
-        notes=tuple(notes),
         fix=as_diff(mended.draft.only(_lines(steps))),
         proof=_proof(step.check, mended.report, fixes),
         check=step.check,
     )
+
+
+def _named(step: Step, mended: Mended) -> Finding:
+    """In the audit's words where they name the mistake, and else in those of the edit."""
+    symptom, rule = _symptom(step), RULES[step.edit.kind.rule]
+    finding = _moved(symptom, step.edit.region, step.edit.splices, step.before)
+    later = (error for other in _after(step, mended) for error in other.errors)
+    if any(error.message == symptom.message for error in later):  # so it tells of another fault
+        return replace(finding, rule=rule.name, message=rule.summary, notes=(), tensor=None)
+    notes = symptom.notes
+    if symptom.rule not in _VAGUE:
+        return finding
+    if (symptom.cell, symptom.source) != (finding.cell, finding.source) and not _is_at_def(symptom):
+        notes = (*notes, f"it shows at {place_text(symptom)}")
+    return replace(finding, rule=rule.name, message=rule.summary, notes=(symptom.message, *notes))
+
+
+def _is_at_def(finding: Finding) -> bool:
+    return (finding.source or "def ").lstrip().startswith("def ")
 
 
 def _after(step: Step, mended: Mended) -> Chain:
@@ -111,23 +112,23 @@ def _after(step: Step, mended: Mended) -> Chain:
 
 def _symptom(step: Step) -> Finding:
     """Of the check's errors, the one on the edited line, or else the first."""
-    line = _edited_line(step)
+    line = _first_line(step.edit.region, step.edit.splices)
     finding = next((error for error in step.errors if error.line == line), step.errors[0])
     return _in_original(finding, step.before)
 
 
-def _edited_line(step: Step) -> int:
-    text, first = step.edit.region.unit.text, step.edit.splices[0]
+def _first_line(region: Region, splices: Sequence[Splice]) -> int:
+    text, first = region.unit.text, splices[0]
     is_removal = text.startswith("\n", first.start) and not first.text
     return text.count("\n", 0, first.start) + 1 + is_removal
 
 
-def _at_edit(finding: Finding, step: Step) -> Finding:
-    region, line = step.edit.region, _edited_line(step)
-    key = key_of(region.unit)
-    place = step.before.originals[key].place(step.before.origin(key, line))
+def _moved(finding: Finding, region: Region, splices: Sequence[Splice], draft: Draft) -> Finding:
+    """To the characters that the splices replace, in the text as the learner wrote it."""
+    key, line = key_of(region.unit), _first_line(region, splices)
+    place = draft.originals[key].place(draft.origin(key, line))
     source, start = place.source or "", region.starts[line - 1]
-    span = step.edit.splices[0].start - start, step.edit.splices[-1].end - start
+    span = splices[0].start - start, splices[-1].end - start
     if source != region.unit.lines[line - 1] or not 0 <= span[0] < span[1] <= len(source):
         span = len(source) - len(source.lstrip()), len(source.partition("#")[0].rstrip() or source)
     is_same_line = (finding.file, finding.cell, finding.line) == place[:3]
@@ -161,7 +162,8 @@ def _unfixed(error: Finding, mended: Mended) -> Finding:
     error = _in_original(error, mended.draft)
     if error.check not in mended.unmended:
         return error
-    closest = mended.unmended[error.check or ""]
-    if closest and (error.source or "").lstrip().startswith("def "):
-        error = _at_edit(error, closest)
+    clue = mended.unmended[error.check or ""]
+    if clue and _is_at_def(error):
+        whole = Splice(*clue.region.span(clue.statement), "")
+        error = _moved(error, clue.region, [whole], clue.draft)
     return replace(error, notes=(*error.notes, NO_FIX))

@@ -73,8 +73,9 @@ def operator(region: Region, node: Node) -> Changes:
             text = idioms.infix(region.text(node.right), "/", region.text(node.left))
             yield PLAUSIBLE, region.put(node, text)
     elif found := idioms.operation(region, node, "sum", "mean"):
-        if len(found.call.args) == 2 and region.value(found.call.args[1]).kind == "array":
-            yield EVIDENT, region.between(found.call.args[0], found.call.args[1], " +")
+        match found.call.args:
+            case [first, second] if region.value(second).kind == "array":
+                yield EVIDENT, region.between(first, second, " +")
 
 
 @edit("missing-brackets", "without brackets, Python multiplies and divides before it adds")
@@ -133,9 +134,9 @@ def not_over_m(region: Region, node: Node) -> Changes:
                 yield cost, region.put(node, region.text(left))
         case ast.BinOp(left, ast.Mult(), right):
             for factor, rest in ((left, right), (right, left)):
-                match factor:
+                match getattr(factor, "operand", factor):
                     case ast.BinOp(top, ast.Div(), count) if _is_count(region, count):
-                        minus = "-" * region.text(top).startswith("-")
+                        minus = "-" * region.text(factor).startswith("-")
                         if region.text(top).strip("-.0") == "1":
                             text = minus + region.text(rest, PRODUCT if minus else 0)
                             yield cost + 0.1, region.put(node, text)
@@ -146,7 +147,7 @@ def constant(region: Region, node: Node) -> Changes:
     up = region.parents.get(node)
     if isinstance(node, ast.Constant) and type(node.value) in (int, float):
         if not is_index(region, node) and not isinstance(up, ast.keyword):
-            for new in (1, 0, 2):
+            for new in (1, 2) if isinstance(up, ast.BinOp) else (1, 0, 2):  # 0 would erase a term
                 if new != node.value:
                     yield RARE, region.put(node, str(new))
             if isinstance(up, ast.BinOp) and binding(up) == PRODUCT:
@@ -182,6 +183,8 @@ def is_position(region: Region, node: Node) -> bool:
         up = region.parents[up]
     is_argument = isinstance(up, ast.Call) and called_name(up) in ("range", "str", "format")
     is_subscript = isinstance(up, ast.Subscript) and up.value is not node
+    if is_subscript and getattr(getattr(up, "value", None), "attr", None) == "shape":
+        return False  # an axis, which has an edit of its own
     return (
         (is_argument or is_subscript or isinstance(up, ast.Slice | ast.FormattedValue))
         and isinstance(node, ast.expr)
@@ -201,7 +204,8 @@ def off_by_one(region: Region, node: Node) -> Changes:
             is_simpler = len(text) < len(region.text(node))
             yield COMMON + 0.4 - 0.3 * in_range - 0.3 * is_simpler, Splice(*region.span(node), text)
     elif isinstance(up, ast.Assign | ast.Compare) and isinstance(node, ast.expr):
-        if idioms.is_read(region, node) and region.value(node).kind == "int":
+        is_count = idioms.is_read(region, node) and region.value(node).kind == "int"
+        if is_count:
             yield from ((PLAUSIBLE, region.put(node, text)) for text in shifted(region, node))
     match node:
         case ast.Call(ast.Name("range"), [ast.Constant(1), stop]):

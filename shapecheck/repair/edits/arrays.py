@@ -21,7 +21,9 @@ _RANDOM = ("randn", "rand", "random", "normal", "uniform", "standard_normal", "r
 def transpose(region: Region, node: Node) -> Changes:
     if found := product(region, node, of_matrices=True):
         left, right = (region.put(side, flipped(region, side)) for side in found[:2])
-        yield from [(COMMON, left), (COMMON, right), (COMMON + 0.5, left, right)]
+        yield COMMON, left
+        yield COMMON, right
+        yield COMMON + 0.5, left, right
     elif inner := idioms.untransposed(region, node):
         yield PLAUSIBLE, region.put(node, region.text(inner))
     elif isinstance(node, ast.expr) and is_array(region, node):
@@ -82,7 +84,8 @@ def stray_squeeze(region: Region, node: Node) -> Changes:
     if found := operation(region, node, "squeeze", "flatten", "ravel", "reshape", "float"):
         yield COMMON + (found.name == "reshape"), region.put(node, region.text(found.subject))
     elif isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Constant):
-        if idioms.is_read(region, node) and region.value(node.value).kind == "array":
+        is_row = idioms.is_read(region, node) and region.value(node.value).kind == "array"
+        if is_row:
             yield PLAUSIBLE, region.put(node, region.text(node.value))
 
 
@@ -167,18 +170,17 @@ def missing_axis(region: Region, node: Node) -> Changes:
             for text in (f"{size}, 1", f"1, {size}"):
                 yield COMMON, Splice(*region.span(sizes[0]), f"({text})" if is_bare else text)
     elif isinstance(node, ast.expr) and is_array(region, node):
-        if len(region.value(node).shape) == 1 and not isinstance(
-            region.parents[node], ast.Attribute
-        ):
+        is_flat = len(region.value(node).shape) == 1
+        if is_flat and not isinstance(region.parents[node], ast.Attribute):
             for shape in ("-1, 1", "1, -1"):
                 yield RARE, region.put(node, f"{region.text(node, ATOM)}.reshape({shape})")
 
 
 @edit("cost-not-scalar", "the cost is one number, and not an array that holds one number")
 def missing_squeeze(region: Region, node: Node) -> Changes:
-    if isinstance(node, ast.expr) and idioms.is_whole_formula(region, node):
-        if set(region.value(node).shape) == {1}:
-            yield PLAUSIBLE, region.put(node, f"{region.np}squeeze({region.text(node)})")
+    holds_one = isinstance(node, ast.expr) and set(region.value(node).shape) == {1}
+    if holds_one and idioms.is_whole_formula(region, node):
+        yield PLAUSIBLE, region.put(node, f"{region.np}squeeze({region.text(node)})")
 
 
 def _sizes(call: ast.Call) -> list[ast.expr]:
@@ -192,7 +194,8 @@ def _sizes(call: ast.Call) -> list[ast.expr]:
 @edit("transposed", "one axis of a layer's weights counts its units, and the other its inputs")
 def swapped_sizes(region: Region, node: Node) -> Changes:
     if isinstance(node, ast.Call) and called_name(node) in (*_CONSTANT, *_RANDOM, "reshape"):
-        if len(sizes := node.args if len(node.args) == 2 else _sizes(node)) == 2:
+        sizes = node.args if len(node.args) == 2 else _sizes(node)
+        if len(sizes) == 2:
             first, second = sizes
             yield (
                 COMMON,

@@ -19,7 +19,7 @@ class Operation(NamedTuple):
     rest: list[ast.expr]
 
 
-def operation(region: Region, node: Node, *names: str) -> Operation | None:
+def operation(region: Region, node: ast.AST, *names: str) -> Operation | None:
     if not isinstance(node, ast.Call) or (name := called_name(node)) not in names:
         return None
     owner = node.func.value if isinstance(node.func, ast.Attribute) else None
@@ -37,7 +37,7 @@ class Product(NamedTuple):
     spell: Callable[[str, str], str]  # the same operation, as the learner writes it
 
 
-def product(region: Region, node: Node, *, of_matrices: bool) -> Product | None:
+def product(region: Region, node: ast.AST, *, of_matrices: bool) -> Product | None:
     kind, sign = (ast.MatMult, "@") if of_matrices else (ast.Mult, "*")
     if isinstance(node, ast.BinOp) and isinstance(node.op, kind):
         return Product(node.left, node.right, lambda a, b: infix(a, sign, b))

@@ -49,8 +49,8 @@ _LEADING_TEXT = re.compile(r"""f?['"]([^'"{%]*)""")
 @lru_cache(maxsize=4096)
 def unlikeness(first: str, second: str) -> float:
     """From 0 to 1. People mix up names that look alike."""
-    pair = (name.removeprefix("self.").lower() for name in (first, second))
-    return 1 - SequenceMatcher(None, *pair).ratio()
+    first, second = (name.removeprefix("self.").lower() for name in (first, second))
+    return 1 - SequenceMatcher(None, first, second).ratio()
 
 
 def _is_variable(region: Region, node: Node) -> bool:
@@ -60,7 +60,23 @@ def _is_variable(region: Region, node: Node) -> bool:
 
 def _fits(old: Value, new: Value) -> bool:
     kinds = {_ALIKE.get(value.kind, value.kind) for value in (old, new)}
-    return len(kinds) == 1 or "unknown" in kinds or {old.kind, new.kind} == {"array", "list"}
+    is_cache = {old.kind, new.kind} <= {"array", "list", "dict"}
+    return len(kinds) == 1 or "unknown" in kinds or is_cache
+
+
+def _loses_m(region: Region, node: ast.expr, new: Value) -> bool:
+    """An m of 1 would cancel a stray division, and leave a lie in the code."""
+    old, up = region.value(node), region.parents[node]
+    name = called_name(up) if isinstance(up, ast.Call) else getattr(up, "attr", None)
+    is_measured = name in ("shape", "len")
+    is_lost = is_measured and EXAMPLES in old.shape and EXAMPLES not in new.shape
+    return is_lost or (old.number, new.number) == (EXAMPLES, 1)
+
+
+def _renewed(region: Region, node: Node) -> set[str]:
+    """The names that the innermost loop assigns. Any other is the same in every round."""
+    loop = next((up for up in region.above(node) if isinstance(up, ast.For)), None)
+    return names_in(loop, ast.Store) if loop else set()
 
 
 def _is_undefined(region: Region, node: Node) -> bool:
@@ -80,13 +96,11 @@ def variable(region: Region, node: Node) -> Changes:
     twins = [twin for twin in twins if idioms.is_read(region, twin)]
     is_mistyped = _is_undefined(region, node) and name != "np"
     base = COMMON - 0.7 if is_mistyped else COMMON + 0.6
+    renewed = _renewed(region, node)
     for other, new in region.scope(node).items():
-        if (
-            other not in (name, "self")
-            and _fits(old, new)
-            and (old.number, new.number) != (EXAMPLES, 1)
-        ):
-            cost = base + 1.2 * unlikeness(name, other) + 0.5 * (old.shape != new.shape)
+        if other not in (name, "self") and _fits(old, new) and not _loses_m(region, node, new):
+            cost = base + 1.2 * unlikeness(name, other) + 0.5 * (old[:2] != new[:2])
+            cost -= 0.6 * (other in renewed and name not in renewed)
             yield cost, region.put(node, other)
             if len(twins) == 2 and node is twins[0]:
                 yield cost, region.put(node, other), region.put(twins[1], other)
@@ -99,11 +113,10 @@ def entry(region: Region, node: Node) -> Changes:
         return
     name, scope = region.text(node), region.scope(node)
     if isinstance(node, ast.Name):
-        loops = [up for up in region.above(node) if isinstance(up, ast.For)]
-        is_in_loop = bool(loops) and node.id not in names_in(loops[0], ast.Store)
+        is_stale = bool(renewed := _renewed(region, node)) and node.id not in renewed
         for text, cost in _entries(region, node):
             yield (
-                cost + 1.2 * unlikeness(name, _key_in(text)) - 0.6 * is_in_loop,
+                cost + 1.2 * unlikeness(name, _key_in(text)) - 0.6 * is_stale,
                 region.put(node, text),
             )
     elif key := _LEADING_TEXT.match(region.text(node.slice)):
@@ -125,9 +138,9 @@ def _entries(region: Region, node: ast.Name) -> Iterator[tuple[str, float]]:
             yield f'{holder}["{node.id}"]', PLAUSIBLE
     for statement in region.statements:
         for stored in region.expressions(statement):
-            if isinstance(stored, ast.Subscript) and isinstance(stored.ctx, ast.Store):
-                if names_in(stored) <= {*region.scope(node), "str"}:
-                    yield from ((text, PLAUSIBLE + 0.3) for text in _neighbours(region, stored))
+            is_known = names_in(stored) <= {*region.scope(node), "str"}
+            if is_known and isinstance(stored, ast.Subscript) and isinstance(stored.ctx, ast.Store):
+                yield from ((text, PLAUSIBLE + 0.3) for text in _neighbours(region, stored))
 
 
 def _neighbours(region: Region, node: ast.Subscript) -> Iterator[str]:
@@ -207,8 +220,9 @@ def spelling(region: Region, node: Node) -> Changes:
             for other in get_close_matches(node.attr, vars(holder)):
                 yield COMMON, region.put(node, f"{node.value.id}.{other}")
     elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-        if node.id not in names_in(region.node):  # so what it was meant to be is never set
-            wanted = [*names_in(region.node), *(n for n in region.scope(node) if "." in n)]
+        read = names_in(region.node)
+        if node.id not in read:  # so what it was meant to be is never set
+            wanted = [*read, *(n for n in region.scope(node) if "." in n)]
             for other in get_close_matches(node.id, sorted(wanted), cutoff=0.7):
                 yield EVIDENT + unlikeness(node.id, other), region.put(node, other)
 

@@ -36,7 +36,8 @@ def lost_result(region: Region, node: Node) -> Changes:
             is_unread = isinstance(target, ast.Name) and target.id not in names_in(region.node)
             yield EVIDENT if is_unread else RARE, region.put(target, region.text(old))
     if isinstance(node, ast.Assign) and isinstance(target := node.targets[0], ast.Name):
-        if target.id not in names_in(region.node) and "self" in region.scope(node):
+        is_unread = target.id not in names_in(region.node)
+        if is_unread and "self" in region.scope(node):
             yield COMMON, region.put(target, f"self.{target.id}")
 
 
@@ -97,14 +98,32 @@ def postpone(region: Region, node: Node) -> Changes:
     later = block[block.index(node) + 1 :][:_FARTHEST_MOVE] if block else []
     start, end = region.starts[node.lineno - 1] - 1, region.starts[node.end_lineno or 0] - 1
     for other in later:
+        reads = bool(re.search(rf"(?<![\w.]){re.escape(target)}(?!\w)", region.text(other)))
+        if isinstance(other, ast.Return) and reads and _is_change(region, node):
+            yield from _computed_before(region, node, other)
         if other.lineno == node.end_lineno or isinstance(other, ast.Return):
             return
-        reads = target in region.text(other)
         if reads or other is later[0]:
-            is_change = isinstance(node, ast.AugAssign) or target in region.text(node.value)
             at = region.starts[other.end_lineno or 0] - 1
             moved = Splice(at, at, region.unit.text[start:end])
-            yield COMMON if reads and is_change else RARE, Splice(start, end, ""), moved
+            yield (
+                COMMON if reads and _is_change(region, node) else RARE,
+                Splice(start, end, ""),
+                moved,
+            )
+
+
+def _is_change(region: Region, node: ast.Assign | ast.AugAssign | ast.Expr) -> bool:
+    is_relative = idioms.target_text(region, node) in region.text(node.value)
+    return isinstance(node, ast.AugAssign) or (is_relative and idioms.is_number(region, node.value))
+
+
+def _computed_before(region: Region, change: ast.stmt, ending: ast.Return) -> Changes:
+    """A return cannot move up, but the formula in it can."""
+    if ending.value and "passed_back" not in region.scope(ending):
+        at = region.span(change)[0]
+        line = f"passed_back = {region.text(ending.value)}\n{region.indent(change)}"
+        yield COMMON, Splice(at, at, line), region.put(ending.value, "passed_back")
 
 
 @edit("wrong-indent", "the indentation decides whether a line runs once, or in every round")
@@ -120,9 +139,9 @@ def indentation(region: Region, node: Node) -> Changes:
             EVIDENT if isinstance(node, ast.Return) else RARE,
             Splice(start, end, region.indent(up)),
         )
-    if isinstance(before := block[block.index(node) - 1], ast.For):
-        if not isinstance(node, ast.Return):
-            yield RARE, Splice(start, end, region.indent(before.body[0]))
+    before = block[block.index(node) - 1]
+    if isinstance(before, ast.For) and not isinstance(node, ast.Return):
+        yield RARE, Splice(start, end, region.indent(before.body[0]))
 
 
 @edit("missing-step", "a line that is needed here has been turned into a comment")
@@ -159,8 +178,22 @@ def contradicting_assert(region: Region, node: Node) -> Changes:
             subject, whole = region.text(array, ATOM), False
         case _:
             return
+    yield from _with_squeeze(region, node, subject)
     shape = region.value(array).shape
     for name, value in region.scope(node).items():
         if shape and value.shape == shape and name != subject:
             cost = COMMON + 0.5 * (not whole) + (name != subject.removeprefix("d"))
             yield cost, region.put(node, f"{subject}.shape == {name}.shape")
+
+
+def _with_squeeze(region: Region, test: Node, subject: str) -> Changes:
+    """A gradient that was squeezed to please the assert has to be mended along with it."""
+    partner = subject.removeprefix("d")
+    if partner == subject or partner not in region.scope(test):
+        return
+    for statement in region.statements:
+        if isinstance(statement, ast.Assign) and idioms.target_text(region, statement) == subject:
+            for part in region.expressions(statement):
+                if found := idioms.operation(region, part, "squeeze", "float"):
+                    corrected = region.put(test, f"{subject}.shape == {partner}.shape")
+                    yield EVIDENT, region.put(part, region.text(found.subject)), corrected

@@ -56,7 +56,7 @@ def rate(region: Region, node: Node) -> Changes:
                 yield COMMON + 0.3, region.put(node, f"{name} * {region.text(node, PRODUCT)}")
 
 
-@edit("missing-term", "without its activation a layer is linear, and adds nothing to the next")
+@edit("wrong-activation", "without its activation a layer is linear, and adds nothing to the next")
 def activation(region: Region, node: Node) -> Changes:
     role = region.function.role if region.function else None
     if is_whole_formula(region, node) and role not in ("init", "update", "activation", "slope"):
@@ -67,11 +67,12 @@ def activation(region: Region, node: Node) -> Changes:
 
 @edit("missing-slope", "going back through an activation multiplies the error by its slope")
 def slope(region: Region, node: Node) -> Changes:
-    up = region.parents.get(node)
-    is_passed_back = isinstance(up, ast.expr) and idioms.product(region, up, of_matrices=True)
-    if not _goes_back(region, up if is_passed_back else node) or not idioms.is_array(region, node):
+    up, whole = region.parents.get(node), node
+    if isinstance(up, ast.expr) and idioms.product(region, up, of_matrices=True):
+        whole = up  # the slope may be missing from the error that the product passes back
+    if not _goes_back(region, whole) or not idioms.is_array(region, node):
         return
-    text, extra = region.text(node, PRODUCT), 0.5 * bool(is_passed_back)
+    text, extra = region.text(node, PRODUCT), 0.5 * (whole is not node)
     for name in _partners(region, node):
         for function in idioms.callables(region, node, "slope"):
             yield PLAUSIBLE + 0.3 + extra, region.put(node, f"{text} * {function}({name})")
