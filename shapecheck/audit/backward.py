@@ -239,6 +239,29 @@ class _Judge:
         rest = [row for row in report.gradients if row.tensor not in decayed]
         return bool(decayed) and decayed >= weights and all(row.status == "pass" for row in rest)
 
+    def _reworded(self, finding: Finding) -> Finding:
+        """A step does not show whether the gradient or the update is at fault."""
+        name = (finding.tensor or "").removeprefix("d")
+        if self.is_step and finding.rule == "zero-gradient":
+            advice = (
+                "check that the backward pass reaches it, and that the update has a line for it"
+            )
+            return replace(
+                finding,
+                rule="skipped-update",
+                message=f"a step leaves {name} as it is",
+                help=advice,
+            )
+        if self.is_step and finding.rule == "wrong-sign":
+            advice = (
+                "either the gradient has Y - A for A - Y, or the update has += for -=, but not both"
+            )
+            return replace(finding, message=f"a step moves {name} uphill", help=advice)
+        if name in self.claimed and self.claimed[name].size == 1 < self.exam.point[name].size:
+            message = f"{finding.tensor} is one number for the whole layer"
+            return replace(finding, rule="summed-over-all-axes", message=message)
+        return finding
+
     def _outcome(self, report: Report) -> Outcome:
         exam, function = self.exam, self.exam.function("backward")
         failed = [row for row in report.gradients if row.status == "fail"]
@@ -246,6 +269,7 @@ class _Judge:
         errors: dict[str, Finding] = {}
         for finding in report.errors:
             if not errors or finding.rule != "wrong-gradient":
+                finding = self._reworded(finding)
                 errors.setdefault(finding.rule, exam.bench.at(finding, function))
         if failed and not errors:
             errors[""] = exam.bench.finding("wrong-gradient", "the gradient is wrong", function)

@@ -11,7 +11,7 @@ import numpy as np
 
 from shapecheck.audit.examination import Examination
 from shapecheck.audit.losses import Loss
-from shapecheck.discovery import Point
+from shapecheck.discovery import Point, value_role
 
 _STEP = 1e-5
 _LAST = 8  # tensors, since a mistake spreads towards the first layer
@@ -29,7 +29,8 @@ def near(first: float, second: float, tolerance: float = 1e-3) -> bool:
 
 
 def best_fit(exam: Examination, gradient: Point, losses: Sequence[Loss | None]) -> Fit:
-    names = list(exam.point)[-_LAST:]
+    # Of two fits that are as good, the later wins: so the weights outvote the biases.
+    names = sorted(list(exam.point)[-_LAST:], key=lambda name: value_role(name) != "b")
     ratios: list[list[float]] = [[] for _ in losses]
     for name in names:
         if (direction := _direction(gradient.get(name), exam.point[name])) is None:

@@ -1,17 +1,17 @@
 """Decide which of a program's networks to audit, and by which routes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 
-from shapecheck.audit.bench import Bench, Outcome
+from shapecheck.audit.bench import Bench
 from shapecheck.audit.course import audit_course
-from shapecheck.audit.other import CERTAIN, OUR_CALL, audit_parts, audit_training, combined
-from shapecheck.audit.result import Entry, Result
+from shapecheck.audit.loops import check_loops
+from shapecheck.audit.result import CERTAIN, OUR_CALL, Result
+from shapecheck.audit.routes import audit_parts, audit_training
+from shapecheck.audit.weighing import combined
 from shapecheck.discovery import (
     EXAMPLES,
     Function,
-    Outline,
     Parts,
     Plan,
     Reader,
@@ -25,10 +25,10 @@ from shapecheck.discovery import (
     restored,
     value_role,
 )
+from shapecheck.source import Program
 
 _MOST_VARIANTS = 4
 _MOST_SCRIPTS = 4
-_OF_OUR_SIZES = {"unused-parameter", "leaked-global"}
 
 
 def audit_network(bench: Bench, instance: object = None) -> Result | None:
@@ -44,17 +44,36 @@ def audit_network(bench: Bench, instance: object = None) -> Result | None:
         return course
     # It departs from the course, so the author's own calls have the last word.
     other = _free_style(bench, plans, None)
-    if other and (other.status == "pass" or (other.status == "fail" and course.status != "fail")):
+    status = other.status if other else "unchecked"
+    if status == "pass" or (status == "fail" and course.status != "fail"):
         return other
-    if course.status == "fail" and course.crashed and not course.rules & CERTAIN:
-        if not (other and other.status == "fail"):
-            course.doubt(OUR_CALL)
+    if (
+        course.status == "fail"
+        and course.crashed
+        and status != "fail"
+        and not course.rules & CERTAIN
+    ):
+        course.doubt(OUR_CALL)
     return course
 
 
 def _is_usual(course: Result) -> bool:
-    network = course.exam.network if course.exam else None
-    return network is None or (isinstance(network, Parts) and network.is_plain)
+    """Whether we surely called it as its author does."""
+    networks = [exam.network for exam in (course.own, course.exam) if exam]
+    return all(isinstance(network, Parts) and network.is_plain for network in networks)
+
+
+def _course(bench: Bench, plans: list[Plan], blocks: dict[str, Function]) -> Result:
+    result = audit_course(bench, plans[0], blocks)
+    if result.status != "pass":
+        return result
+    others = (audit_course(bench, p, find_blocks(bench.outline, p) or blocks) for p in plans[1:])
+    result = _with_variants(result, (other for other in others if not other.crashed))
+    if result.status == "pass":
+        parts = {*blocks.values(), *plans[0].functions.values()}
+        bench.verified |= parts
+        result.entries |= check_loops(bench, parts)
+    return result
 
 
 def _free_style(bench: Bench, plans: list[Plan], instance: object) -> Result | None:
@@ -69,33 +88,37 @@ def _free_style(bench: Bench, plans: list[Plan], instance: object) -> Result | N
     def merit(group: list[Plan]) -> tuple[int, int]:
         return len(reach.intersection(group[0].functions.values())), len(group[0].functions)
 
-    best = max(groups, key=merit, default=None)
+    best = max(groups, key=merit, default=[])
     in_training = {*reach, *outline.reach_from(reader.trainers())}
-    for plan in best or ():
+    for plan in best:
         cost = plan.functions.get("cost")
         if cost and in_training and not cost.owner and cost not in in_training:
             del plan.functions["cost"]  # a demonstration, or one of several on offer
-    with _example_counts(outline if scripts else None):
+    with _example_counts(outline.program, lend=bool(scripts)):
         parts = audit_parts(bench, best) if best and (not reach or merit(best)[0]) else None
     if parts and parts.stopped:
         return parts
     training = audit_training(bench, rehearsals(reader, scripts[:_MOST_SCRIPTS], instance))
     result = combined(parts, training)
+    if result and result.exam:
+        result.left_out = _other_networks(groups, result.exam.network.ran)
     if result and result.status == "pass":
         return _with_variants(result, _variants(bench, scripts, plans))
     return result
 
 
+def _other_networks(groups: list[list[Plan]], ran: list[Function]) -> list[str]:
+    backwards = (group[0].functions.get("backward") for group in groups)
+    others = [f for f in backwards if f and f.owner and f not in ran and "Y" in f.takes]
+    return [f.owner.__name__ for f in others if f.owner and "loss" not in repr(f).lower()]
+
+
 @contextmanager
-def _example_counts(outline: Outline | None) -> Iterator[None]:
+def _example_counts(program: Program, *, lend: bool) -> Iterator[None]:
     """Lend a script's `m` a value. Whether it may be read is for the training step to tell."""
-    if outline is None:
-        yield
-        return
-    program = outline.program
     counts = {name: EXAMPLES for name in program.script_variables if value_role(name) == "m"}
     with restored(program.namespaces):
-        for namespace in program.namespaces:
+        for namespace in program.namespaces if lend else ():
             namespace.update(counts)
         yield
 
@@ -103,56 +126,10 @@ def _example_counts(outline: Outline | None) -> Iterator[None]:
 def _through_adapter(bench: Bench, plan: Plan) -> Result | None:
     result = audit_parts(bench, [plan])
     own = set(map(repr, plan.functions.values()))
-    for entry in result.entries.values() if result else ():
-        if (
-            result
-            and entry.outcome.crashed
-            and any(f.function in own for f in entry.outcome.errors)
-        ):
-            result.doubt("that is in the adapter, so fill in or correct its line")
+    errors = (f for e in result.entries.values() for f in e.outcome.errors) if result else ()
+    if result and result.crashed and any(finding.function in own for finding in errors):
+        result.doubt("that is in the adapter, so fill in or correct its line")
     return result
-
-
-def _course(bench: Bench, plans: list[Plan], blocks: dict[str, Function]) -> Result:
-    result = audit_course(bench, plans[0], blocks)
-    if result.status != "pass":
-        return result
-    others = (
-        audit_course(bench, plan, find_blocks(bench.outline, plan) or blocks) for plan in plans[1:]
-    )
-    result = _with_variants(result, (other for other in others if not other.crashed))
-    if result.status == "pass":
-        _add_training_loops(bench, result, {*blocks.values(), *plans[0].functions.values()})
-    return result
-
-
-def _add_training_loops(bench: Bench, result: Result, parts: set[Function]) -> None:
-    """Right parts can still be called wrongly, or their results thrown away."""
-    reader = Reader(bench.outline)
-    for function in bench.outline.members(None):
-        if function in parts or function.role == "aside" or not {"X", "Y"} <= set(function.takes):
-            continue
-        if len(parts.intersection(bench.outline.reach(function))) < 2 or not reader.site_in(
-            function
-        ):
-            continue
-        if function in bench.outline.reach_from(parts):
-            continue
-        script = reader.of_trainer(function)
-        found = audit_training(bench, iter([Rehearsal(bench.outline, script)]))
-        is_plain = found and found.exam and not found.exam.network.traits & {"adaptive", "guessed"}
-        if found and is_plain and not found.crashed and not found.rules & _OF_OUR_SIZES:
-            wrong = [entry for entry in found.entries.values() if entry.outcome.errors]
-            findings = [bench.at(entry.outcome.errors[0], function) for entry in wrong[:1]]
-            entry = (
-                replace(wrong[0], stage="update", suspects=[function])
-                if wrong
-                else Entry("update", Outcome())
-            )
-            if wrong or found.status == "pass":
-                result.entries[function.name] = replace(
-                    entry, outcome=replace(entry.outcome, findings=findings)
-                )
 
 
 def _variants(bench: Bench, scripts: list[Script], plans: list[Plan]) -> Iterator[Result | None]:
@@ -160,19 +137,17 @@ def _variants(bench: Bench, scripts: list[Script], plans: list[Plan]) -> Iterato
     if not scripts:
         yield from (audit_parts(bench, [plan]) for plan in plans[1:])
         return
+    main = scripts[0]
     alike = {
-        s.variant: s
-        for s in reversed(scripts)
-        if set(s.reach) == set(scripts[0].reach) and s.site == scripts[0].site
+        s.variant: s for s in scripts if set(s.reach) == set(main.reach) and s.site == main.site
     }
-    del alike[scripts[0].variant]
+    del alike[main.variant]
     for script in list(alike.values())[:_MOST_VARIANTS]:
-        yield audit_training(
-            bench, iter(Rehearsal(bench.outline, s) for s in dict.fromkeys([script.shrunk, script]))
-        )
+        versions = dict.fromkeys([script.shrunk, script])
+        yield audit_training(bench, (Rehearsal(bench.outline, version) for version in versions))
 
 
-def _with_variants(result: Result, variants: Iterator[Result | None]) -> Result:
+def _with_variants(result: Result, variants: Iterable[Result | None]) -> Result:
     for variant in variants:
         # Courses start from zeros on purpose, to show what goes wrong.
         if variant and variant.status == "fail" and variant.rules != {"symmetric-weights"}:

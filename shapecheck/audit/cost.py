@@ -1,5 +1,7 @@
 """The cost on its own: one finite number, which is lower for a better output."""
 
+import re
+
 import numpy as np
 
 from shapecheck.audit.bench import Outcome
@@ -29,12 +31,19 @@ def check_cost(exam: Examination) -> Outcome:
     ]
     samples = [(network.output(exam.point, batch), batch.Y) for batch in batches]
     found = recognise(exam.losses, samples, [exam.own_cost(exam.point, batch) for batch in batches])
-    if found and found.factor < 0 and "likelihood" not in repr(function).lower():
+    if found and found.factor < 0 and not _is_maximised(exam):
         advice = "a cost must fall as the output nears the labels: look for a missing minus sign"
         return bench.fault("wrong-sign", f"the cost is minus {found.loss.name}", function, advice)
     exam.recognised = found
     exam.has_cost = not (found and found.factor < 0)
     return Outcome()
+
+
+def _is_maximised(exam: Examination) -> bool:
+    text = "\n".join(unit.text for unit in exam.bench.outline.program.units)
+    return not exam.is_skeleton and bool(
+        re.search(r"(?i)ascent|maximi[sz]|def \w*likelihood", text)
+    )
 
 
 def _not_finite(exam: Examination) -> Outcome:

@@ -33,7 +33,7 @@ def check_initial(
             "the first size is the input's, and each later one needs a W and a b: check the loop's range",
         )
     for (name, W), (_, following) in pairwise(matrices.items()):
-        if W.size > 1 and np.ptp(W) == 0 and (np.ptp(following) == 0 or not W.any()):
+        if min(W.shape) > 1 and np.ptp(W) == 0 and (np.ptp(following) == 0 or not W.any()):
             return bench.fault(
                 "symmetric-weights",
                 f"all the weights of {name} start as {W.flat[0]:g}, so its units stay copies of one another",

@@ -1,6 +1,7 @@
 """The reference network, as the audit uses it: any module with the course's names will do."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import product
 from types import ModuleType
@@ -8,6 +9,7 @@ from types import ModuleType
 import numpy as np
 
 from shapecheck.discovery import Layer, Point
+from shapecheck.source import Unit
 
 ACTIVATIONS = ("relu", "sigmoid", "tanh", "leaky_relu", "softmax")
 _HIDDEN = ("relu", "sigmoid", "tanh", "leaky_relu", "linear")
@@ -23,24 +25,32 @@ class Reference:
         }
 
     def activate(self, name: str, Z: np.ndarray) -> np.ndarray:
-        return Z if name == "linear" else getattr(self.module, name)(Z.astype(float))[0]  # type: ignore[no-any-return]
+        return Z if name == "linear" else getattr(self.module, name)(Z.astype(float))[0]
 
     def backward(self, name: str, dA: np.ndarray, Z: np.ndarray) -> np.ndarray:
-        return dA if name == "linear" else getattr(self.module, f"{name}_backward")(dA, Z)  # type: ignore[no-any-return]
+        return dA if name == "linear" else getattr(self.module, f"{name}_backward")(dA, Z)
 
     def cost(self, output: str, A: np.ndarray, Y: np.ndarray) -> float:
         return float(self.module.compute_cost(A.astype(float), Y, output=output))
 
-    def stand_ins(self) -> dict[str, object]:
-        """For a helper module that is missing."""
-        names = [*ACTIVATIONS, *(f"{name}_backward" for name in ACTIVATIONS)]
-        return {name: getattr(self.module, name) for name in names}
+    def stand_ins(self, units: Iterable[Unit]) -> dict[str, object]:
+        """For a helper module that is missing, in the form in which the learner calls them."""
+        text = "\n".join(unit.text for unit in units)
+        found: dict[str, object] = {}
+        for name in ACTIVATIONS:
+            alone = f"{name}(" in text and not is_unpacked(name, text)
+            found[name] = self.activations[name] if alone else getattr(self.module, name)
+            found[f"{name}_backward"] = partial(self._slope, name)
+        return found
+
+    def _slope(self, name: str, dA: np.ndarray, cache: np.ndarray | None = None) -> np.ndarray:
+        return self.backward(name, *((np.ones_like(dA), dA) if cache is None else (dA, cache)))
 
     def linear(self, point: Point, layer: Layer, A: np.ndarray) -> np.ndarray:
         W = point[layer.W].T if layer.turned else point[layer.W]
         b = point[layer.b].reshape(-1, 1) if layer.b else np.zeros((1, 1))
         b = np.broadcast_to(b, (len(W), 1))
-        return self.module.linear_forward(A, W, b)[0]  # type: ignore[no-any-return]
+        return self.module.linear_forward(A, W, b)[0]
 
     def recognise(
         self, point: Point, layers: Sequence[Layer], X: np.ndarray, output: np.ndarray
@@ -63,6 +73,14 @@ class Reference:
                 if close(self.activate(name, Z), output, 1e-5):
                     return (*hidden, name)
         return None
+
+
+def is_unpacked(name: str, text: str) -> bool:
+    """Whether some call takes a cache from the function's result, as in `A, cache = relu(Z)`."""
+    call = rf"(\w+\.)?{name} *\((?:[^()\n]|\([^()\n]*\))*\)"
+    return bool(
+        re.search(rf",[\w\[\]'\" ]+\)? *= *{call} *(#|$|if )|{call}\[[01]\]", text, re.MULTILINE)
+    )
 
 
 def close(first: object, second: np.ndarray, tolerance: float = 1e-6) -> bool:

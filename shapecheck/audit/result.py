@@ -10,6 +10,8 @@ from shapecheck.audit.whole import STAGES, Outcomes
 from shapecheck.discovery import Function, Script
 from shapecheck.findings import Stage, Status
 
+CERTAIN = {"unfinished", "syntax-error", "undefined-name"}  # faults, whatever data was given
+OUR_CALL = "that may come from the way in which we called it"
 UNTRIED = 2 * CRASHED  # the distance of a check that an earlier fault keeps from running
 
 
@@ -30,6 +32,7 @@ class Result:
     entries: dict[str, Entry] = field(default_factory=dict)
     exam: Examination | None = None
     own: Examination | None = None  # with nothing stood in for, where `exam` has something
+    left_out: list[str] = field(default_factory=list)  # other networks in the same program
 
     @property
     def status(self) -> Status:

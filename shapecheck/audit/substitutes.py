@@ -18,8 +18,8 @@ from shapecheck.audit.blocks import (
     first,
     gradient_order,
 )
-from shapecheck.audit.reference import close
-from shapecheck.discovery import Board, Function, LearnerError, activation_in, arrays
+from shapecheck.audit.reference import close, is_unpacked
+from shapecheck.discovery import Board, LearnerError, activation_in, arrays
 from shapecheck.findings import Stage
 
 
@@ -83,23 +83,17 @@ def for_block(blocks: Blocks, name: str, may_call: bool) -> Callable[..., Any]:
     caches_output = False
     if not name.startswith("linear") and not name.endswith("backward"):
         caches_output = may_call and _caches_output(blocks, name)
+        text = "\n".join(unit.text for unit in blocks.bench.outline.program.units)
         # Its callers show whether a cache is wanted with the activation.
-        returns_cache = _is_unpacked(blocks, function) or (returns_cache and bool(function.returns))
+        returns_cache = is_unpacked(function.name, text) or (
+            returns_cache and bool(function.returns)
+        )
         compute = activation
     elif not name.startswith("linear"):
         compute = slope
     else:
         compute = layer_forward if name.endswith("forward") else layer_backward
     return lambda *args, **kwargs: compute(given(*args, **kwargs))
-
-
-def _is_unpacked(blocks: Blocks, function: Function) -> bool:
-    lines = (line for unit in blocks.bench.outline.program.units for line in unit.lines)
-    return any(
-        "," in line.partition("=")[0]
-        and f"= {function.name}(" in line.replace("=", "= ").replace("  ", " ")
-        for line in lines
-    )
 
 
 def _caches_output(blocks: Blocks, kind: str) -> bool:

@@ -10,11 +10,11 @@ from shapecheck.audit.bench import Outcome
 from shapecheck.audit.calibration import near
 from shapecheck.audit.examination import Examination, flat
 from shapecheck.audit.reference import close
-from shapecheck.discovery import EXAMPLES, Batch, Point, Training, value_role
+from shapecheck.discovery import Batch, Point, Training, value_role
 
 LARGE, SMALL, TINY = 0.5, 0.05, 1e-5
 _MOST_DRAWS = 6
-_FORMULA = "each parameter needs W = W - learning_rate * dW"
+FORMULA = "each parameter needs W = W - learning_rate * dW"
 
 
 def inspect_step(exam: Examination) -> tuple[Outcome, Gradient | None]:
@@ -32,6 +32,11 @@ def inspect_step(exam: Examination) -> tuple[Outcome, Gradient | None]:
             return bench.fault(
                 "update-changes-shape", message, culprit, advice, 2.0, tensor=name
             ), None
+    if not np.isfinite(flat(large)).all() and _has_finite_gradients(exam):
+        advice = "look for the root of a negative number, or for a division by 1 - beta**t at t = 0"
+        return bench.fault(
+            "nan-update", "a step turns the weights into NaN", function, advice
+        ), None
     if not flat(large).any():
         advice = (
             "store the new values where the forward pass reads them, or return them; a copy is lost"
@@ -46,7 +51,8 @@ def inspect_step(exam: Examination) -> tuple[Outcome, Gradient | None]:
     small = exam.step(point, SMALL)
     if close(flat(small) * SMALL, flat(large) * LARGE, 1e-9):
         return _ignores_rate(exam), at(1.0)
-    bent = [name for name in point if not close(small[name], large[name], 1e-7)]
+    noise = 1e-9 * np.abs(flat(large)).max()  # as in a bias before a batch normalisation
+    bent = [name for name in point if np.abs(small[name] - large[name]).max() > noise]
     if not bent or exam.network.traits & {"adaptive", "clipped"}:
         return Outcome(), at(SMALL)
 
@@ -55,6 +61,15 @@ def inspect_step(exam: Examination) -> tuple[Outcome, Gradient | None]:
         return {name: 2 * first[name] - second[name] for name in first}
 
     return _bent_step(exam, bent, small, large), extrapolated
+
+
+def _has_finite_gradients(exam: Examination) -> bool:
+    """Then a NaN is the update's own. Where they are not shown, it could be either's."""
+    if "gradients" not in exam.network.traits:
+        return exam.function("update") is not exam.function("backward")
+    return all(
+        np.isfinite(g).all() for g in exam.network.gradients(exam.point, exam.batch).values()
+    )
 
 
 def _live_step(exam: Examination) -> Point:
@@ -69,7 +84,7 @@ def _live_step(exam: Examination) -> Point:
 
 def _ignores_rate(exam: Examination, name: str = "the step") -> Outcome:
     message = f"{name} is the same whatever the learning rate"
-    return exam.bench.fault("ignored-rate", message, exam.function("update"), _FORMULA)
+    return exam.bench.fault("ignored-rate", message, exam.function("update"), FORMULA)
 
 
 def _unread_rate(exam: Examination) -> Outcome:
@@ -134,7 +149,7 @@ def check_against_gradients(exam: Examination, backward_failed: bool) -> Outcome
         if not g.any() or not np.isfinite(g).all():
             continue
         if not step[name].any():
-            advice = f"{_FORMULA}: check the range of the loop, and the keys"
+            advice = f"{FORMULA}: check the range of the loop, and the keys"
             return bench.fault(
                 "skipped-update", f"{name} is never updated", function, advice, tensor=name
             )
@@ -154,7 +169,7 @@ def check_against_gradients(exam: Examination, backward_failed: bool) -> Outcome
     if wrong:
         message = f"the step of {wrong[0]} is not the learning rate times d{wrong[0]}"
         return bench.fault(
-            "wrong-update", message, function, _FORMULA, len(wrong) / len(point), tensor=wrong[0]
+            "wrong-update", message, function, FORMULA, len(wrong) / len(point), tensor=wrong[0]
         )
     is_sum = (
         exam.factor != 1
@@ -163,7 +178,7 @@ def check_against_gradients(exam: Examination, backward_failed: bool) -> Outcome
     )
     if exam.is_skeleton and "rate" in exam.network.traits and not near(usual, 1) and not is_sum:
         message = f"the step is {usual:.4g} times the learning rate times the gradient"
-        return bench.fault("wrong-update", message, function, _FORMULA, 0.5)
+        return bench.fault("wrong-update", message, function, FORMULA, 0.5)
     return Outcome()
 
 
@@ -185,86 +200,4 @@ def _adaptive(exam: Examination, given: Point, step: Point) -> Outcome:
             )
     return Outcome(
         reason="it goes downhill, but the sizes of an adaptive step, such as Adam's, are not checked"
-    )
-
-
-def check_second_step(exam: Examination) -> Outcome:
-    """The second step should be a first step from where the first one ended, bar momentum."""
-    network, batch = exam.network, exam.batch
-    points = network.steps(exam.point, batch, SMALL, 2)
-    if len(points) < 2 or any(
-        points[1].get(n, v[..., None]).shape != v.shape for n, v in exam.point.items()
-    ):
-        return Outcome(reason="the code stops after one step, so a second was not checked")
-    [afresh] = network.steps(points[0], batch, SMALL)
-    start, first, second, fresh = (flat(p) for p in (exam.point, *points, afresh))
-    if close(second - first, fresh - first) or not np.isfinite(second).all():
-        return Outcome()
-    if (stale := _stale(exam, points[0], points[1], afresh)).errors:
-        return stale
-    basis = np.column_stack([fresh - first, first - start])
-    if close(basis @ np.linalg.lstsq(basis, second - first, rcond=None)[0], second - first):
-        return Outcome()  # momentum, or a rate that decays
-    return Outcome(
-        reason="the first step is right, but the second follows a rule that we do not know"
-    )
-
-
-def _stale(exam: Examination, first: Point, second: Point, afresh: Point) -> Outcome:
-    """`afresh` is what the second step would be if it were a first."""
-    for name, value in exam.point.items():
-        before = first[name] - value
-        if before.any() and close(second[name] - afresh[name], before):
-            return exam.bench.fault(
-                "stale-gradient",
-                f"the second step of {name} adds the first step's gradient again",
-                exam.function("backward"),
-                "a gradient that is added up with += must be set back to zero after each update",
-                tensor=name,
-            )
-    return Outcome()
-
-
-def check_two_examples(exam: Examination) -> Outcome:
-    """Where each example makes a step, the second must not bring the first's gradient along."""
-    network, batch = exam.network, exam.new_batch(2)
-    [first] = network.steps(exam.point, batch.take([0]), SMALL)
-    [afresh] = network.steps(first, batch.take([1]), SMALL)
-    [both] = network.steps(exam.point, batch, SMALL)
-    return _stale(exam, first, both, afresh)
-
-
-def check_every_example(exam: Examination) -> Outcome:
-    """Code that takes examples one at a time must not keep only the last one's gradient."""
-    batch = exam.new_batch(EXAMPLES)
-    step = flat(exam.step(exam.point, SMALL, batch))
-
-    def counts(column: int) -> bool:
-        X = batch.X.copy()
-        X[:, column] = -X[:, column]
-        return not np.array_equal(step, flat(exam.step(exam.point, SMALL, Batch(X, batch.Y))))
-
-    if counts(0) or counts(1) or counts(2) or not counts(-1):
-        return Outcome()
-    advice = "add each example's gradient to the total with +=; = keeps only the last"
-    return exam.bench.fault(
-        "lost-examples",
-        "only the last example moves the weights",
-        exam.function("backward"),
-        advice,
-    )
-
-
-def check_learning(exam: Examination) -> Outcome:
-    cost = exam.cost_of(exam.implied)
-    size = np.abs(flat(exam.step(exam.point, SMALL))).max()
-    points = exam.network.steps(exam.point, exam.batch, 1e-3 / max(size, 1), 3)
-    if cost(points[-1]) < cost(exam.point):
-        return Outcome()
-    if "rate" not in exam.network.traits or exam.is_regularised or not size:
-        return Outcome(
-            reason="the cost did not fall, which a fixed rate or weight decay can explain"
-        )
-    return exam.bench.fault(
-        "cost-rises", "a few small steps raise the cost", exam.function("update"), _FORMULA
     )

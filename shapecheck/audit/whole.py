@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from shapecheck.audit import update
+from shapecheck.audit import steps, update
 from shapecheck.audit.backward import Gradient, check_backward
 from shapecheck.audit.bench import Outcome
 from shapecheck.audit.cost import check_cost
@@ -154,14 +154,17 @@ class _Run:
         if "gradients" in network.traits and not exam.update_completes:
             probes.append(lambda exam: update.check_against_gradients(exam, bool(backward.errors)))
         if not network.traits & {"adaptive", "clipped", "resets"}:
-            probes.append(update.check_second_step)
-        if exam.batch.m == 1 and not network.form.single:
-            probes += [update.check_every_example, update.check_two_examples]
+            probes.append(steps.check_second_step)
+        varies = network.traits & {"dropout", "adaptive", "clipped"}
+        if "shuffles" in network.traits and exam.batch.m > 1 and not varies:
+            probes.append(steps.check_shuffling)
+        if exam.batch.m == 1 and not network.form.single and not varies:
+            probes += [steps.check_two_examples, steps.check_several_examples]
         for probe in probes:
             if self.check("update", "update", probe).status != "pass":
                 break
         if not has_errors(self.outcomes.values()) and backward.status == "pass":
-            self.check("learning", "update", update.check_learning)
+            self.check("learning", "update", steps.check_learning)
 
     def late_error(self, error: Exception) -> None:
         """Raised after the update, where progress is reported. Only a cost's is a fault."""

@@ -9,20 +9,11 @@ from shapecheck.audit.examination import Examination
 from shapecheck.audit.lines import pointed
 from shapecheck.audit.result import Entry, Result
 from shapecheck.audit.whole import blocked_by
-from shapecheck.discovery import BLOCKS, Parts, adapter_template, function_role
+from shapecheck.discovery import BLOCKS, STAGE_OF_ROLE, Parts, adapter_template, function_role
 from shapecheck.findings import Check, Finding, Report, Stage
 from shapecheck.rules import shapes
 
-_NETWORK_ROLES: dict[str | None, Stage] = {
-    "init": "initialisation",
-    "forward": "forward",
-    "activation": "forward",
-    "cost": "cost",
-    "backward": "backward",
-    "slope": "backward",
-    "train": "backward",
-    "update": "update",
-}
+_NETWORK_ROLES: dict[str | None, Stage] = STAGE_OF_ROLE | {"train": "backward"}
 _ABOUT_SHAPES = {rule.name for rule in shapes.RULES} | {
     "gradient-shape",
     "transposed-gradient",
@@ -78,7 +69,7 @@ def write_up(bench: Bench, result: Result, target: str, file: str) -> Report:
         target,
         tuple(checks),
         (*notes, *findings.values()),
-        tuple(_found(result.exam)) if result.exam else (),
+        tuple(_found(result.exam, result.left_out)) if result.exam else (),
         dimensions,
         own.rows if own else (),
         bench.seed,
@@ -106,7 +97,7 @@ def _add_syntax_errors(bench: Bench, result: Result) -> None:
                 )
 
 
-def _found(exam: Examination) -> list[str]:
+def _found(exam: Examination, left_out: list[str]) -> list[str]:
     network, form = exam.network, exam.network.form
     weights = network.weights
     facts = [f"{network.describe()}, with {form}"]
@@ -130,6 +121,10 @@ def _found(exam: Examination) -> list[str]:
         facts.append(f"with no cost to go by, {exam.implied.name} was assumed")
     if isinstance(network, Parts) and network.used & {"lambd", "keep_prob", "drop_prob"}:
         facts.append("regularisation was switched on")
+    if left_out:
+        facts.append(
+            f"not checked: {', '.join(left_out)}; check an object of it, or a file of its own"
+        )
     return facts
 
 

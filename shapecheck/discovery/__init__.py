@@ -8,7 +8,7 @@ from shapecheck.discovery.adapter import PREFIX as ADAPTER_PREFIX
 from shapecheck.discovery.adapter import template as adapter_template
 from shapecheck.discovery.binding import UnboundError, call_with
 from shapecheck.discovery.board import Board
-from shapecheck.discovery.chance import held_still
+from shapecheck.discovery.chance import held_still, shuffling
 from shapecheck.discovery.data import EXAMPLES, Batch, make_batch
 from shapecheck.discovery.network import Layer, LearnerError, Network, Point
 from shapecheck.discovery.outline import Function, Outline
@@ -31,6 +31,7 @@ from shapecheck.discovery.training import NotFollowedError, Training
 from shapecheck.discovery.trials import Stall, is_own_fault, try_forms
 from shapecheck.discovery.vocabulary import (
     DATA,
+    STAGE_OF_ROLE,
     activation_in,
     function_role,
     is_held_out,
@@ -42,6 +43,7 @@ __all__ = [
     "BLOCKS",
     "DATA",
     "EXAMPLES",
+    "STAGE_OF_ROLE",
     "WHOLE",
     "Batch",
     "Board",
@@ -76,6 +78,7 @@ __all__ = [
     "make_batch",
     "rehearsals",
     "restored",
+    "shuffling",
     "try_forms",
     "value_role",
     "wire",

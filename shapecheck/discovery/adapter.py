@@ -15,18 +15,16 @@ _ARGUMENTS = {
     "X": "X",
     "Y": "Y",
     "parameters": "model",
-    "rate": "learning_rate",
-    "weak_rate": "learning_rate",
     "epochs": "1",
 }
 
 
-def _call(function: Function | None) -> str:
+def _call(function: Function | None, rate: str = "learning_rate") -> str:
     """A call with the arguments that we can name, and `...` for the others."""
     if function is None:
         return "..."
     arguments = [
-        _ARGUMENTS.get(role or "", "...")
+        rate if role in ("rate", "weak_rate") else _ARGUMENTS.get(role or "", "...")
         for parameter, role in zip(function.parameters, function.takes, strict=True)
         if parameter.default is parameter.empty or role in ("rate", "epochs")
     ]
@@ -58,9 +56,9 @@ def template(outline: Outline, file: str) -> str:
         source,
         "",
         f"def {PREFIX}build(layer_dims):  # a new network, such as [6, 5, 4, 1]",
-        f"    return {_call(last('init'))}",
+        f"    return {_call(last('init'), '0.1')}",
         "",
-        f"def {PREFIX}forward(model, X):  # its output; X has a column for each example",
+        f"def {PREFIX}forward(model, X):  # its output, for examples as rows or columns",
         f"    return {_call(last('forward', 'predict'))}",
         "",
         f"def {PREFIX}step(model, X, Y, learning_rate):  # one step, which changes model",

@@ -23,7 +23,15 @@ LARGE = 16  # a size above this is only slower to check
 SWITCHED_ON = {"keep_prob": 0.8, "drop_prob": 0.2}
 _HOPS = 2
 _ALWAYS_OURS = (*SUPPLIED, "lambd", "rate")
-_LAST_RESORT = {"flag": False, "epochs": 1, "decay": 0.0, "rate": 0.1, "weak_rate": 0.1}
+_LAST_RESORT = {
+    "flag": False,
+    "epochs": 1,
+    "decay": 0.0,
+    "keep_prob": 1.0,
+    "drop_prob": 0.0,
+    "rate": 0.1,
+    "weak_rate": 0.1,
+}
 _BY_NAME = {"beta": 0.9, "beta1": 0.9, "beta2": 0.999, "seed": 0, "eps": 1e-8}
 _BY_NAME |= dict.fromkeys(["momentum", "rho", "mu"], 0.9)
 

@@ -78,7 +78,7 @@ def find_output(results: Values, form: Form, m: int) -> Path | None:
 def _identity(path: Path) -> tuple[str | None, tuple[int, ...]]:
     """`W1`, `dW1` and `grad_w_1` are all ("W", (1,))."""
     name = re.sub(
-        r"(?i)^(d[_ELJC]*d?|grad(ients?)?_?|nabla_?|delta_?)(?=[wb])|_?grad\w*$",
+        r"(?i)^(d[_ELJC]*d?|g_?|grad(ients?)?_?|nabla_?|delta_?)(?=[wb])|_?grad\w*$",
         "",
         last_name(path),
     )
@@ -96,6 +96,8 @@ def pair_gradients(parameters: Values, results: Values) -> dict[Path, Path]:
     for path, value in parameters.items():
         identity = _identity(path[1:])
         fitting = by_identity.get(identity, []) if identity[0] in ("W", "b") else []
+        if fitting and len(fitting[0]) == 1 and fitting[0][0] == path[-1]:
+            continue  # returned under the parameter's own name: a new value, not a gradient
         fitting = fitting or [p for p in results if len(p) > 1 and p[1:] == path[2:]]
         if not fitting and shapes.count(value.shape) == 1:
             unnamed = [

@@ -1,13 +1,16 @@
 """Make someone's code repeat itself: the same draws in every run, and examples left in order."""
 
 import random
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 
 from shapecheck.discovery.data import EXAMPLES
+
+_SHUFFLING = ContextVar("shuffling", default=False)
 
 
 def reseed() -> None:
@@ -15,12 +18,18 @@ def reseed() -> None:
     random.seed(0)
 
 
-def _leave(*_: object, **__: object) -> None:
-    """A shuffle that changes nothing."""
+@contextmanager
+def shuffling() -> Iterator[None]:
+    """Within this, the examples really are reordered, though each is still used once."""
+    token = _SHUFFLING.set(True)
+    try:
+        yield
+    finally:
+        _SHUFFLING.reset(token)
 
 
-def _in_order(items: Any, *_: object, **__: object) -> np.ndarray:
-    return np.arange(items) if np.ndim(items) == 0 else np.array(items)
+def _leave(shuffle: Callable[..., None]) -> Callable[..., None]:
+    return lambda *args, **kwargs: shuffle(*args, **kwargs) if _SHUFFLING.get() else None
 
 
 def _is_choice_of_examples(population: Any, size: Any) -> bool:
@@ -30,11 +39,20 @@ def _is_choice_of_examples(population: Any, size: Any) -> bool:
 
 def _orderly(source: Any, whole_numbers: str) -> dict[str, Any]:
     """Replacements for the ways in which a NumPy generator reorders or picks examples."""
-    choice, integers = source.choice, getattr(source, whole_numbers)
+    choice, integers, permute = source.choice, getattr(source, whole_numbers), source.permutation
+
+    def in_order(items: Any, *args: Any, **kwargs: Any) -> Any:
+        if _SHUFFLING.get():
+            return permute(items, *args, **kwargs)
+        if isinstance(items, int | np.integer):
+            return np.arange(items)
+        with suppress(ValueError):  # (x, y) pairs made an array only before NumPy 1.24
+            return np.array(items)
+        return list(items)
 
     def choose(a: Any, size: Any = None, *args: Any, **kwargs: Any) -> Any:
         if _is_choice_of_examples(a, size):
-            return _in_order(a)[np.arange(size) % EXAMPLES]
+            return np.asarray(in_order(a))[np.arange(size) % EXAMPLES]
         return choice(a, size, *args, **kwargs)
 
     def count(low: Any, high: Any = None, size: Any = None, *args: Any, **kwargs: Any) -> Any:
@@ -42,7 +60,12 @@ def _orderly(source: Any, whole_numbers: str) -> dict[str, Any]:
             return np.arange(size) % EXAMPLES
         return integers(low, high, size, *args, **kwargs)
 
-    return {"shuffle": _leave, "permutation": _in_order, "choice": choose, whole_numbers: count}
+    return {
+        "shuffle": _leave(source.shuffle),
+        "permutation": in_order,
+        "choice": choose,
+        whole_numbers: count,
+    }
 
 
 def _generator(kind: type, whole_numbers: str, *args: Any) -> Any:
@@ -69,7 +92,7 @@ def held_still() -> Iterator[None]:
 
     changes = [
         (np.random, {**_orderly(np.random, "randint"), "default_rng": make_generator}),
-        (random, {"shuffle": _leave, "sample": first}),
+        (random, {"shuffle": _leave(random.shuffle), "sample": first}),
     ]
     originals = [(module, {name: getattr(module, name) for name in new}) for module, new in changes]
     try:

@@ -20,6 +20,7 @@ Trait = Literal[
     "adaptive",  # as Adam, whose step is no multiple of the gradient
     "clipped",  # it caps large gradients on purpose
     "dropout",
+    "shuffles",
     "resets",  # a method of its own, which we do not call, clears the gradients
     "guessed",  # a failure might come from the way in which we call it
 ]

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from shapecheck.discovery import slots
+from shapecheck.discovery.adapter import PREFIX
 from shapecheck.discovery.binding import (
     SWITCHED_ON,
     UnboundError,
@@ -36,6 +37,7 @@ from shapecheck.discovery.slots import Path, Values, path_role
 from shapecheck.discovery.vocabulary import value_role
 from shapecheck.findings import Stage
 from shapecheck.source import UNKNOWN
+from shapecheck.source.syntax import names_in
 
 # What an argument with an unfamiliar name most likely wants, in order.
 _USUAL: dict[Stage, tuple[str, ...]] = {
@@ -65,6 +67,10 @@ class Plan:
 def _names_agree(pairs: dict[Path, Path]) -> bool:
     """Where dW2 is W2's gradient, a W1 without a dW1 has none."""
     return bool(pairs) and all(f"d{p[-1]}" == g[-1] for p, g in pairs.items())
+
+
+def _reads_rate(function: Function) -> bool:
+    return bool(function.node and "learning_rate" in names_in(function.node))
 
 
 class Parts:
@@ -104,9 +110,17 @@ class Parts:
     @property
     def is_plain(self) -> bool:
         """Whether each argument's name, or its default, told what it wants."""
-        return "guessed" not in self.traits and all(
-            value_role(name) in ("n_h", "flag") for _, name in self._settings
+        settings = (value_role(name) for _, name in self._settings)
+        error = self.failure and self.failure.__cause__
+        # It looks for an entry that no course has, or treats the layer sizes as something else.
+        is_own_key = isinstance(error, KeyError) and not re.fullmatch(
+            r"'d?[WwbAaZz]_?-?\d+'", str(error)
         )
+        is_own_sizes = (
+            isinstance(error, TypeError) and "subscriptable" in str(error) and not self.reached
+        )
+        is_guessed = "guessed" in self.traits or is_own_key or is_own_sizes
+        return not is_guessed and all(role in ("n_h", "flag") for role in settings)
 
     def output(self, point: Point, batch: Batch) -> np.ndarray:
         board = self._through("forward", point, batch)
@@ -241,6 +255,9 @@ class Parts:
                 self._settings = {k: v for k, v in self._settings.items() if k[0] != "update"}
                 return
             self.reached += 1 + all(after_step.get(n, v).shape == v.shape for n, v in point.items())
+            update = self.functions.get("update")
+            if update and update.name.startswith(PREFIX) and not _reads_rate(update):
+                return  # an adapter for a network that sets its own rate
             if "rate" in self.used or self._rate_slots(self._through("initialisation", {}, batch)):
                 self.traits.add("rate")
 
@@ -366,7 +383,9 @@ class Parts:
             misleading = (stage, role) == ("cost", "X") and self._wants_output(function)
             value = UNKNOWN if repeated or misleading else board.look_up(name, role)
             is_option = isinstance(parameter.default, str | bool) or (
-                parameter.default is None and role in SWITCHED_ON
+                parameter.default is None
+                and role in (*SWITCHED_ON, "Y_hat", "X")
+                and name not in board.named
             )
             if optional and (value is UNKNOWN or is_option or (stage, role) == ("forward", "Y")):
                 continue

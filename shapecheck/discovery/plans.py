@@ -30,6 +30,7 @@ WHOLE: dict[Stage, str] = {
     "backward": "L_model_backward",
     "update": "update_parameters",
 }
+_OPTION_WORDS = {"drop": "keep_prob", "regu": "lambd", "reg": "lambd", "deep": "deep", "l": "deep"}
 _OPTIONS = {"lambd", "keep_prob", "drop_prob"}
 _ADAPTER: dict[str, Stage] = {
     "build": "initialisation",
@@ -60,8 +61,8 @@ def is_one_layer(function: Function) -> bool:
     return (one_layer and not has_labels and any(n[0] in "ahz" for n in names)) or upstream
 
 
-def _options(function: Function) -> set[str]:
-    named = set(words(function.name).split()) & {"dropout", "regularization", "reg", "deep", "l"}
+def _options(function: Function) -> set[str | None]:
+    named = {_OPTION_WORDS.get(word[:4]) for word in words(function.name).split()} - {None}
     return {*named, *_OPTIONS.intersection(role or "" for role in function.takes)}
 
 
@@ -70,7 +71,7 @@ def _partner(functions: list[Function], backward: Function | None) -> Function |
     wanted = _options(backward) if backward else set()
     return max(
         reversed(functions),
-        key=lambda f: (not _options(f) - wanted - {"deep", "l"}, len(_options(f) & wanted)),
+        key=lambda f: (not _options(f) - wanted - {"deep"}, len(_options(f) & wanted)),
         default=None,
     )
 
@@ -89,7 +90,8 @@ def _plans(outline: Outline, owner: type | None) -> Iterator[dict[Stage, Functio
         for f in having("cost")
         if "Y" in f.takes or (len(f.takes) == 2 and "parameters" not in f.takes)
     ]
-    costs = _outermost(outline, costs)
+    costs = [*_outermost(outline, costs), *(f for f in costs if "lambd" in f.takes)]
+    costs = list(dict.fromkeys(costs))
     costs = [f for f in costs if f.owner] or costs
     # A `loss(X, y=None)` gives the scores without labels, and the cost and gradients with them.
     both = [f for f in costs if any("grad" in (name or "") for name in f.returns)]
@@ -121,7 +123,8 @@ def _plans(outline: Outline, owner: type | None) -> Iterator[dict[Stage, Functio
 def _sole(outline: Outline, costs: list[Function], backward: Function | None) -> Function | None:
     """With several costs to choose from, one that the author never calls is not the network's."""
     called = [f for f in costs if outline.program.calls(f.name)] if len(costs) > 1 else costs
-    return _partner(called or costs, backward)
+    suited = [f for f in costs if backward and _options(f) & _options(backward) - {"deep"}]
+    return _partner(suited or called or costs, backward)
 
 
 def makers(reader: Reader, kind: type, instance: object = None) -> list[Maker]:

@@ -135,7 +135,9 @@ class Rehearsal:
     ) -> Run:
         """With no `values`, every number in reach is noted; with `steps=0`, only `sight` is."""
         run = Run()
-        known = {**sizes(form.n_x, form.n_y), **SWITCHED_ON, **form.data(batch)}
+        known = {**sizes(form.n_x, form.n_y), **form.data(batch)}
+        if not (self.script.trainer and "lambd" in self.script.trainer.takes):
+            known |= SWITCHED_ON  # a trainer may allow one regulariser at a time
         known["epochs"] = _EPOCHS if self.script.site and self.script.site.body else 1
         known["rate"] = rate
         calls = () if callable(sight) else {call for call, _ in sight}

@@ -65,35 +65,32 @@ def pick_output(
     return early[-1] if early else forward[0]
 
 
-def pick_cost(
-    seen: Seen, influences: Mapping[Sighting, int], labelled: Collection[Sighting]
-) -> Sighting | None:
-    """The last number so named, since the penalty is added last."""
+def pick_cost(seen: Seen) -> Sighting | None:
+    """Of values that depend on weights and labels, the last so named: a penalty is added last."""
     found = []
     for key, value in seen.items():
-        name = last_name(key[1]) if key[1] != (0,) else _function(key)
-        is_cost = function_role(name) == "cost" and not is_held_out(name)
-        is_whole = value.size == 1 and key[0][3] <= _MOST_COSTS
-        if is_cost and is_whole and key in labelled and influences.get(key):
+        name = key[0][2] if key[1] == (0,) else last_name(key[1])
+        is_cost = (
+            any(function_role(part) == "cost" for part in name.split(".")) and "back" not in name
+        )
+        is_cost = is_cost and not is_held_out(name)
+        if is_cost and value.size == 1 and key[0][3] <= _MOST_COSTS:
             found.append(key)
-    results = [key for key in found if key[0] == found[-1][0] and key[1][0] == 0]
-    return (
-        (results or found)[-1] if found else None
-    )  # what a function returns comes after its own parts
+    # What a function returns comes after its own parts.
+    if not found:
+        return None
+    call = found[-1][0]
+    returned = {value.tobytes() for key, value in seen.items() if key[0] == call and key[1][0] == 0}
+    return [found[-1], *(k for k in found if k[0] == call and seen[k].tobytes() in returned)][-1]
 
 
-def pick_gradients(
-    seen: Seen, labelled: Collection[Sighting], moves: Values
-) -> dict[Path, Sighting]:
-    """For each parameter, an array named as a gradient is, whose signs are those of its step."""
+def pick_gradients(seen: Seen, moves: Values) -> dict[Path, Sighting]:
+    """For each parameter, an array named as a gradient is, whose signs follow its step's."""
     found = {}
-    named = [key for key in labelled if path_role(key[1]) in ("slope", "grads")]
+    named = [key for key in seen if path_role(key[1]) in ("slope", "grads")]
     for path, move in moves.items():
-        fitting = [
-            key
-            for key in named
-            if seen[key].size == move.size and np.all(seen[key].ravel() * move.ravel() <= 0)
-        ]
+        products = {k: seen[k].ravel() * move for k in named if seen[k].size == move.size}
+        fitting = [key for key, both in products.items() if both.max() <= 0 or both.min() >= 0]
         if fitting:
             found[path] = max(fitting, key=lambda key: _likeness(key[1], path))
     return found

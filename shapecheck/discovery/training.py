@@ -26,22 +26,17 @@ from shapecheck.discovery.sightings import (
     pick_output,
 )
 from shapecheck.discovery.slots import Path, Values, last_name, path_role
-from shapecheck.discovery.vocabulary import value_role
+from shapecheck.discovery.vocabulary import STAGE_OF_ROLE, value_role
 from shapecheck.findings import Stage
 from shapecheck.source.syntax import statements
 
-_CLIPS = re.compile(r"clip\w*\(\s*(self\.)?(d|grad|nabla)|grad\w*_?clip|clip_?(grad|norm)", re.I)
+_CLIPS = re.compile(
+    r"(clip\w*|norm)\(\s*(self\.)?(d[wb_]|g[wb_r]|nabla)|grad\w*_?clip|clip_?(grad|norm)", re.I
+)
 _ADAPTS = re.compile(r"/[^\n]*(sqrt|\*\* ?0?\.5)|np\.sign\(")
 _NO_PARAMETERS = ("X", "Y", "pairs", "slope", "moment", "grads")
 _MOST_DRAWS = 4
 _MOST_NUDGED = 12  # the layers before these are taken at their names' word
-_STAGE_OF: dict[str | None, Stage] = {
-    "init": "initialisation",
-    "forward": "forward",
-    "cost": "cost",
-    "backward": "backward",
-    "update": "update",
-}
 
 
 class NotFollowedError(Exception):
@@ -85,7 +80,7 @@ class Training:
         ran = rehearsal.outline.holders(first.ran)
         self.ran = list(dict.fromkeys(filter(None, [*ran, self.script.trainer])))
         self._text = self._text_of(first)
-        if self._mentions(r"(?i)drop|keep_?p"):
+        if re.search(r"(?i)drop|keep_?p|binomial|\brand\(", f"{self._text} {self.ran}"):
             self.traits.add("dropout")
         rng = np.random.default_rng(0)
         initial = candidates(first)
@@ -131,7 +126,8 @@ class Training:
         keys = [self._gradients[path] for path in self.weights.paths.values()]
         found = self._look(point, batch, keys, "backward")
         return {
-            n: g.reshape(point[n].shape) for n, g in zip(self.weights.paths, found, strict=True)
+            n: self._sign * g.reshape(point[n].shape)
+            for n, g in zip(self.weights.paths, found, strict=True)
         }
 
     def steps(self, point: Point, batch: Batch, rate: float, count: int = 1) -> list[Point]:
@@ -215,8 +211,11 @@ class Training:
         idle = [p for p in stepped if is_plainly_parameter(p) and last_name(p) not in names]
         parameters = {path: initial[path] for path in values if path in counting or path in idle}
         self.weights = Weights.of(parameters, self.form)
-        self._output, self._cost = output, pick_cost(seen, influences, labelled)
-        self._find_gradients(seen, labelled, {p: values[p] for p in parameters}, base)
+        # For their names, which a value's first sighting may not have, all its sightings count.
+        telling = {seen[key].tobytes() for key in labelled if influences[key]}
+        named = {key: value for key, value in base.seen.items() if value.tobytes() in telling}
+        self._output, self._cost = output, pick_cost(named)
+        self._find_gradients(named, {path: values[path] for path in parameters}, base)
         return True
 
     def _keeps_order(self, key: Sighting, before: np.ndarray, values: Values, batch: Batch) -> bool:
@@ -228,24 +227,25 @@ class Training:
         alike = new is not None and np.allclose(old[:, order], new, equal_nan=True)
         return alike or not self._mentions(r"shuffle|permutation|choice|sample\(")
 
-    def _find_gradients(
-        self, seen: dict[Sighting, np.ndarray], labelled: list[Sighting], values: Values, run: Run
-    ) -> None:
+    def _find_gradients(self, seen: dict[Sighting, np.ndarray], values: Values, run: Run) -> None:
         """Only an adaptive step needs them, since it hides how large they are."""
         if self._mentions(_CLIPS):
             self.traits |= {"clipped", "guessed"}
+        if self._mentions(r"shuffle|permutation|choice"):
+            self.traits.add("shuffles")
         if not self._mentions(_ADAPTS) or not run.after:
             return
         after = run.after[0]
         moves = {
             p: after[p].ravel() - v.ravel() for p, v in values.items() if after[p].size == v.size
         }
-        self._gradients = pick_gradients(seen, labelled, moves)
+        self._gradients = pick_gradients(seen, moves)
         if len(self._gradients) < len(values) or self._one_at_a_time:
             self.traits.add("guessed")
             return
         for path, key in self._gradients.items():
             g, move = seen[key].ravel(), moves[path]
+            self._sign = -1 if g @ move > 0 else 1  # some keep the way down, not the way up
             if abs(g @ move) < (1 - 1e-9) * np.linalg.norm(g) * np.linalg.norm(move):
                 self.traits |= {"adaptive", "gradients"}
 
@@ -286,8 +286,12 @@ class Training:
         found: dict[Stage, Function] = {}
         # Of several, the one that works with weights; of those, the outermost.
         for function in sorted(self.ran, key=_handles_weights):
-            if function.role in _STAGE_OF and not function.activation:
-                found[_STAGE_OF[function.role]] = function
+            if (
+                function.role in STAGE_OF_ROLE
+                and function.role != "slope"
+                and not function.activation
+            ):
+                found[STAGE_OF_ROLE[function.role]] = function
         if self._cost and (function := outline.holding(*self._cost[0][:2])):
             found["cost"] = function
         trainers = [f for f in self.ran if f.role == "train" or f is script.trainer]

@@ -3,6 +3,7 @@
 import re
 import traceback
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import product
 from typing import NamedTuple
 
@@ -22,18 +23,20 @@ from shapecheck.findings import Shape
 _BATCHES = ["rows", "columns", "stacked columns", "stacked rows"]
 _SINGLES = ["flat", "column", "row"]
 _MOST_FORMS = 3
+_MOST_RETRIED = 6
 
 
 class Stall(NamedTuple):
     """Training raises with every form of data. This is where it got furthest."""
 
     rehearsal: Rehearsal
-    form: Form
+    forms: list[Form]  # the furthest first
     error: Exception
     certain: bool  # that the code is at fault, and not our data
 
-    def attempt(self) -> Exception | None:
-        return self.rehearsal.run(self.form, _batch(self.form)).error
+    def attempts(self) -> list[Exception | None]:
+        """Once more with each form, since the error may have hidden which is the right one."""
+        return [self.rehearsal.run(form, _batch(form)).error for form in self.forms]
 
 
 def output_widths(outline: Outline, functions: list[Function]) -> list[int]:
@@ -132,35 +135,40 @@ def try_forms(rehearsal: Rehearsal, activations: Activations) -> Iterator[Traini
     for fitness, form, run in ranked:
         if not fitness or (found and fitness < ranked[found - 1][0]) or found == _MOST_FORMS:
             break
-        try:
+        with suppress(NotFollowedError):
             yield Training(rehearsal, form, run, activations)
             found += 1
-        except NotFollowedError:
-            continue
-    failed = [(len(run.lines), form, run) for _, form, run in tried if run.error]
+    failed = [(form, run, run.error) for _, form, run in tried if run.error]
     if failed and not found:
-        _, form, run = max(failed, key=lambda t: (_got_going(t[2].error, t[1], t[2].start), t[0]))
-        assert run.error
-        yield Stall(
-            rehearsal, form, run.error, is_own_fault(rehearsal.outline, run.error, form, run.start)
+        failed.sort(
+            key=lambda t: (_got_going(t[2], t[0], t[1].start), len(t[1].lines)), reverse=True
         )
+        form, run, error = failed[0]
+        is_furthest = len(run.lines) == max(len(run.lines) for _, run, _ in failed)
+        certain = is_furthest and is_own_fault(rehearsal.outline, error, form, run.start)
+        yield Stall(rehearsal, [form for form, _, _ in failed[:_MOST_RETRIED]], error, certain)
 
 
 def is_own_fault(outline: Outline, error: BaseException, form: Form, start: Values) -> bool:
     """Whether an error must be the code's, and cannot come from the form of our data."""
-    is_sized_by_us = form.n_x == INPUTS and INPUTS in [*_matrices(start), ()][0]
+    clashes = isinstance(error, ValueError | IndexError) and not re.search(
+        r"\(\d+,\d+,\d", str(error)
+    )
+    weights = {path: value for path, value in start.items() if path_role(path) == "W"}
+    is_sized_by_us = form.n_x == INPUTS and INPUTS in [*_matrices(weights), ()][0]
     is_product = "not aligned" in str(error) or "core dimension" in str(error)
-    accepted = _got_going(error, form, start) or (is_sized_by_us and is_product)
-    return accepted and not _trips_on_data(outline, error)
+    is_square = f"({EXAMPLES},{EXAMPLES})" in str(error)  # examples drawn from the wrong axis
+    accepted = _got_going(error, form, start) or (is_sized_by_us and is_product and not is_square)
+    return clashes and accepted and not _trips_on_data(outline, error)
 
 
-def _got_going(error: BaseException | None, form: Form, start: Values) -> bool:
+def _got_going(error: BaseException, form: Form, start: Values) -> bool:
     """Whether the first layer had accepted our inputs by the time of the error."""
     weights = [v for p, v in start.items() if path_role(p) == "W" and v.ndim == 2]
     widths = {size for W in weights for size in W.shape}
     sizes = {width * m for width in widths - {form.n_x} for m in (1, EXAMPLES)}
     old = {value.tobytes() for value in start.values()}
-    for frame, _ in traceback.walk_tb(error and error.__traceback__):
+    for frame, _ in traceback.walk_tb(error.__traceback__):
         if str(frame.f_globals.get("__name__")).partition(".")[0] not in ("shapecheck", "numpy"):
             for path, value in slots.arrays(dict(frame.f_locals)):
                 computed = value.dtype.kind == "f" and not np.isin(value, (0, 1)).all()

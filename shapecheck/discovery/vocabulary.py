@@ -3,8 +3,20 @@
 import re
 from functools import lru_cache
 
+from shapecheck.findings import Stage
+
 DATA = ("X", "Y", "pairs")
 SUPPLIED = (*DATA, "m", "batch_size", "epochs")  # always ours, whatever the author wrote
+
+STAGE_OF_ROLE: dict[str | None, Stage] = {
+    "init": "initialisation",
+    "forward": "forward",
+    "activation": "forward",
+    "cost": "cost",
+    "backward": "backward",
+    "slope": "backward",
+    "update": "update",
+}
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 
@@ -43,9 +55,9 @@ _FUNCTIONS = _table(
     optimiser=r"_init[a-z]*_(adam|velocity|momentum|rms[a-z]*|optimi[sz]er)",
     init=r"""_(init[a-z]*|intiali[sz]e|inicia[a-z]*)_
         |_(create|make|random|generate|gen|setup|build)_(.+_)?(weights?|param[a-z]*)_""",
-    train=r"""_(train(?!able)[a-z]*|fit|learn|descent|decent|sgd|gd|optimi[sz]e|entrena[a-z]*|treina[a-z]*)_
+    train=r"""^(?!_upd).*_(train(?!able)[a-z]*|fit|learn|descent|decent|sgd|gd|optimi[sz]e|entrena[a-z]*|treina[a-z]*)_
         (?!.*_(backward|forward)_)""",
-    update=r"_(upd[a-z]*|adjust[a-z]*|step|apply|actualiza[a-z]*|adam|momentum|rmsprop)_",
+    update=r"_(upd[a-z]*|adjust[a-z]*|step|apply_(grad|upd|step)[a-z]*|actualiza[a-z]*|adam|momentum|rmsprop)_",
     backward=r"_(back[a-z]*|bwd|bprop|bp|retro[a-z]*|grad|grads|gradients?)_",
     forward=r"(forw|forew|foward|_fwd|_fprop|_ff_|_fp_|feed|_propagate_)",
     cost=r"(cost|loss|_mse_|_sse_|entropy|_bce_|_nll_|objective|squared?_error)",
@@ -59,6 +71,7 @@ _VALUES = _table(
     batch_size=r"_(mini)?batch_?(size|sz|len)_|_size_(of_)?(mini_)?batch_|^_(bs|bsz|mb_size)_$",
     decay=r"_(lr|rate)_decay_|_decay_rate_",
     keep_prob=r"_keep_(?!probs)",
+    keep_probs=r"_keep_",
     drop_prob=r"_drop[a-z]*_(rate|prob[a-z]*|p)_",
     rate=r"_(l|learn[a-z]*|lern[a-z]*)_?rate_|_(lr|eta|step_?size)_",
     weak_rate=r"^_(alpha|alfa|rate|step|epsilon|gamma|mu)_$",
@@ -67,11 +80,11 @@ _VALUES = _table(
     m=r"""^_(m|m_train|batch)_$
         |_(n|num|number|no|nb)_(of_)?(train[a-z]*|examples?|samples?)_|_(train|sample)_size_""",
     dims=r"""_(layers?|network|net|nn|linear)_(dims?|dimensions?|sizes?|shapes?|units|nodes)_
-        |^_(dims|dimensions|sizes?|layers|shape|topology|architecture|structure|neurons)_$""",
+        |^_(dims|dimensions|sizes?|layers|shape|topology|architecture|structure|neurons|lengths|widths|archi?)_$""",
     moment=r"^_(v|s|m|vd|sd)_d?_?[wb]_|velocit|moment|_(cache|history)_.*_|_(weights?|bias[a-z]*)_cache_",
     grads=r"^_(grads?|gradients?|derivatives|deltas)_$",
     slope=r"""^_(d|de|dl|dj|dc)_(?!in_$|out_$)|_d(a|al|z|w|b|y|h|x|out|weights?|bias[a-z]*|values|inputs?)_
-        |_(grad[a-z]*|nabla|delta[a-z]*|deriv[a-z]*|upstream)_""",
+        |^_g_?[wb]_|_(grad[a-z]*|nabla|delta[a-z]*|deriv[a-z]*|upstream)_""",
     b=r"_(b|bs|bias[a-z]*|b[hoi]|bout|b[ih][ho]|sesgos?)_",
     W=r"_(w|ws|weights?|wts?|w[hoi]|wout|w[ihx][hoy]|theta[a-z]*|syn[a-z]*|pesos?|kernel)_",
     activation=r"_(act|activ[a-z]*|nonlinearity)_",

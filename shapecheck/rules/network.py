@@ -200,6 +200,21 @@ RULES: list[Rule] = [
         "b = b - learning_rate * db",
     ),
     Rule(
+        "nan-update",
+        "a step turns the weights into NaN",
+        "The gradients are finite, so it is the update's own arithmetic. Adam takes the root of a "
+        "mean of squares, and counts its steps from 1.",
+        "s = beta2 * s + (1 - beta2) * dW",
+        "s = beta2 * s + (1 - beta2) * dW**2",
+    ),
+    Rule(
+        "labels-shuffled",
+        "the examples and their labels are put in different orders",
+        "Each example is then trained towards another's label, and the network learns nothing.",
+        "np.random.shuffle(X)",
+        "order = np.random.permutation(m)\nX, Y = X[:, order], Y[:, order]",
+    ),
+    Rule(
         "cost-rises",
         "a few small steps raise the cost",
         "With a small enough learning rate, every step of gradient descent lowers the cost.",
