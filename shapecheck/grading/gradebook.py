@@ -16,6 +16,7 @@ from shapecheck.grading.results import Row, number_text
 
 _SEPARATORS = ",;\t|:"  # Moodle offers the colon
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?")
+_DECIMAL_ZEROS = re.compile(r"[.,]0{1,2}$")  # pandas saves 11 as 11.0 in a column with a gap
 _CANVAS_ASSIGNMENT = re.compile(r"(.*) \(\d+\)")
 _CANVAS_NO_GRADE = ("EX", "N/A")  # excused, and not assigned
 _PARTICIPANT = re.compile(r"\D+(\d+)")  # "Participant 7", in the site's language
@@ -101,7 +102,7 @@ def read_gradebook(path: Path, column: str | None) -> Gradebook:
         text = path.read_bytes().decode(errors="surrogateescape")
         book = _parse(text)
         header = [cell.strip() for cell in book.table[0]]
-        if "ID" in header and "Section" in header:
+        if {"id", "section"} <= set(map(_key, header)):
             _as_canvas(book, header, column)
         elif not _as_moodle_worksheet(book, header, column):
             _as_plain_table(book, header, column)
@@ -143,9 +144,10 @@ def _choose(header: list[str], candidates: Sequence[int], wanted: str | None) ->
 def _as_canvas(book: Gradebook, header: list[str], column: str | None) -> None:
     assignments = [c for c, title in enumerate(header) if _CANVAS_ASSIGNMENT.fullmatch(title)]
     book.platform, book.column = "canvas", _choose(header, assignments, column)
-    book.name_columns = range(header.index("Section"))
-    ids = {place: line[header.index("ID")].strip() for place, line in enumerate(book.table)}
-    book.ids = {place: id for place, id in ids.items() if place and id}
+    keys = list(map(_key, header))
+    book.name_columns = range(keys.index("section"))
+    ids = [_DECIMAL_ZEROS.sub("", line[keys.index("id")].strip()) for line in book.table]
+    book.ids = {place: id for place, id in enumerate(ids) if place and id}
     for line in book.table[1:]:
         if "pointspossible" in map(_key, line):
             book.out_of = _full_marks(line[book.column])

@@ -103,3 +103,11 @@ def test_an_unclear_gradebook_is_refused_with_the_way_forward(fill):
         fill([["sep=", ""], *canvas()], [])
     with pytest.raises(UsageError, match="save it as CSV UTF-8"):
         fill(canvas(), [], encoding="utf-16")
+
+
+def test_canvas_after_a_trip_through_pandas(fill):
+    table = canvas()
+    table[0] = [title.lower() for title in table[0]]
+    table[3][1] = "11.0"
+    filled, _ = fill(table, [row("lovelaceada", 4, "canvas", "11")], "Network")
+    assert filled[3] == ["Lovelace, Ada", "11.0", "ada@example.edu", "A", "5", "10", "50"]
