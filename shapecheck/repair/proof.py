@@ -5,6 +5,7 @@ from shapecheck.audit.calibration import near
 from shapecheck.audit.result import UNTRIED
 from shapecheck.discovery import BLOCKS
 from shapecheck.findings import Status
+from shapecheck.repair.edits.table import PLAUSIBLE
 from shapecheck.repair.ranking import Edit
 
 # An edit that makes the code differ from what is usual passes only as a convention.
@@ -22,6 +23,8 @@ _RESCALING = {
     "wrong-operator",
     "wrong-sign",
 }
+_FORWARD = ("forward", "activation")
+_BYPASSING = ("wrong-variable", "wrong-activation", "wrong-comparison")
 _FACTORS = {"missing-average", "extra-average", "wrong-factor"}
 
 
@@ -110,9 +113,19 @@ def cheats(before: Audit, after: Audit, edits: list[Edit]) -> bool:
     return (
         is_smaller
         or suits_wrong_cost
+        or _suits_odd_forward(after, edits)
         or _trades_activations(old.activations, new.activations, edits)
         or _bends_cost(before, after, edits)
     )
+
+
+def _suits_odd_forward(after: Audit, edits: list[Edit]) -> bool:
+    """Forward and backward also agree once both skip a step, or both do something senseless."""
+    going_forward = [e for e in edits if e.region.function and e.region.function.role in _FORWARD]
+    if _linear_layers(after):
+        return any(edit.kind.rule in _BYPASSING for edit in edits if edit not in going_forward)
+    is_unknown = after.exam is not None and after.exam.activations is None
+    return is_unknown and any(edit.cost >= PLAUSIBLE + 0.5 for edit in going_forward)
 
 
 def _failed_stages(found: Audit) -> set[str | None]:

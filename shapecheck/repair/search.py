@@ -1,6 +1,7 @@
 """Mend one failing check: by one edit, or by a chain in which each edit comes closer."""
 
 import ast
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -18,11 +19,12 @@ from shapecheck.repair.workshop import Workshop
 _LONGEST_CHAIN = 3  # in one function
 _MOST_EDITS = 6
 _FRESH_SEEDS = 2
+_CLOSER, _MUCH_CLOSER = 0.9, 0.6  # the share of the distance that a lead may leave
 # Each round tries the edits up to a place in the ranking. Then it follows so many leads, if they
 # leave at most this share of the distance. A lead costs as much as hundreds of edits.
-_ROUNDS = ((120, 1, 0.6), (700, 2, 1.1), (2000, 2, 1.1))
-_MOST_RELOADS, _SECOND_LOOKS = 30, 8
-_CLOSER = 0.9  # the share of the distance that a lead may leave
+_ROUNDS = ((120, 1, _MUCH_CLOSER), (700, 2, 1.1), (2000, 2, 1.1))
+_MOST_RELOADS, _EARLY_LOOKS, _SECOND_LOOKS = 30, 2, 8  # all of them full audits
+
 _TELLING = 0.75  # the cost below which the text alone speaks for an edit
 _PLAINER_WITHIN = 25  # how many more edits are tried, to find a fix that is less odd
 
@@ -128,7 +130,8 @@ class Search:
         for _ in range(_FRESH_SEEDS):
             with self.workshop.opened(chain[-1].after, fresh=True) as after:
                 if after is None or not holds(after, chain):
-                    self.missed_by = proof.distance(after)
+                    is_harmless = after and not proof.harms(self.start, after)
+                    self.missed_by = proof.distance(after) if is_harmless else math.inf
                     return None
                 fix = Fix(chain, after.report, proof.oddness(after))
         return fix
@@ -171,7 +174,7 @@ class _Scan:
         self.edits = ranked(regions, self.errors, crashed=outcome.crashed)
         self.leads: list[tuple[Trial, Edit]] = []
         self.followed: set[object] = set()
-        self.reloads = 0
+        self.reloads = self.looks = 0
 
     def through(self, edits: list[Edit]) -> Fix | None:
         """The first fix that is proved, unless a plainer one follows soon."""
@@ -200,6 +203,9 @@ class _Scan:
             trial = self._reloaded(edit)
         else:
             return None
+        if 0 < trial.left <= _MUCH_CLOSER and edit.cost < 1 and self.looks < _EARLY_LOOKS:
+            self.looks += 1  # the fault may have misled discovery, and the quick trial with it
+            trial = trial if self._reloaded(edit).left else Trial(0)
         if not trial.left:
             if fix := self.search.proved([*self.chain, self._step(edit)]):
                 return fix
@@ -222,7 +228,7 @@ class _Scan:
 
     def clue(self) -> Clue | None:
         """The line of an edit that mends much of the fault, or else the line of the wrong array."""
-        strong = (edit for trial, edit in self.leads if trial.left <= _ROUNDS[0][2])
+        strong = (edit for trial, edit in self.leads if trial.left <= _MUCH_CLOSER)
         named = [r for r in self.trials.regions if repr(r.function) == self.errors[0].function]
         if edit := next((edit for edit in strong if edit.region in named), None):
             return Clue(edit.region, edit.statement, self.draft)

@@ -39,9 +39,8 @@ USELESS = Trial(2.0)
 class Trials:
     def __init__(self, workshop: Workshop, found: Audit, check: str) -> None:
         self.workshop, self.found, self.entry = workshop, found, found.entries[check]
-        is_quick = check in BLOCKS or (
-            self.entry.stage == "forward" and not self.entry.outcome.crashed
-        )
+        error = self.entry.outcome.errors[0]
+        is_quick = check in BLOCKS or error.rule == "unused-parameter"
         self.may_screen = not is_quick and self.entry.stage != "initialisation"
         self.screen: Screen | None = None
         self.before = Glimpse(UNTRIED, UNTRIED, None)
@@ -52,6 +51,8 @@ class Trials:
         self._pending: Screen | None = None  # made with an edit, and adopted once that is undone
         others = found.outline.functions if self.entry.script else ()  # some build the network
         suspects = found.outline.reach_from(dict.fromkeys([*self.entry.suspects, *others]))
+        if check in BLOCKS:  # a caller could make up for the block, and leave it wrong
+            suspects = found.outline.reach(self.entry.suspects[0])
         self.functions = [f for f in suspects if f.node and f.unit and f.role != "aside"]
         self.regions = self._regions()
 

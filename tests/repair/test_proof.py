@@ -13,11 +13,7 @@ RETURN = "    dA_prev = np.dot(W.T, dZ)\n"
 def test_the_cost_is_not_bent_to_suit_the_gradients(tmp_path):
     source = changed(COURSE, DB, DB[:-4], "A_prev.T) / m", "A_prev.T)")
     report = checked_live(tmp_path, source)
-    assert {finding.function for finding in report.errors} <= {
-        "linear_backward",
-        "L_model_backward",
-    }
-    assert report.errors
+    assert [finding.function for finding in report.errors] == ["linear_backward"] * 2
     assert all(new_lines(finding)[0].endswith("/ m") for finding in report.errors)
 
 

@@ -152,7 +152,9 @@ def missing_sum(region: Region, node: Node) -> Changes:
     if is_scaled or idioms.is_whole_formula(region, node):
         target = idioms.target_text(region, node).lower()
         is_apt = re.search(r"(?<![a-z])d?b(?![a-z])|bias|cost|loss", target)
+        shape = region.value(node).shape
         cost = (COMMON if is_apt else RARE) + 0.3 * isinstance(node, ast.BinOp)
+        cost += bool(shape) and EXAMPLES not in shape  # then it is summed already
         options = [", axis=1, keepdims=True", ", axis=0", ", axis=0, keepdims=True", ""]
         for extra, name in enumerate(("sum", "mean")):
             for option in options:

@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Callable, Iterator
-from types import FunctionType, ModuleType
+from types import ModuleType
 from typing import NamedTuple
 
 from shapecheck.discovery import EXAMPLES, function_role, value_role
@@ -157,11 +157,15 @@ def counts(region: Region, node: Node) -> list[str]:
 def callables(region: Region, node: Node, role: str) -> Iterator[str]:
     """The learner's own activations or slopes, as they would be called from here."""
     outline, owner = region.outline, region.function and region.function.owner
-    names = (name for name, value in region.namespace.items() if isinstance(value, FunctionType))
+    names = (name for name, value in region.namespace.items() if _is_function(value))
     yield from (name for name in names if _role(name) == role)
     members = [f"self.{function.name}" for function in outline.members(owner)] if owner else []
     held = [name for name, value in region.scope(node).items() if value.kind == "function"]
     yield from (name for name in (*members, *held) if _role(name) == role)
+
+
+def _is_function(value: object) -> bool:
+    return callable(value) and not isinstance(value, type)
 
 
 def _role(name: str) -> str | None:

@@ -164,10 +164,11 @@ def key(region: Region, node: Node) -> Changes:
     if not found[1][-1:].isdigit():
         known += [key.rstrip("0123456789") for key in known]
         known = [key for key in known if not key[-1:].isdigit()]
-    start = region.span(node)[0]
+    start, stored = region.span(node)[0], re.findall(r"\w+", idioms.target_text(region, node))
     for other in dict.fromkeys(known):
         if other != found[1] and 0 < len(other) < 20 and not re.search(r"[\s'\"\\{]", other):
             cost = COMMON + 0.3 + 1.2 * unlikeness(found[1], other)
+            cost -= other in stored and found[1] not in stored  # as in `db = grads["dW"]`
             yield cost, Splice(start + found.start(1), start + found.end(1), other)
 
 

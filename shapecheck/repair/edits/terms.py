@@ -61,7 +61,10 @@ def activation(region: Region, node: Node) -> Changes:
     role = region.function.role if region.function else None
     if is_whole_formula(region, node) and role not in ("init", "update", "activation", "slope"):
         is_bare = isinstance(node, ast.Name | ast.Attribute)
+        whole, target = region.text(region.node), idioms.target_text(region, node)
         for name in idioms.callables(region, node, "activation"):
+            if f"{name}({target})" in whole or region.text(node).startswith(f"{name}("):
+                continue  # it is applied already
             yield PLAUSIBLE - 0.7 * is_bare, region.put(node, f"{name}({region.text(node)})")
 
 
