@@ -1,0 +1,80 @@
+"""How long a learner waits for `shapecheck check` on a correct course notebook.
+
+Both sides are whole processes, and the yardstick is the least that any NumPy tool can cost.
+"""
+
+import json
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+
+from benchmarks.harness import Figure, race, show
+
+_EXAMPLE = (Path(__file__).parents[1] / "examples" / "network.py").read_text(encoding="utf-8")
+NETWORK = _EXAMPLE.partition('if __name__ == "__main__"')[0]
+
+_SETUP = """import h5py
+import matplotlib.pyplot as plt
+import numpy as np
+from testCases import *
+
+%matplotlib inline
+plt.rcParams["figure.figsize"] = (5.0, 4.0)
+%load_ext autoreload
+%autoreload 2
+np.random.seed(1)
+"""
+_TRAINING = """images = h5py.File("datasets/train.h5", "r")
+train_x = np.array(images["x"]).reshape(209, -1).T / 255
+train_y = np.array(images["y"]).reshape(1, -1)
+layer_dims = [12288, 20, 7, 5, 1]
+parameters, costs = L_layer_model(train_x, train_y, layer_dims, 0.0075, 2500)
+plt.plot(costs)
+"""
+
+
+def course_notebook(pictures: Iterable[str] = ()) -> str:
+    """Prose, magics, absent helpers and data, a trial after each function, and a long training."""
+    printed = {"output_type": "stream", "name": "stdout", "text": ["[[0.1 0.2 0.3]]\n"] * 20}
+
+    def code(source: str, *outputs: object) -> dict[str, object]:
+        lines = source.splitlines(keepends=True)
+        return {"cell_type": "code", "metadata": {}, "source": lines, "outputs": outputs}
+
+    cells = [code(_SETUP)]
+    for function in re.split(r"\n+(?=def )", NETWORK)[1:]:
+        name = function[4 : function.index("(")]
+        prose = f"## {name}\n" + "Write this function. " * 100
+        trial = f"result = {name}(*{name}_test_case())\nprint(result)"
+        cells += [{"cell_type": "markdown", "metadata": {}, "source": prose}, code(function)]
+        cells.append(code(trial, printed))
+    shown = [{"output_type": "display_data", "data": {"image/png": png}} for png in pictures]
+    cells.append(code(_TRAINING, *shown))
+    return json.dumps({"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 4})
+
+
+def python(*arguments: object, status: int = 0) -> None:
+    """Run a whole process. A time counts only with the right verdict, which `status` gives."""
+    done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True)
+    if done.returncode != status:
+        said = (done.stdout + done.stderr).decode(errors="replace")
+        raise RuntimeError(f"{arguments} ended with {done.returncode}, not {status}:\n{said}")
+
+
+def measure() -> list[Figure]:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "network.ipynb")
+        path.write_text(course_notebook(), encoding="utf-8")
+        ours = partial(python, "-m", "shapecheck", "check", path)
+        best = race({"ours": ours, "numpy": partial(python, "-c", "import numpy")}, rounds=11)
+    name = "checking a correct course notebook, over importing NumPy"
+    detail = f"{best['ours']:.2f} s and {best['numpy']:.2f} s"
+    return [Figure(name, best["ours"] / best["numpy"], "at most", 6, detail=detail)]
+
+
+if __name__ == "__main__":
+    show(measure())
