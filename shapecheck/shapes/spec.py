@@ -66,6 +66,7 @@ class Spec:
         return f'"{self.text}"'
 
 
+_LONGEST_AXIS = 200  # keeps arithmetic far from the limits of Python's parser
 _OPERATOR = r"(?:\*\*|//|[-+*/%])"
 _COURSE_INDEX = re.compile(r"\^?\[([\w+-]+)\]")
 _TOKEN = re.compile(r"(?P<before>[#*_?]*)(?:\w*=(?!=))?(?P<after>[#*_?]*)(?P<body>.*)")
@@ -104,6 +105,8 @@ def _parse(text: str) -> Spec:
 def _axis(word: str) -> Axis:
     if word == "...":
         return Variadic(None)
+    if len(word) > _LONGEST_AXIS:
+        raise SyntaxError(f"one axis may have at most {_LONGEST_AXIS} characters")
     parts = _TOKEN.fullmatch(word)
     assert parts is not None  # every group may be empty
     marks, body = parts["before"] + parts["after"], parts["body"]

@@ -207,6 +207,7 @@ def test_the_child_dies_with_a_parent_that_is_killed(tmp_path):
     while len(family := parent.children(recursive=True)) < 2 or not any(
         "scratch" in member.cwd() for member in family if member.is_running()
     ):
+        assert parent.poll() is None
         time.sleep(0.02)
     child = family[-1]
     parent.kill()
