@@ -48,10 +48,10 @@ def audit(
     """
     outline = Outline(program, steps.step)
     bench = Bench(outline, reference, seed)
-    with checks_off(), np.errstate(all="ignore"), steps.step("audit", math.inf):
-        with filled(outline, reference.module):
-            result = audit_network(bench, instance) or Result()
-            report = write_up(bench, result, target, file)
+    unlimited = steps.step("audit", math.inf)  # each call of the learner's code has its own limit
+    with checks_off(), np.errstate(all="ignore"), unlimited, filled(outline, reference.module):
+        result = audit_network(bench, instance) or Result()
+        report = write_up(bench, result, target, file)
     for entry in result.entries.values():
         entry.retry = entry.retry and partial(_under_callers_limits, outline, entry.retry)
     return Audit(report, result.entries, outline, result.exam)

@@ -87,6 +87,8 @@ class _Judge:
             return self._against(self._implied())
         fit = best_fit(exam, self.claimed, [None]) if any_factor else Fit(None, 1.0, 0, False)
         own = self._against(fit._replace(factor=1.0) if near(abs(fit.factor), 1) else fit)
+        if own.outcome.status == "pass" and self._misplaces_m(own.factor):
+            return self._against(fit._replace(factor=1.0))
         if own.outcome.status == "pass" and not near(own.factor, 1):
             message = (
                 "each step follows the cost's gradient times a constant, which only scales the rate"
@@ -106,6 +108,16 @@ class _Judge:
         if blame is None:
             return own
         return implied._replace(outcome=blame + implied.outcome)
+
+    def _misplaces_m(self, factor: float) -> bool:
+        """Stored gradients of a mean cost answer for their 1/m, as returned ones do."""
+        exam, known = self.exam, self.exam.recognised
+        m, n_y = exam.batch.m, len(exam.output)
+        if not known or m == 1 or not exam.network.traits >= {"stores", "rate"}:
+            return False
+        usual = [1, 2, 0.5, n_y, n_y / 2, 1 / n_y, 2 / n_y]
+        is_mean = any(near(known.factor, k) for k in usual)
+        return is_mean and any(near(factor, k * m) or near(factor, k / m) for k in usual)
 
     def _implied(self) -> Fit:
         exam = self.exam
@@ -159,7 +171,7 @@ class _Judge:
         if known.penalty:
             return None
         if near(known.factor, implied.factor, 5e-3) or any_factor:
-            message = "a small constant or a clip in the cost moves its slope a little; this was allowed for"
+            message = "a small constant or a clip moves the cost's slope a little, which is usual"
             return bench.note("log-epsilon", message, cost)
         if (
             not near(implied.factor, 1)
@@ -167,13 +179,14 @@ class _Judge:
             or near(known.factor, 2)
         ):
             return None
-        m = exam.batch.m
+        m, axis = exam.batch.m, int(exam.network.form.by_column)
         is_sum = near(known.factor, m)
+        times = "m" if is_sum else f"{known.factor:.4g}"
         return bench.fault(
             "missing-average" if is_sum else "wrong-factor",
-            f"the cost is {'m' if is_sum else f'{known.factor:.4g}'} times the mean whose gradient the backward pass computes",
+            f"the cost is {times} times the mean whose gradient the backward pass computes",
             cost,
-            f"divide the sum of the losses by m, the number of examples: Y.shape[{int(exam.network.form.by_column)}]",
+            f"divide the sum of the losses by m, the number of examples: Y.shape[{axis}]",
             own.outcome.distance,
             notes=[f"m = {m} examples and {len(exam.output)} outputs were used"],
         )

@@ -25,6 +25,13 @@ from shapecheck.discovery import (
 
 _OFF = {"lambd": 0.0, "keep_prob": 1.0, "drop_prob": 0.0, "flag": False, "m": EXAMPLES}
 N_PREV, N_L = 5, 3
+COURSE_ACTIVATIONS = ("relu", "sigmoid")
+
+
+def spellings_in(function: Function | None) -> list[str]:
+    """The names of activations that a function's text holds, as the learner spells them."""
+    texts = [x for x in function.literals if isinstance(x, str) and len(x) < 12] if function else []
+    return list(dict.fromkeys(filter(activation_in, texts)))
 
 
 def block_roles(function: Function) -> dict[str, str | None]:
@@ -85,7 +92,7 @@ class Blocks:
         """`spellings` has the activations that the whole forward and backward pass ask for."""
         self.bench, self.functions, self.spellings = bench, functions, spellings
         self.substitutes: dict[str, Callable[..., Any]] = {}
-        self.summed = False  # linear_backward leaves 1/m to its caller
+        self.summed: Function | None = None  # the block that leaves 1/m to its caller
         rng = bench.rng()
         self.A_prev = rng.standard_normal((N_PREV, EXAMPLES))
         self.W, self.b = rng.standard_normal((N_L, N_PREV)) / 2, rng.standard_normal((N_L, 1))
@@ -160,7 +167,7 @@ class Blocks:
         held = [value for _, value in arrays(cache)]
         for name, value in {"A_prev": self.A_prev, "W": self.W}.items():
             if needs_all and held and not any(close(other, value) for other in held):
-                advice = "dW = dZ @ A_prev.T / m and dA_prev = W.T @ dZ: cache the layer's input, its W and its b"
+                advice = "the backward step needs the layer's input, its W and its b"
                 return self.bench.fault(
                     "incomplete-cache", f"the cache of {function!r} lacks {name}", function, advice
                 )

@@ -19,7 +19,7 @@ def check_cost(exam: Examination) -> Outcome:
         raise LearnerError("cost", "cost-not-scalar", "does not return a number")
     # Outside the course, a loss for each example or output is usual: its caller takes the mean.
     if value.size > 1 and (exam.is_skeleton or value.size > exam.output.size):
-        advice = "add the losses up with np.sum, and divide by m; * multiplies them one by one, np.dot does not"
+        advice = "multiply with *, add all the losses up with np.sum, and divide by m"
         message = f"the cost has shape {value.shape}, but must be one number"
         return bench.fault("cost-not-scalar", message, function, advice, 2.0)
     if not np.isfinite(value).all():
@@ -31,7 +31,7 @@ def check_cost(exam: Examination) -> Outcome:
     ]
     samples = [(network.output(exam.point, batch), batch.Y) for batch in batches]
     found = recognise(exam.losses, samples, [exam.own_cost(exam.point, batch) for batch in batches])
-    if found and found.factor < 0 and not _is_maximised(exam):
+    if found and found.factor < 0 and found.penalty >= 0 and not _is_maximised(exam):
         advice = "a cost must fall as the output nears the labels: look for a missing minus sign"
         return bench.fault("wrong-sign", f"the cost is minus {found.loss.name}", function, advice)
     exam.recognised = found
@@ -40,6 +40,7 @@ def check_cost(exam: Examination) -> Outcome:
 
 
 def _is_maximised(exam: Examination) -> bool:
+    """A likelihood is negative on purpose. So is a cost whose penalty is subtracted too."""
     text = "\n".join(unit.text for unit in exam.bench.outline.program.units)
     return not exam.is_skeleton and bool(
         re.search(r"(?i)ascent|maximi[sz]|def \w*likelihood", text)
@@ -51,7 +52,7 @@ def _not_finite(exam: Examination) -> Outcome:
     if exam.is_skeleton and exam.activations and not (output.min() > 0 and output.max() < 1):
         return bench.fault(
             "wrong-activation",
-            f"the last layer uses {exam.activations[-1]}, so the cost takes the log of no probability",
+            f"the last layer uses {exam.activations[-1]}, whose values are no probabilities",
             exam.function("forward"),
             'cross-entropy needs outputs between 0 and 1: end with "sigmoid" or "softmax"',
         )

@@ -131,7 +131,7 @@ def _blamed(bench: Bench, frames: Sequence[Frame]) -> Frame | None:
     """The innermost of the learner's frames, passing over helpers that are known to be right."""
     own = [frame for frame in frames if bench.outline.program.place(*frame[:2])]
     doubtful = [frame for frame in own if bench.outline.holding(*frame[:2]) not in bench.verified]
-    return (doubtful or own or [None])[-1]
+    return (doubtful or own)[-1] if own else None
 
 
 def _culprit(bench: Bench, frames: Sequence[Frame]) -> Function | None:

@@ -148,7 +148,7 @@ def in_slope(
             return (
                 Outcome()
             )  # passing dA on, or subtracting it from A, suits a caller that sends A - Y or Y
-        advice = "each output of softmax depends on every Z of its example; with cross-entropy, dZ = A - Y"
+        advice = "each output depends on every Z of its example; with cross-entropy, dZ = A - Y"
         return bench.fault(
             "softmax-slope",
             "softmax is given the elementwise slope of a sigmoid",

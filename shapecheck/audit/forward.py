@@ -14,7 +14,7 @@ def check_forward(exam: Examination) -> Outcome:
     bench, network, function = exam.bench, exam.network, exam.function("forward")
     output = exam.output
     if not np.isfinite(output).all():
-        advice = "look for a division by zero, the log or root of a negative number, or an exp that overflows"
+        advice = "look for 0/0, the log or root of a negative number, or an exp that overflows"
         return bench.fault("nan-output", "the output holds NaN or infinity", function, advice)
     if exam.batch.m > 1 and not is_distribution(output) and output.min() >= 0:
         totals = {"the examples": output.sum(axis=1), "all the examples at once": output.sum()}

@@ -124,13 +124,9 @@ def leak(bench: Bench, function: Function, name: str) -> Finding:
         notes=(f"{name} is set at {cell}line {place.line}, outside any function",)
         * bool(place.line),
     )
-    uses = (
-        [n for n in ast.walk(function.node) if getattr(n, "id", None) == name]
-        if function.node
-        else []
-    )
-    first = min(uses, key=lambda node: node.lineno, default=None)  # type: ignore[attr-defined]
-    return at_node(bench, finding, function, first) if first else bench.at(finding, function)  # type: ignore[arg-type]
+    names = (n for n in ast.walk(function.node or ast.Pass()) if isinstance(n, ast.Name))
+    first = min((n for n in names if n.id == name), key=lambda n: n.lineno, default=None)
+    return at_node(bench, finding, function, first) if first else bench.at(finding, function)
 
 
 def evident_leaks(bench: Bench, functions: Iterable[Function]) -> Iterator[Finding]:
@@ -160,11 +156,9 @@ def evident_leaks(bench: Bench, functions: Iterable[Function]) -> Iterator[Findi
 
 
 def suspected_leak(bench: Bench, function: Function) -> Finding | None:
-    """For a function that has failed: it reads a script variable that holds arrays or counts them."""
+    """For a function that has failed: a script variable that holds arrays, or counts them."""
     for name in globals_read(function, bench.outline.program.script_variables):
-        value = function.value.__globals__.get(name)
-        if value_role(name) in (*_PASSED_ALONG[:2], "m", "dims", "cache") or (
-            hasattr(value, "shape") and value.shape
-        ):  # type: ignore[union-attr]
+        is_array = getattr(function.value.__globals__.get(name), "ndim", 0) > 0
+        if is_array or value_role(name) in ("parameters", "grads", "m", "dims", "cache"):
             return leak(bench, function, name)
     return None

@@ -28,15 +28,15 @@ def check_initial(
     if 0 < len(matrices) < layers:
         return bench.fault(
             "missing-layer",
-            f"{layers + 1} layer sizes give {len(matrices)} weight matrices, where {layers} are needed",
+            f"{layers + 1} layer sizes need {layers} weight matrices, not {len(matrices)}",
             function,
-            "the first size is the input's, and each later one needs a W and a b: check the loop's range",
+            "each size after the input's needs a W and a b: check the range of the loop",
         )
     for (name, W), (_, following) in pairwise(matrices.items()):
         if min(W.shape) > 1 and np.ptp(W) == 0 and (np.ptp(following) == 0 or not W.any()):
             return bench.fault(
                 "symmetric-weights",
-                f"all the weights of {name} start as {W.flat[0]:g}, so its units stay copies of one another",
+                f"all the weights of {name} start as {W.flat[0]:g}, so its units stay alike",
                 function,
                 "start from small random weights, such as np.random.randn(n_l, n_prev) * 0.01; "
                 "only the biases may start at zero",

@@ -18,7 +18,7 @@ _SHOW_IN_ANY_STEP = {"wrong-sign", "nan-update", "no-update"}
 def check_loops(bench: Bench, parts: set[Function]) -> dict[str, Entry]:
     outline, reader = bench.outline, Reader(bench.outline)
     helpers = outline.reach_from(parts)
-    entries = {}
+    entries: dict[str, Entry] = {}
     for function in outline.members(None):
         trains = {"X", "Y"} <= set(function.takes) and len(parts & set(outline.reach(function))) > 1
         if trains and function not in helpers and function.role != "aside":

@@ -50,7 +50,7 @@ class Reference:
         W = point[layer.W].T if layer.turned else point[layer.W]
         b = point[layer.b].reshape(-1, 1) if layer.b else np.zeros((1, 1))
         b = np.broadcast_to(b, (len(W), 1))
-        return self.module.linear_forward(A, W, b)[0]
+        return np.asarray(self.module.linear_forward(A, W, b)[0])
 
     def recognise(
         self, point: Point, layers: Sequence[Layer], X: np.ndarray, output: np.ndarray

@@ -10,7 +10,12 @@ from shapecheck.audit.whole import STAGES, Outcomes
 from shapecheck.discovery import Function, Script
 from shapecheck.findings import Stage, Status
 
-CERTAIN = {"unfinished", "syntax-error", "undefined-name"}  # faults, whatever data was given
+CERTAIN = {
+    "unfinished",
+    "syntax-error",
+    "undefined-name",
+    "nan-update",
+}  # faults, whatever data was given
 OUR_CALL = "that may come from the way in which we called it"
 UNTRIED = 2 * CRASHED  # the distance of a check that an earlier fault keeps from running
 

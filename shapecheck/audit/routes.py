@@ -80,7 +80,7 @@ def audit_training(bench: Bench, rehearsals: Iterable[Rehearsal]) -> Result | No
         if networks := [network for network in found if isinstance(network, Training)]:
             return _with_globals(bench, _best(bench, networks))
         stalls += [stall for stall in found if isinstance(stall, Stall)]
-    return _stalled(bench, max(stalls, key=lambda stall: stall.certain)) if stalls else None
+    return _stalled(bench, stalls) if stalls else None
 
 
 def _best(bench: Bench, networks: Sequence[Network]) -> Result:
@@ -89,7 +89,8 @@ def _best(bench: Bench, networks: Sequence[Network]) -> Result:
     for network in networks[:_MOST_FORMS]:
         result = _examined(bench, network)
         results.append(_without_l2(bench, result) or result)
-        if results[-1].status == "pass":
+        is_own_form = result.exam and result.exam.recognised and not result.crashed
+        if results[-1].status == "pass" or is_own_form:  # its cost reads our labels as we mean them
             return results[-1]
     return results[0]
 
@@ -113,12 +114,25 @@ def _examined(bench: Bench, network: Network) -> Result:
         outcome = with_cause(bench, outcome, function, leaks=False)
         suspects = list(dict.fromkeys([*first, *ran]))
         result.entries[name] = Entry(stage, outcome, suspects, partial(retry, name), script)
-    is_doubtful = "guessed" in network.traits or (result.crashed and not _is_own_crash(exam))
+    is_doubtful = (
+        "guessed" in network.traits
+        or _misreads_inputs(network)
+        or (result.crashed and not _is_own_crash(exam))
+    )
     if result.status != "unchecked" and not result.crashed:
         _blame_activations(bench, result, network)
     if is_doubtful and result.status == "fail" and not (result.rules & CERTAIN or result.stopped):
         result.doubt(OUR_CALL)
     return result
+
+
+def _misreads_inputs(network: Network) -> bool:
+    """No matrix before the last has a side for our inputs: they were taken for something else."""
+    shapes = [
+        v.shape for n, v in network.weights.initial.items() if v.ndim == 2 and value_role(n) != "b"
+    ]
+    sides = {n for shape in shapes[: max(len(shapes) - 1, 1)] for n in shape}
+    return bool(sides) and not sides & {network.form.n_x, network.form.n_x + 1}
 
 
 def _is_own_crash(exam: Examination) -> bool:
@@ -186,17 +200,25 @@ def _stops_itself(bench: Bench, outcome: Outcome) -> bool:
     return outcome.errors[0].rule != "timeout" or can_loop
 
 
-def _stalled(bench: Bench, stall: Stall) -> Result:
+def _stalled(bench: Bench, stalls: list[Stall]) -> Result:
+    stall = max(stalls, key=lambda stall: stall.certain)
+
     def outcome_of(bench: Bench, error: Exception) -> Outcome:
         failure = LearnerError(None)
         failure.__cause__ = error
         return explain(bench, failure, None)
 
     def retry() -> float:
-        distances = (outcome_of(quietly(bench), e).distance if e else -1 for e in stall.attempts())
-        return max(min(distance or UNTRIED for distance in distances), 0.0)
+        nearest = UNTRIED
+        for error in (error for each in [stall, *stalls[:2]] for error in each.attempts()):
+            if error is None:
+                return 0.0
+            nearest = min(nearest, outcome_of(quietly(bench), error).distance or UNTRIED)
+        return nearest
 
-    outcome = traced(bench, outcome_of(bench, stall.error), stall.error, stall.attempts)
+    outcome = traced(
+        bench, outcome_of(bench, stall.error), stall.error, lambda: next(stall.attempts())
+    )
     result = _halted(bench, outcome)
     for entry in result.entries.values():
         entry.script, entry.retry = stall.rehearsal.script, retry

@@ -1,5 +1,7 @@
 """What shows only over two steps, or over several examples."""
 
+import re
+
 import numpy as np
 
 from shapecheck.audit.bench import Outcome
@@ -7,6 +9,10 @@ from shapecheck.audit.examination import Examination, flat
 from shapecheck.audit.reference import close
 from shapecheck.audit.update import FORMULA, SMALL, TINY
 from shapecheck.discovery import EXAMPLES, LearnerError, Point, shuffling
+
+_KEEPS_STATE = re.compile(
+    r"(?i)mom|vel|beta|decay|gamma|rho|sched|prev_?d|old|last|\b[vs]_?d?[wb]?\b|\bmu\b"
+)
 
 
 def check_second_step(exam: Examination) -> Outcome:
@@ -24,11 +30,20 @@ def check_second_step(exam: Examination) -> Outcome:
     if (stale := _stale(exam, points[0], points[1], afresh)).errors:
         return stale
     basis = np.column_stack([fresh - first, first - start])
-    if close(basis @ np.linalg.lstsq(basis, second - first, rcond=None)[0], second - first):
-        return Outcome()  # momentum, or a rate that decays
-    return Outcome(
-        reason="the first step is right, but the second follows a rule that we do not know"
+    shares = np.linalg.lstsq(basis, second - first, rcond=None)[0]
+    if close(basis @ shares, second - first):  # momentum, or a rate that decays
+        if shares[1] > -0.1:
+            return Outcome()
+        message, advice = "the second step undoes the first", "momentum adds to the last step"
+        return exam.bench.fault("wrong-sign", message, exam.function("update"), advice)
+    names = " ".join(
+        name for f in network.ran for name in (*f.mentions, *f.value.__code__.co_varnames)
     )
+    if _KEEPS_STATE.search(names) or not network.ran or network.traits & {"dropout", "guessed"}:
+        return Outcome(reason="the first step is right, but the second follows an unknown rule")
+    message = "the second step is not the gradient at the weights that the first one left"
+    advice = "something from the first step is still there: start each list and total afresh"
+    return exam.bench.fault("stale-gradient", message, exam.function("backward"), advice)
 
 
 def _stale(exam: Examination, first: Point, second: Point, afresh: Point) -> Outcome:

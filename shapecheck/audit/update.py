@@ -73,7 +73,7 @@ def _has_finite_gradients(exam: Examination) -> bool:
 
 
 def _live_step(exam: Examination) -> Point:
-    """Behind a dead layer a zero step is right, and tells nothing: move to a point that is alive."""
+    """Behind a dead layer a zero step is right, and tells nothing: move to a live point."""
     for _ in range(_MOST_DRAWS):
         step = exam.step(exam.point, LARGE)
         if all(value.any() for value in step.values()) or "clipped" in exam.network.traits:
@@ -128,9 +128,7 @@ def _bent_step(exam: Examination, bent: list[str], small: Point, large: Point) -
             "a layer's weights are updated before the error has passed back through them",
             exam.function("backward"),
             "compute the error for the layer before, W.T @ dZ, first, and only then change W",
-            notes=[
-                f"the step of {', '.join(bent[:6])} bends as the learning rate grows; the last layer's does not"
-            ],
+            notes=[f"the step of {', '.join(bent[:6])} is out of proportion to the learning rate"],
         )
     return Outcome()
 
@@ -146,7 +144,7 @@ def check_against_gradients(exam: Examination, backward_failed: bool) -> Outcome
             if g.size < point[name].size
             else g.reshape(point[name].shape)
         )
-        if not g.any() or not np.isfinite(g).all():
+        if not g.any() or not np.isfinite(g).all() or np.abs(g).max() < 1e-12:
             continue
         if not step[name].any():
             advice = f"{FORMULA}: check the range of the loop, and the keys"
@@ -199,5 +197,5 @@ def _adaptive(exam: Examination, given: Point, step: Point) -> Outcome:
                 "wrong-sign", message, exam.function("update"), "subtract the step", tensor=name
             )
     return Outcome(
-        reason="it goes downhill, but the sizes of an adaptive step, such as Adam's, are not checked"
+        reason="it goes downhill, but the size of an adaptive step (as Adam's) is not checked"
     )

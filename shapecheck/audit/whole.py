@@ -156,9 +156,9 @@ class _Run:
         if not network.traits & {"adaptive", "clipped", "resets"}:
             probes.append(steps.check_second_step)
         varies = network.traits & {"dropout", "adaptive", "clipped"}
-        if "shuffles" in network.traits and exam.batch.m > 1 and not varies:
+        if "shuffles" in network.traits and exam.batch.m > 1 and not varies and not backward.errors:
             probes.append(steps.check_shuffling)
-        if exam.batch.m == 1 and not network.form.single and not varies:
+        if exam.batch.m == 1 and not network.form.single and not varies and not backward.errors:
             probes += [steps.check_two_examples, steps.check_several_examples]
         for probe in probes:
             if self.check("update", "update", probe).status != "pass":

@@ -20,61 +20,45 @@ _ABOUT_SHAPES = {rule.name for rule in shapes.RULES} | {
     "wrong-axis",
     "update-changes-shape",
 }
+_DECISIVE: tuple[Stage, ...] = ("forward", "backward")
+_NOT_MADE_OUT = "we could not make out how this network is built and trained"
 NO_NETWORK = "no neural network was found: nothing here looks like a forward or a backward pass"
 
 
 def write_up(bench: Bench, result: Result, target: str, file: str) -> Report:
     _add_syntax_errors(bench, result)
     if not result.entries:
-        looks_like_one = any(
-            f.role in _NETWORK_ROLES and f.name != "__init__" for f in bench.outline.functions
-        )
-        reason = (
-            "we could not make out how this network is built and trained"
-            if looks_like_one
-            else NO_NETWORK
-        )
-        result.entries = {
-            name: Entry(name, Outcome(reason=reason)) for name in ("forward", "backward")
-        }  # type: ignore[arg-type]
+        roles = {f.role for f in bench.outline.functions if f.name != "__init__"}
+        reason = _NOT_MADE_OUT if roles & _NETWORK_ROLES.keys() else NO_NETWORK
+        result.entries = {stage: Entry(stage, Outcome(reason=reason)) for stage in _DECISIVE}
     own = result.own or result.exam
     dimensions = dimension_table(own) if own and not result.stopped else ()
     if dimensions and all(row.ok for row in dimensions) and not result.crashed:
         result.entries["dimensions"] = Entry(None, Outcome())
     elif not result.rules & _ABOUT_SHAPES:
-        dimensions = ()  # a layout of the author's own, which works
-    checks, findings = [], {}
-    for name, entry in result.entries.items():
-        outcome = entry.outcome
-        reason = None if outcome.errors else outcome.reason
-        checks.append(
-            Check(name, outcome.status, reason, entry.stage in ("forward", "backward"), entry.stage)
-        )
-        for finding in outcome.findings:
-            finding = pointed(bench, replace(finding, check=name), entry)
-            findings.setdefault(
-                (
-                    finding.rule,
-                    finding.function,
-                    finding.file,
-                    finding.cell,
-                    finding.line,
-                    finding.message,
-                ),
-                finding,
-            )
-    broken = {(f.file, f.cell, f.line) for f in findings.values() if f.rule == "syntax-error"}
-    notes = [f for f in bench.outline.program.findings if (f.file, f.cell, f.line) not in broken]
-    report = Report(
-        target,
-        tuple(checks),
-        (*notes, *findings.values()),
-        tuple(_found(result.exam, result.left_out)) if result.exam else (),
-        dimensions,
-        own.rows if own else (),
-        bench.seed,
-    )
+        dimensions = ()  # a layout of the author's own, which is not the fault
+    found = tuple(_found(result.exam, result.left_out)) if result.exam else ()
+    checks = tuple(_check(name, entry) for name, entry in result.entries.items())
+    rows = own.rows if own else ()
+    report = Report(target, checks, _findings(bench, result), found, dimensions, rows, bench.seed)
     return _with_adapter(bench, report, file) if report.verdict == "unchecked" else report
+
+
+def _check(name: str, entry: Entry) -> Check:
+    reason = None if entry.outcome.errors else entry.outcome.reason
+    return Check(name, entry.outcome.status, reason, entry.stage in _DECISIVE, entry.stage)
+
+
+def _findings(bench: Bench, result: Result) -> tuple[Finding, ...]:
+    """The loader's notes, and then each of ours once."""
+    ours: dict[Finding, Finding] = {}
+    for name, entry in result.entries.items():
+        for finding in entry.outcome.findings:
+            finding = pointed(bench, replace(finding, check=None), entry)
+            ours.setdefault(finding, replace(finding, check=name))
+    broken = {(f.file, f.cell, f.line) for f in ours if f.rule == "syntax-error"}
+    notes = [f for f in bench.outline.program.findings if (f.file, f.cell, f.line) not in broken]
+    return (*notes, *ours.values())
 
 
 def _add_syntax_errors(bench: Bench, result: Result) -> None:
@@ -140,7 +124,7 @@ def _with_adapter(bench: Bench, report: Report, file: str) -> Report:
         "needs-adapter",
         "a few lines can show us how to call this network",
         "note",
-        "save this as adapter.py beside it, fill in each ..., and run `shapecheck check adapter.py`:\n"
+        "save this as adapter.py beside it, fill in any ..., and check that file:\n"
         + adapter_template(bench.outline, file),
     )
     return replace(report, findings=(*report.findings, note))

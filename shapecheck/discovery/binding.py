@@ -121,12 +121,12 @@ def invented(outline: Outline, function: Function, name: str, n_y: int) -> Any:
         spelt = [
             s for f in outline.functions for s in f.literals if isinstance(s, str) and len(s) < 12
         ]
-        known = {activation_in(text): text for text in reversed(spelt)}
+        known: dict[str | None, Any] = {activation_in(text): text for text in reversed(spelt)}
         last = known.get("softmax" if n_y > 1 else "sigmoid") or known.get("sigmoid", UNKNOWN)
-        hidden = known.get("relu") or known.get("tanh") or last
+        inner = known.get("relu") or known.get("tanh") or last
         if name.endswith(("s", "list")):
-            return [hidden] * len(HIDDEN) + [last]
-        return last if any(word in name for word in ("out", "last", "final")) else hidden
+            return [inner] * len(HIDDEN) + [last]
+        return last if any(word in name for word in ("out", "last", "final")) else inner
     return _LAST_RESORT.get(role or "", _BY_NAME.get(name.replace("_", "").lower(), UNKNOWN))
 
 

@@ -57,7 +57,8 @@ def find_output(results: Values, form: Form, m: int) -> Path | None:
         for path, value in results.items()
         if value.dtype.kind == "f"
         and form.columns(value, m) is not None
-        and slots.path_role(path) not in ("W", "b", "X", "Y", "slope", "moment")
+        and slots.path_role(path) not in ("W", "b", "slope", "moment")
+        and (len(path) == 1 or slots.path_role(path) not in ("X", "Y"))
     ]
 
     def merit(path: Path) -> tuple[int, bool, bool, bool]:

@@ -1,6 +1,8 @@
 """Make someone's code repeat itself: the same draws in every run, and examples left in order."""
 
 import random
+import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -9,7 +11,9 @@ from typing import Any
 import numpy as np
 
 from shapecheck.discovery.data import EXAMPLES
+from shapecheck.source.purity import MODULE_PREFIX
 
+_LONGEST_PAUSE = 1.0  # seconds: up to this, a sleep only lets the reader see a plot
 _SHUFFLING = ContextVar("shuffling", default=False)
 
 
@@ -78,7 +82,7 @@ def _generator(kind: type, whole_numbers: str, *args: Any) -> Any:
 def held_still() -> Iterator[None]:
     """Within this, `reseed` fixes every draw. Afterwards the generators are as they were."""
     states = np.random.get_state(), random.getstate()
-    default_rng, sample = np.random.default_rng, random.sample
+    default_rng, sample, sleep = np.random.default_rng, random.sample, time.sleep
 
     def make_generator(seed: Any = None) -> Any:
         # Without a seed of its own it follows the global generator, which `reseed` sets.
@@ -90,7 +94,13 @@ def held_still() -> Iterator[None]:
             return list(population)[:k]
         return sample(population, k, **kwargs)
 
+    def pause(seconds: float) -> None:
+        caller = str(sys._getframe(1).f_globals.get("__name__"))
+        if seconds > _LONGEST_PAUSE or not caller.startswith(MODULE_PREFIX):
+            sleep(seconds)
+
     changes = [
+        (time, {"sleep": pause}),
         (np.random, {**_orderly(np.random, "randint"), "default_rng": make_generator}),
         (random, {"shuffle": _leave(random.shuffle), "sample": first}),
     ]

@@ -21,6 +21,7 @@ Trait = Literal[
     "clipped",  # it caps large gradients on purpose
     "dropout",
     "shuffles",
+    "stores",  # its backward pass leaves the gradients for an update of another name
     "resets",  # a method of its own, which we do not call, clears the gradients
     "guessed",  # a failure might come from the way in which we call it
 ]
@@ -113,7 +114,7 @@ def _chain(values: Values, form: Form) -> list[tuple[Path, Path | None, bool]]:
 
 
 class Network(Protocol):
-    """Pure functions of a point and a batch. Each raises `LearnerError` for the learner's faults."""
+    """Pure functions of a point and a batch, which raise `LearnerError` for the code's faults."""
 
     form: Form
     weights: Weights

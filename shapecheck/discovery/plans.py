@@ -257,7 +257,9 @@ def wire(outline: Outline, plan: Plan, layouts: list[str] | None = None) -> list
         if any(parts.reached > 2 for parts in tried):
             break
     best = max(parts.reached for parts in tried)
-    return list({parts.form: parts for parts in tried if parts.reached == best}.values())
+    found = list({parts.form: parts for parts in tried if parts.reached == best}.values())
+    # A forward pass that runs, though we find no output in it, has accepted that form.
+    return sorted(found, key=lambda p: best == 1 and bool(p.failure and p.failure.__cause__))
 
 
 def _in_each_form(

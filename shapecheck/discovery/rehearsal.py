@@ -168,7 +168,8 @@ class Rehearsal:
             run.ran[code] = None
             if callable(sight) and not _is_reporting(frame):
                 root = [result, dict(frame.f_locals)]
-                found = slots.read(root, slots.walk(root))
+                found = slots.read(root, slots.walk(root, aliases=True))
+                found = dict(sorted(found.items(), key=lambda item: item[0][0] == 0))  # result last
                 run.seen |= {(call, p): v for p, v in found.items() if sight(v, p)}
             elif not callable(sight) and call in calls:
                 found = slots.read(

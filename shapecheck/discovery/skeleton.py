@@ -36,10 +36,13 @@ def find_blocks(outline: Outline, plan: Plan | None) -> dict[str, Function]:
     found: dict[str, Function] = {}
     for function in outline.members(None):
         name = _block_name(function)
-        if name and (name not in found or function in used or found[name] not in used):
-            # `relu_backward` is the block, and `relu_slope` only its helper.
-            if name not in found or function not in outline.reach(found[name]):
-                found[name] = function
+        rival = found.get(name or "")
+        # `relu_backward` is the block, and `relu_slope` only its helper.
+        is_lesser = rival and (
+            function in outline.reach(rival) or (rival in used and function not in used)
+        )
+        if name and not is_lesser:
+            found[name] = function
     if not any(name.startswith("linear") for name in found):
         return {}
     return {name: found[name] for name in BLOCKS if name in found}

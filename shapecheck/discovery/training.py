@@ -206,7 +206,7 @@ class Training:
         if batch.m > 1 and not self._keeps_order(output, seen[output], values, batch):
             return False
         counting = [path for path in values if path in trusted or output in effects[path]]
-        # One that is updated, and is no namesake's copy, is meant to count: its idleness is a fault.
+        # One that is updated, and is no namesake's copy, is meant to count.
         names = {last_name(path) for path in counting}
         idle = [p for p in stepped if is_plainly_parameter(p) and last_name(p) not in names]
         parameters = {path: initial[path] for path in values if path in counting or path in idle}
@@ -233,13 +233,18 @@ class Training:
             self.traits |= {"clipped", "guessed"}
         if self._mentions(r"shuffle|permutation|choice"):
             self.traits.add("shuffles")
-        if not self._mentions(_ADAPTS) or not run.after:
-            return
-        after = run.after[0]
+        after = run.after[0] if run.after else {}
         moves = {
-            p: after[p].ravel() - v.ravel() for p, v in values.items() if after[p].size == v.size
+            p: after[p].ravel() - v.ravel()
+            for p, v in values.items()
+            if p in after and after[p].size == v.size
         }
         self._gradients = pick_gradients(seen, moves)
+        if not self._mentions(_ADAPTS):
+            roles = {function.role for function in self.ran}
+            if len(self._gradients) == len(values) and roles >= {"backward", "update"}:
+                self.traits.add("stores")
+            return
         if len(self._gradients) < len(values) or self._one_at_a_time:
             self.traits.add("guessed")
             return
@@ -292,8 +297,8 @@ class Training:
                 and not function.activation
             ):
                 found[STAGE_OF_ROLE[function.role]] = function
-        if self._cost and (function := outline.holding(*self._cost[0][:2])):
-            found["cost"] = function
+        if self._cost and (holder := outline.holding(*self._cost[0][:2])):
+            found["cost"] = holder
         trainers = [f for f in self.ran if f.role == "train" or f is script.trainer]
         for trainer in (f for f in trainers if f.node):
             found.setdefault("backward", found.get("update", trainer))

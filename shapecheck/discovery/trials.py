@@ -34,9 +34,9 @@ class Stall(NamedTuple):
     error: Exception
     certain: bool  # that the code is at fault, and not our data
 
-    def attempts(self) -> list[Exception | None]:
+    def attempts(self) -> Iterator[Exception | None]:
         """Once more with each form, since the error may have hidden which is the right one."""
-        return [self.rehearsal.run(form, _batch(form)).error for form in self.forms]
+        return (self.rehearsal.run(form, _batch(form)).error for form in self.forms)
 
 
 def output_widths(outline: Outline, functions: list[Function]) -> list[int]:
@@ -152,14 +152,23 @@ def try_forms(rehearsal: Rehearsal, activations: Activations) -> Iterator[Traini
 def is_own_fault(outline: Outline, error: BaseException, form: Form, start: Values) -> bool:
     """Whether an error must be the code's, and cannot come from the form of our data."""
     clashes = isinstance(error, ValueError | IndexError) and not re.search(
-        r"\(\d+,\d+,\d", str(error)
+        r"\(\d+,\d+,\d|\(0,", str(error)
     )
     weights = {path: value for path, value in start.items() if path_role(path) == "W"}
-    is_sized_by_us = form.n_x == INPUTS and INPUTS in [*_matrices(weights), ()][0]
-    is_product = "not aligned" in str(error) or "core dimension" in str(error)
-    is_square = f"({EXAMPLES},{EXAMPLES})" in str(error)  # examples drawn from the wrong axis
-    accepted = _got_going(error, form, start) or (is_sized_by_us and is_product and not is_square)
+    first = [*_matrices(weights), ()][0]
+    accepted = _got_going(error, form, start) or (
+        form.n_x == INPUTS and _is_first_product(error, first)
+    )
     return clashes and accepted and not _trips_on_data(outline, error)
+
+
+def _is_first_product(error: BaseException, W: Shape) -> bool:
+    """The weights were made for our inputs, and yet their product with them fails."""
+    sizes = re.findall(r"\((\d+),(\d+)\)", str(error))
+    sizes = sizes or re.findall(r"size (\d+) is different from (\d+)", str(error))
+    allowed = ({*W}, {INPUTS, EXAMPLES}, *({n, EXAMPLES} for n in W if "size" in str(error)))
+    is_product = "core dimension" in str(error) or ("not aligned" in str(error) and len(sizes) == 2)
+    return INPUTS in W and is_product and all({*map(int, pair)} in allowed for pair in sizes)
 
 
 def _got_going(error: BaseException, form: Form, start: Values) -> bool:

@@ -64,7 +64,8 @@ _FUNCTIONS = _table(
     predict=r"_(predict[a-z]*|query|think|infer[a-z]*|run|call|output|evaluate|activate)_",
     model=r"_(model|nn|net|network|main|mlp|ann|dnn)_",
 )
-_DATA_SET = r"(_(train[a-z]*|tr|trn|set|data|batch[a-z]*|mini|all|orig|flat[a-z]*|norm[a-z]*|scaled|list|in|\d))*"
+_DATA_SET = r"""(_(train[a-z]*|tr|trn|set|data|batch[a-z]*|mini|all|orig|flat[a-z]*|norm[a-z]*
+    |scaled|list|in|\d))*"""
 _VALUES = _table(
     epochs=r"""_(n?epoc[a-z]*|n?iter[a-z]*|itrs?|steps|passes|cycles|loops|rounds)_
         (?!.*(list|history|loss|cost|cnt|counter|acc|err|loader))""",

@@ -123,7 +123,8 @@ def test_mistake_in_the_course(tmp_path, old, new, rule, function):
     assert [check.name for check in report.checks if check.status != "pass"] == [function]
 
 
-EARLY = "delta1 = delta2 @ self.w2.T * (1 - self.h**2)\n            self.w2 -= self.lr * self.h.T @ delta2"
+EARLY = """delta1 = delta2 @ self.w2.T * (1 - self.h**2)
+            self.w2 -= self.lr * self.h.T @ delta2"""
 ELSEWHERE = {
     "L2 only in the cost": (
         FUNCTIONS,
@@ -182,11 +183,7 @@ ELSEWHERE = {
         "TwoLayerNet.loss",
     ),
     "result thrown away": (
-        changed(
-            COURSE,
-            "    L = len(parameters) // 2\n    for l in range(1, L + 1)",
-            "    L, parameters = len(parameters) // 2, dict(parameters)\n    for l in range(1, L + 1)",
-        )
+        changed(COURSE, "learning_rate):\n", "learning_rate):\n    parameters = dict(parameters)\n")
         + TRAINER,
         "parameters = update_",
         "update_",

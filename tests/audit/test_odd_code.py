@@ -1,0 +1,185 @@
+"""Habits that real files have, each written afresh. None may fail correct code or pass a fault."""
+
+import pytest
+from support.learners import (
+    COURSE,
+    FUNCTIONS,
+    LAYERS,
+    LAYERS_SCRIPT,
+    LOSS_METHOD,
+    ONE_CLASS,
+    TRAINER,
+    audit,
+    changed,
+    errors,
+)
+
+HELPERS = COURSE[: COURSE.index("def initialize")]
+LOOP = """
+def train(X, Y, sizes, lr=0.1, lambd=0.0, keep_prob=1.0, epochs=500):
+    assert lambd == 0 or keep_prob == 1
+    params = init(sizes)
+    W1 = params["W1"]
+    for epoch in range(epochs):
+        A3, cache = forward(X, params, keep_prob)
+        cost = loss(A3, Y, params, lambd)
+        update(params, backward(A3, Y, cache, params, lambd), lr)
+    return params
+"""
+SAMPLED = """
+    def train(self, X, y, learning_rate=1e-3, reg=1e-5, num_iters=100, batch_size=200):
+        for it in range(num_iters):
+            picks = np.random.choice(len(X), batch_size)
+            loss, grads = self.loss(X[picks], y[picks], reg)
+            for key in self.params:
+                self.params[key] -= learning_rate * grads[key]
+"""
+ADAM = """
+def update_parameters_with_adam(parameters, grads, v, s, t, learning_rate):
+    for key in parameters:
+        v[key] = 0.9 * v[key] + 0.1 * grads["d" + key]
+        s[key] = 0.999 * s[key] + 0.001 * grads["d" + key] ** 2
+        step = v[key] / (1 - 0.9**t) / (np.sqrt(s[key] / (1 - 0.999**t)) + 1e-8)
+        parameters[key] = parameters[key] - learning_rate * step
+
+def model(X, Y, layers_dims, learning_rate=0.001, num_epochs=1000):
+    parameters = initialize_parameters_deep(layers_dims)
+    v, s = ({key: 0 * value for key, value in parameters.items()} for _ in "vs")
+    for i in range(num_epochs):
+        AL, caches = L_model_forward(X, parameters)
+        grads = L_model_backward(AL, Y, caches)
+        update_parameters_with_adam(parameters, grads, v, s, i + 1, learning_rate)
+"""
+NORMALISED = """
+class BatchNorm:
+    def __init__(self, n):
+        self.gamma, self.beta = np.ones((1, n)), np.zeros((1, n))
+
+    def forward(self, x):
+        self.std = np.sqrt(x.var(axis=0) + 1e-5)
+        self.unit = (x - x.mean(axis=0)) / self.std
+        return self.gamma * self.unit + self.beta
+
+    def backward(self, grad):
+        self.dgamma, self.dbeta = (grad * self.unit).sum(axis=0), grad.sum(axis=0)
+        g = grad * self.gamma
+        return (g - g.mean(axis=0) - self.unit * (g * self.unit).mean(axis=0)) / self.std
+
+    def step(self, lr):
+        self.gamma -= lr * self.dgamma
+        self.beta -= lr * self.dbeta
+"""
+ONLINE = changed(
+    ONE_CLASS,
+    "X, y, epochs=5000):\n        for epoch in range(epochs):\n",
+    "inputs, labels, epochs=5000):\n      for epoch in range(epochs):\n        total = 0\n"
+    "        for X, y in zip(inputs[:, None], labels[:, None]):\n",
+)
+OUTPUT = "out = self.forward(X)"
+
+CORRECT = {
+    "one regulariser at a time, and a stale name for W1": FUNCTIONS + LOOP,
+    "sampled batches": LOSS_METHOD + SAMPLED,
+    "Adam in the course's loop": COURSE + ADAM,
+    "batch normalisation": LAYERS
+    + NORMALISED
+    + changed(LAYERS_SCRIPT, "64), ", "64), BatchNorm(64), "),
+    "a step for each example": ONLINE,
+    "a sigmoid with a gain": changed(
+        ONE_CLASS, "exp(-(", "exp(-2 * (", "(out - y)", "2 * (out - y)"
+    ),
+    "a pause for the reader": "import time\n"
+    + changed(ONE_CLASS, OUTPUT, f"{OUTPUT}; time.sleep(0.5)"),
+    "missing helpers that return no cache": "import numpy as np\nfrom utils import *\n"
+    + changed(COURSE, HELPERS, "", "= sigmoid(Z)", "= sigmoid(Z), Z", "= relu(Z)", "= relu(Z), Z"),
+    "a cost that training does not use": ONE_CLASS
+    + "def demo_loss(y, out):\n    return y.T @ out\n",
+}
+
+
+@pytest.mark.parametrize("source", CORRECT.values(), ids=CORRECT)
+def test_it_passes(tmp_path, source):
+    report = audit(tmp_path, source)
+    assert report.verdict == "pass", report
+
+
+MISTAKES = {
+    "returned gradients lack 1/m, under a loop": (
+        changed(FUNCTIONS + LOOP, ".T / m + lambd / m", ".T + lambd", "dZ.mean(", "dZ.sum("),
+        ("missing-average", "backward"),
+    ),
+    "stored gradients lack 1/m": (
+        changed(LAYERS + LAYERS_SCRIPT, " / len(out)", ""),
+        ("missing-average", "Dense.backward"),
+    ),
+    "L2 in no gradient, under a loop": (
+        changed(LOSS_METHOD + SAMPLED, "2 * reg", "0"),
+        ("missing-l2", "TwoLayerNet.loss"),
+    ),
+    "labels of other examples": (
+        changed(LOSS_METHOD + SAMPLED, "y[picks]", "y[:batch_size]"),
+        ("labels-shuffled", "TwoLayerNet.train"),
+    ),
+    "the loop never updates": (
+        changed(FUNCTIONS + LOOP, "update(params, backward(", "print(params, backward("),
+        ("no-update", "train"),
+    ),
+    "the loop starts over": (
+        changed(
+            COURSE + TRAINER,
+            "        AL,",
+            "        parameters = initialize_parameters_deep(layers_dims)\n        AL,",
+        ),
+        ("no-update", "L_layer_model"),
+    ),
+    "Adam goes uphill": (
+        changed(COURSE + ADAM, "] - learning_rate * step", "] + learning_rate * step"),
+        ("wrong-sign", "update_parameters_with_adam"),
+    ),
+    "a total that outlives its step": (
+        changed(
+            ONLINE,
+            "self.w2 -= self.lr * self.h.T @ delta2",
+            "total = total + self.h.T @ delta2; self.w2 -= self.lr * total",
+        ),
+        ("stale-gradient", "Net.train"),
+    ),
+    "right for one example only": (
+        changed(ONE_CLASS, "X.T @", "X.reshape(-1, len(X)) @"),
+        ("wrong-gradient", "Net.train"),
+    ),
+    "a misspelt attribute": (
+        changed(ONE_CLASS, "self.h**2", "self.hidden**2"),
+        ("undefined-name", "Net.train"),
+    ),
+    "a product with the first W turned": (
+        changed(ONE_CLASS, "X @ self.w1", "X @ self.w1.T"),
+        ("shape-crash", "Net.forward"),
+    ),
+    "a syntax error in the cost": (
+        changed(COURSE, "m = Y.shape[1]", "m = Y.shape[1"),
+        ("syntax-error", "compute_cost"),
+    ),
+}
+
+
+@pytest.mark.parametrize(("source", "error"), MISTAKES.values(), ids=MISTAKES)
+def test_it_fails(tmp_path, source, error):
+    assert errors(audit(tmp_path, source)) == [error]
+
+
+UNDECIDED = {
+    "it wants a table": changed(ONE_CLASS, OUTPUT, "out = self.forward(X.values)"),
+    "an entry that only the loop adds": changed(
+        COURSE, "    A = X\n", "    A = X * parameters['scale']\n"
+    ),
+    "sizes of its own kind": changed(COURSE, "layer_dims[l], 1)", "layer_dims[l]['units'], 1)"),
+    "an m that we cannot vouch for": changed(FUNCTIONS + LOOP, "    m = X.shape[1]\n", "")
+    + "m = len(read_table())\ntrain(X, Y, [4, 3, 3, 2])\n",
+}
+
+
+@pytest.mark.parametrize("source", UNDECIDED.values(), ids=UNDECIDED)
+def test_what_may_come_from_our_call_is_left_unchecked(tmp_path, source):
+    report = audit(tmp_path, source)
+    assert report.verdict == "unchecked", report
