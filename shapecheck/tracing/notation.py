@@ -9,6 +9,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 
 from shapecheck.findings import Finding, Shape
 from shapecheck.shapes.network import network_report
@@ -43,7 +44,7 @@ class _Named:
     def name(self) -> str:
         return self.kind + self.layer
 
-    @property
+    @cached_property
     def beside(self) -> Table:
         """The arrays in the same dict, object or set of variables."""
         if isinstance(self.target, ast.Name):
@@ -54,17 +55,16 @@ class _Named:
 
     def nearby(self, name: str) -> list[Shape]:
         """Every array of that name among the variables, in their dicts, or on `self`."""
-        seen = {
-            n: v for n in self.scene.frame.f_code.co_names if (v := self._global(n)) is not None
-        }
+        return list(dict.fromkeys(table[name] for table in self._tables if name in table))
+
+    @cached_property
+    def _tables(self) -> list[Table]:
+        frame = self.scene.frame
+        seen = {n: v for n in frame.f_code.co_names if (v := frame.f_globals.get(n)) is not None}
         seen |= self.scene.locals
         own = contents(seen.get("self"))
         dicts = [value for value in (*seen.values(), *own.values()) if type(value) is dict]
-        tables = [self.beside, *map(_table, (seen, own, *dicts))]
-        return list(dict.fromkeys(table[name] for table in tables if name in table))
-
-    def _global(self, name: str) -> object:
-        return self.scene.frame.f_globals.get(name)
+        return [self.beside, *map(_table, (seen, own, *dicts))]
 
 
 def check(
@@ -249,8 +249,13 @@ def _table(holder: dict[object, object] | dict[str, object]) -> Table:
     found = {}
     for key, value in list(holder.items()) if len(holder) <= _MOST_NAMES else ():
         if type(key) is str and (shape := shape_in(value)) is not None:
-            found["".join(parts_of(key))] = shape
+            found[_usual_spelling(key)] = shape
     return found
+
+
+@lru_cache(maxsize=2 * _MOST_NAMES)
+def _usual_spelling(name: str) -> str:
+    return "".join(parts_of(name))
 
 
 def _without_number(finding: Finding) -> Finding:
