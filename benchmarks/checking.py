@@ -57,12 +57,16 @@ def course_notebook(pictures: Iterable[str] = ()) -> str:
     return json.dumps({"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 4})
 
 
+class WrongVerdictError(Exception):
+    """A time counts only with the right verdict."""
+
+
 def python(*arguments: object, status: int = 0) -> None:
-    """Run a whole process. A time counts only with the right verdict, which `status` gives."""
+    """Run a whole process, which must end with this status."""
     done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True)
     if done.returncode != status:
-        said = (done.stdout + done.stderr).decode(errors="replace")
-        raise RuntimeError(f"{arguments} ended with {done.returncode}, not {status}:\n{said}")
+        said = " ".join((done.stdout + done.stderr).decode(errors="replace").split())
+        raise WrongVerdictError(f"status {done.returncode}, not {status}: ...{said[-100:]}")
 
 
 def measure() -> list[Figure]:

@@ -3,6 +3,7 @@
 Growth in step with the input gives at most 10, and the target leaves half as much again for noise.
 """
 
+import math
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import dnn_reference as dnn
-from benchmarks.checking import NETWORK, course_notebook, python
+from benchmarks.checking import NETWORK, WrongVerdictError, course_notebook, python
 from benchmarks.harness import Figure, race, show
 from shapecheck import assert_gradients, assert_network
 
@@ -44,6 +45,14 @@ def _dims(layers: int) -> list[int]:
 
 def deep_script(layers: int) -> str:
     return NETWORK + _TRAINING.format(_dims(layers))
+
+
+def fixed_depth_script(layers: int) -> str:
+    """The initialiser takes no sizes, so `check` cannot swap in a small network."""
+    head = "def initialize_parameters_deep({}):\n"
+    fixed = f"{head.format('')}    layer_dims = {_dims(layers)}\n"
+    code = deep_script(layers).replace(head.format("layer_dims"), fixed)
+    return code.replace("initialize_parameters_deep(layer_dims)", "initialize_parameters_deep()")
 
 
 def long_script(lines: int) -> str:
@@ -114,16 +123,20 @@ CASES = [
     Case("assert_network", 100, "layers", _network_check),
     Case("check_gradients", 100, "layers", _gradient_check),
     *_commands(100, "layers", deep_script, "check", "check --html", "check --diff", "run"),
+    *_commands(100, "layers fixed in the code", fixed_depth_script, "check"),
     *_commands(5000, "lines", long_script, "check", "check --diff", "run", "pytest"),
     *_commands(50, "MB of notebook", heavy_notebook, "check", "check --diff"),
 ]
 
 
 def _growth(case: Case) -> Figure:
-    with tempfile.TemporaryDirectory() as name:
-        sizes = {"small": case.size // 10, "large": case.size}
-        best = race({key: case.job(Path(name), size) for key, size in sizes.items()}, rounds=2)
-    name = f"{case.door}, {case.size} {case.unit} over {case.size // 10}"
+    name = f"{case.door}, {case.size} {case.unit}, over {case.size // 10}"
+    sizes = {"small": case.size // 10, "large": case.size}
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            best = race({key: case.job(Path(folder), n) for key, n in sizes.items()}, rounds=2)
+        except WrongVerdictError as error:
+            return Figure(name, math.inf, "at most", _LINEAR, detail=str(error))
     detail = f"{best['large']:.3g} s and {best['small']:.3g} s"
     return Figure(name, best["large"] / best["small"], "at most", _LINEAR, detail=detail)
 
