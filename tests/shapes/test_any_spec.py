@@ -4,12 +4,15 @@ import re
 from contextlib import suppress
 
 import numpy as np
+import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 from support.fuzzing import fuzzed
 
 from shapecheck import ShapeError, SpecError, assert_shape
 from shapecheck.shapes.spec import parse_spec
+
+pytestmark = pytest.mark.filterwarnings("ignore::SyntaxWarning")  # Python's own, for 1if
 
 WORDS = ["n", "m", "n_l", "...", "**", "//", "{n}", "[l]", "min(", "1e999", "if", "None", "'n'"]
 PIECES = st.sampled_from([*WORDS, *"0123    #*_?=+-/%()[]{},;:.^<\\\n\0²٣é"])
