@@ -84,7 +84,7 @@ class _Judge:
     def verdict(self, *, any_factor: bool) -> Judgement:
         exam = self.exam
         if not self.has_cost:
-            return self._against(self._implied())
+            return self._against_any_loss()
         fit = best_fit(exam, self.claimed, [None]) if any_factor else Fit(None, 1.0, 0, False)
         own = self._against(fit._replace(factor=1.0) if near(abs(fit.factor), 1) else fit)
         if own.outcome.status == "pass" and self._misplaces_m(own.factor):
@@ -118,6 +118,18 @@ class _Judge:
         usual = [1, 2, 0.5, n_y, n_y / 2, 1 / n_y, 2 / n_y]
         is_mean = any(near(known.factor, k) for k in usual)
         return is_mean and any(near(factor, k * m) or near(factor, k / m) for k in usual)
+
+    def _against_any_loss(self) -> Judgement:
+        """Deep sigmoid layers give every example one output, and then every loss seems to fit."""
+        fit = self._implied()
+        first = self._against(fit)
+        if first.outcome.status == "fail" and fit.is_uniform and not self.exam.is_skeleton:
+            for loss in self.descended:
+                rival = best_fit(self.exam, self.claimed, [loss])
+                is_open = loss is not fit.loss and rival.is_uniform and rival.factor > 0
+                if is_open and (other := self._against(rival)).outcome.status != "fail":
+                    return other
+        return first
 
     def _implied(self) -> Fit:
         exam = self.exam

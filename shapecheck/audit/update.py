@@ -151,7 +151,8 @@ def check_against_gradients(exam: Examination, backward_failed: bool) -> Outcome
             return bench.fault(
                 "skipped-update", f"{name} is never updated", function, advice, tensor=name
             )
-        factors[name] = _factor(step[name], g, point[name])
+        if np.abs(g).max() > 1e-7:  # a smaller step is partly lost in the rounding of W
+            factors[name] = _factor(step[name], g, point[name])
     if "adaptive" in exam.network.traits:
         return _adaptive(exam, given, step)
     known = {name: factor for name, factor in factors.items() if factor is not None}

@@ -54,7 +54,9 @@ def arguments_of(call: ast.Call, function: Function) -> dict[str, ast.expr]:
     return given | {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg}
 
 
-def authors_constant(outline: Outline, function: Function, name: str, hops: int = _HOPS) -> Any:
+def authors_constant(
+    outline: Outline, function: Function, name: str, hops: int = _HOPS, *, arrays: bool = False
+) -> Any:
     """The value that the author last passes as `name`, followed through the callers."""
     is_constructor = function.owner and function.name == "__init__"
     called = function.owner.__name__ if function.owner and is_constructor else function.name
@@ -69,12 +71,14 @@ def authors_constant(outline: Outline, function: Function, name: str, hops: int 
         argument = arguments_of(call.node, function).get(name)
         if argument is None:
             continue
-        if (value := outline.program.constant(argument)) is not UNKNOWN:
+        if (value := outline.program.constant(argument, arrays=arrays)) is not UNKNOWN:
             return value
         for caller in outline.named((call.function or "").rpartition(".")[2]) if hops else ():
             for parameter in caller.parameters:
                 if isinstance(argument, ast.Name) and parameter.name == argument.id:
-                    value = authors_constant(outline, caller, parameter.name, hops - 1)
+                    value = authors_constant(
+                        outline, caller, parameter.name, hops - 1, arrays=arrays
+                    )
                     if value is UNKNOWN and parameter.default is not parameter.empty:
                         value = parameter.default
                     if value is not UNKNOWN:

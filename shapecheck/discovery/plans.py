@@ -223,7 +223,7 @@ def _authors_width(outline: Outline, plan: Plan) -> list[int]:
     init = plan.functions.get("initialisation")
     for parameter, role in zip(init.parameters, init.takes, strict=True) if init else ():
         if init and role in ("dims", "n_y"):
-            value = authors_constant(outline, init, parameter.name)
+            value = authors_constant(outline, init, parameter.name, arrays=True)
             width = value[-1] if isinstance(value, list | tuple) and value else value
             if isinstance(width, int):
                 return [1] if width == 1 else [3, width]

@@ -32,8 +32,10 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 
 
-def evaluate(node: ast.AST, value_of: Callable[[ast.Name], ast.AST | None]) -> Any:
-    """`value_of` gives the expression that a name was assigned."""
+def evaluate(
+    node: ast.AST, value_of: Callable[[ast.Name], ast.AST | None], *, arrays: bool = False
+) -> Any:
+    """`value_of` gives the expression that a name was assigned. `arrays` reads those as lists."""
     steps = iter(range(_MAX_STEPS))
 
     def value(node: ast.AST | None) -> Any:
@@ -59,6 +61,8 @@ def evaluate(node: ast.AST, value_of: Callable[[ast.Name], ast.AST | None]) -> A
                 return slice(*(part and value(part) for part in (lower, upper, step)))
             case ast.Call(ast.Name(name), arguments, []):
                 return _FUNCTIONS[name](*map(value, arguments))
+            case ast.Call(ast.Attribute(_, "array" | "asarray"), [items]) if arrays:
+                return value(items)
         raise LookupError
 
     try:

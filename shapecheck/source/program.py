@@ -41,9 +41,9 @@ class Program:
         """The author's calls to a function, class or method of this name, in source order."""
         return list(self._index.calls.get(name.rpartition(".")[2], ()))
 
-    def constant(self, node: ast.AST) -> Any:
+    def constant(self, node: ast.AST, *, arrays: bool = False) -> Any:
         """The value of a literal, or of an expression made of constants; else `UNKNOWN`."""
-        return evaluate(node, lambda name: self._index.value_of(name))
+        return evaluate(node, lambda name: self._index.value_of(name), arrays=arrays)
 
     def place(self, filename: str, line: int) -> Place | None:
         """Where a frame's `co_filename` and line lie, or None if the code is not the learner's."""

@@ -34,6 +34,7 @@ SAMPLED = """
             for key in self.params:
                 self.params[key] -= learning_rate * grads[key]
 """
+DOTTED = "np.sum(Y @ np.log(AL).T + (1 - Y) @ np.log(1 - AL).T)"
 ADAM = """
 def update_parameters_with_adam(parameters, grads, v, s, t, learning_rate):
     for key in parameters:
@@ -156,6 +157,11 @@ MISTAKES = {
         changed(ONE_CLASS, "X @ self.w1", "X @ self.w1.T"),
         ("shape-crash", "Net.forward"),
     ),
+    "a cost that is right for one output only, with sizes in an array": (
+        changed(COURSE, "np.sum(Y * np.log(AL) + (1 - Y) * np.log(1 - AL))", DOTTED)
+        + "L_layer_model(X, Y, np.array([4, 5, 3]))\n",
+        ("wrong-cost", "compute_cost"),
+    ),
     "a syntax error in the cost": (
         changed(COURSE, "m = Y.shape[1]", "m = Y.shape[1"),
         ("syntax-error", "compute_cost"),
@@ -183,3 +189,23 @@ UNDECIDED = {
 def test_what_may_come_from_our_call_is_left_unchecked(tmp_path, source):
     report = audit(tmp_path, source)
     assert report.verdict == "unchecked", report
+
+
+def test_a_deep_script_whose_examples_all_get_one_output_passes(tmp_path):
+    layers = range(1, 7)
+    start = ["import numpy as np", "X, Y = load()", "m = X.shape[1]"]
+    forward, backward, update = [], [], []
+    for l in layers:
+        units, below = 1 if l == 6 else 6, f"A{l - 1}" if l > 1 else "X"
+        slope = "A6 - Y" if l == 6 else f"W{l + 1}.T @ dZ{l + 1} * A{l} * (1 - A{l})"
+        start += [f"W{l} = np.random.randn({units}, 6) * 0.4", f"b{l} = np.zeros(({units}, 1))"]
+        forward += [f"A{l} = 1 / (1 + np.exp(-(W{l} @ {below} + b{l})))"]
+        backward[:0] = [
+            f"dZ{l} = {slope}",
+            f"dW{l} = dZ{l} @ {below}.T / m",
+            f"db{l} = dZ{l}.sum(axis=1, keepdims=True) / m",
+        ]
+        update += [f"W{l} -= 0.01 * dW{l}", f"b{l} -= 0.01 * db{l}"]
+    loop = [f"    {line}" for line in forward + backward + update]
+    report = audit(tmp_path, "\n".join([*start, "for i in range(10):", *loop]))
+    assert report.verdict == "pass", report
