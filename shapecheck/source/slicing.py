@@ -203,7 +203,7 @@ class Slice:
         if not changed:
             return
         if _is_lambda(node):
-            if self._execute(unit, node, changed[0]) is None:
+            if self._execute(unit, trimmed(node, self.namespace), changed[0]) is None:
                 self._record(unit, changed[0], values[changed[0]])
             return
         ran = (

@@ -1,4 +1,4 @@
-"""Cut from a `def` or `class` whatever would run the script, or import a package, to define it."""
+"""Cut from a definition whatever would run the script, or import a package, to define it."""
 
 from __future__ import annotations
 
@@ -19,21 +19,32 @@ _Node = TypeVar("_Node", bound=ast.stmt)
 
 def trimmed(node: _Node, namespace: Mapping[str, Any]) -> _Node:
     """The node itself if nothing has to go, else a copy."""
+    new: Any = copy.copy(node)
+    if isinstance(function := getattr(node, "value", None), ast.Lambda):
+        if is_pure(function, namespace):
+            return node
+        new.value = copy.copy(function)
+        new.value.args = _arguments(function.args, namespace)
+        return new  # type: ignore[no-any-return]
     if not isinstance(node, DEFINITIONS):
         return node
     if isinstance(node, FUNCTIONS):
         defaults = [d for d in (*node.args.defaults, *node.args.kw_defaults) if d]
         if not node.decorator_list and all(is_pure(d, namespace) for d in defaults):
             return node
-    new: Any = copy.copy(node)
     new.decorator_list = [d for d in node.decorator_list if _keeps_decorator(d, namespace)]
     if isinstance(node, ast.ClassDef):
         new.body = _class_body(node, namespace)
     else:
-        new.args = copy.copy(node.args)
-        new.args.defaults = [_value(d, namespace) for d in node.args.defaults]
-        new.args.kw_defaults = [d and _value(d, namespace) for d in node.args.kw_defaults]
+        new.args = _arguments(node.args, namespace)
     return new  # type: ignore[no-any-return]
+
+
+def _arguments(node: ast.arguments, namespace: Mapping[str, Any]) -> ast.arguments:
+    new = copy.copy(node)
+    new.defaults = [_value(d, namespace) for d in node.defaults]
+    new.kw_defaults = [d and _value(d, namespace) for d in node.kw_defaults]
+    return new
 
 
 def _keeps_decorator(node: ast.expr, namespace: Mapping[str, Any]) -> bool:

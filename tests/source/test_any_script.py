@@ -2,7 +2,7 @@
 
 from textwrap import indent
 
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from support.fuzzing import fuzzed
 
@@ -71,6 +71,7 @@ def assert_sliced(program):
 
 @fuzzed
 @given(st.lists(STATEMENTS, max_size=4), st.lists(STATEMENTS, max_size=2))
+@example([], ["a = lambda x=train(): x"])
 def test_a_script(before, after):
     assert_sliced(loaded("net.py", ["\n".join([SETUP, *before, WANTED, *after])]))
 
