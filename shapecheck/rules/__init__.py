@@ -1,6 +1,15 @@
 """Every rule that a finding can name. `shapecheck explain` and docs/rules.md are made from it."""
 
-from shapecheck.rules import gradients, grading, loading, network, repairs, shapes, solution, tracing
+from shapecheck.rules import (
+    gradients,
+    grading,
+    loading,
+    network,
+    repairs,
+    shapes,
+    solution,
+    tracing,
+)
 from shapecheck.rules.rule import Rule
 
 FAMILIES: dict[str, list[Rule]] = {
