@@ -61,12 +61,9 @@ def authors_constant(
     is_constructor = function.owner and function.name == "__init__"
     called = function.owner.__name__ if function.owner and is_constructor else function.name
     calls = outline.program.calls(called)
-    if (
-        hops == _HOPS
-        and value_role(name) in ("dims", "n_y")
-        and not (is_constructor or _has_loop(outline))
-    ):
-        calls = [call for call in calls if call.function]  # one in the script only tries it out
+    if hops == _HOPS and value_role(name) in ("dims", "n_y") and not is_constructor:
+        # A call with no forward pass to follow only tries the function out.
+        calls = [call for call in calls if _runs_forward(outline, call.function)]
     for call in reversed(calls):
         argument = arguments_of(call.node, function).get(name)
         if argument is None:
@@ -86,7 +83,11 @@ def authors_constant(
     return UNKNOWN
 
 
-def _has_loop(outline: Outline) -> bool:
+def _runs_forward(outline: Outline, caller: str | None) -> bool:
+    """Whether a function, or else a loop of the script, goes on to use the network."""
+    if caller:
+        reach = outline.reach_from(outline.named(caller.rpartition(".")[2]))
+        return any(f.owner or f.role in ("forward", "backward") for f in reach)
     tops = (
         node
         for unit in outline.program.units

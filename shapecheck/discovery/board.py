@@ -61,16 +61,19 @@ def find_output(results: Values, form: Form, m: int) -> Path | None:
         and (len(path) == 1 or slots.path_role(path) not in ("X", "Y"))
     ]
 
-    def merit(path: Path) -> tuple[int, bool, bool, bool]:
+    def merit(path: Path) -> tuple[int, ...]:
         name, value = words(last_name(path)), results[path]
         is_last = value_role(name) in ("Y_hat", "output") and not re.fullmatch(r"a \d", name)
         # In a tuple there are no names to go by, but a Z is seldom all between -1 and 1.
-        is_squashed = isinstance(path[-1], int) and bool(np.abs(value).max() < 1)
+        is_named = isinstance(path[-1], str)
+        is_squashed = is_named or bool(np.abs(value).max() < 1)
         return (
             -sum(isinstance(key, str) for key in path),
             not name.startswith("z"),
             is_last,
             is_squashed,
+            is_named,
+            is_named or bool(value.min() >= 0),
         )
 
     return max(reversed(fitting), key=merit, default=None)

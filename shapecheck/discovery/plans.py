@@ -135,7 +135,7 @@ def makers(reader: Reader, kind: type, instance: object = None) -> list[Maker]:
     def replay(builder: Builder, name: str, known: dict[str, Any]) -> Any:
         with restored([builder.script.namespace]):
             builder.build(known)
-            if name not in builder.script.namespace:
+            if not isinstance(builder.script.namespace.get(name), kind):
                 raise builder.failure or UnboundError(kind.__name__, "its arguments")
             return builder.script.namespace[name]
 

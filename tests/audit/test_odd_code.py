@@ -35,6 +35,36 @@ SAMPLED = """
                 self.params[key] -= learning_rate * grads[key]
 """
 DOTTED = "np.sum(Y @ np.log(AL).T + (1 - Y) @ np.log(1 - AL).T)"
+LOOSE = """
+import numpy as np
+
+def init(n_x, n_h, n_y):
+    W1, W2 = np.random.randn(n_x, n_h) * 0.01, np.random.randn(n_h, n_y) * 0.01
+    b1, b2 = np.zeros((1, n_h)), np.zeros((1, n_y))
+    return W1, b1, W2, b2
+
+def softmax(Z):
+    E = np.exp(Z - Z.max(axis=1, keepdims=True))
+    return E / E.sum(axis=1, keepdims=True)
+
+def forward(X, W1, b1, W2, b2):
+    A1 = np.tanh(X @ W1 + b1)
+    Z2 = A1 @ W2 + b2
+    A2 = softmax(Z2)
+    cache = (X, A1, Z2, A2)
+    return A2, cache
+
+def loss(y_true, y_pred):
+    return -np.sum(y_true * np.log(y_pred)) / len(y_true)
+
+def backward(cache, W2, y_true):
+    X, A1, _, A2 = cache
+    dZ2 = (A2 - y_true) / len(X)
+    dZ1 = dZ2 @ W2.T * (1 - A1**2)
+    dW1, dW2 = X.T @ dZ1, A1.T @ dZ2
+    db1, db2 = dZ1.sum(axis=0, keepdims=True), dZ2.sum(axis=0, keepdims=True)
+    return dW1, db1, dW2, db2
+"""
 ADAM = """
 def update_parameters_with_adam(parameters, grads, v, s, t, learning_rate):
     for key in parameters:
@@ -79,6 +109,11 @@ ONLINE = changed(
 OUTPUT = "out = self.forward(X)"
 
 CORRECT = {
+    "a test of the initialiser with other sizes": changed(
+        COURSE, "    return AL, caches", "    assert AL.shape[0] == 1\n    return AL, caches"
+    )
+    + "def try_it():\n    print(initialize_parameters_deep([5, 4, 3]))\n",
+    "the output again in a cache of small values": LOOSE,
     "one regulariser at a time, and a stale name for W1": FUNCTIONS + LOOP,
     "sampled batches": LOSS_METHOD + SAMPLED,
     "Adam in the course's loop": COURSE + ADAM,
@@ -159,6 +194,7 @@ MISTAKES = {
     ),
     "a cost that is right for one output only, with sizes in an array": (
         changed(COURSE, "np.sum(Y * np.log(AL) + (1 - Y) * np.log(1 - AL))", DOTTED)
+        + TRAINER
         + "L_layer_model(X, Y, np.array([4, 5, 3]))\n",
         ("wrong-cost", "compute_cost"),
     ),
