@@ -42,7 +42,7 @@ from shapecheck.source import Project, read_project
     default=Limits().seconds,
     show_default=True,
     metavar="SECONDS",
-    help="The time for each check.",
+    help="The time for one call of the checked code.",
 )
 def command(
     path: str,

@@ -40,7 +40,7 @@ def assignment_options(memory_mb: int) -> Callable[[Command], Command]:
             default=Limits().seconds,
             show_default=True,
             metavar="SECONDS",
-            help="The time for each check.",
+            help="The time for one call of the checked code.",
         ),
         click.option(
             "--memory",

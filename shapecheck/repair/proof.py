@@ -18,7 +18,7 @@ _RESCALING = {
     "missing-brackets",
     "sum-or-mean",
     "wrong-count",
-    "wrong-factor",
+    "wrong-constant",
     "wrong-function",
     "wrong-operator",
     "wrong-sign",

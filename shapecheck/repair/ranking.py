@@ -18,9 +18,9 @@ _NAME = re.compile(r"(?<![\w.'\"])(?:self\.)?[A-Za-z_]\w*")
 _ANSWERS = {
     "missing-average": ("sum-or-mean", "wrong-count", "extra-average"),
     "extra-average": ("sum-or-mean", "wrong-count", "missing-average"),
-    "missing-l2": ("wrong-factor", "wrong-function"),
-    "extra-l2": ("wrong-factor",),
-    "wrong-factor": ("wrong-count", "sum-or-mean"),
+    "missing-l2": ("wrong-constant", "wrong-function"),
+    "extra-l2": ("wrong-constant",),
+    "wrong-factor": ("wrong-constant", "wrong-count", "sum-or-mean"),
     "early-update": ("statement-order",),
     "unused-parameter": ("missing-term", "wrong-variable"),
     "skipped-update": ("off-by-one", "lost-result"),
@@ -45,7 +45,7 @@ _ONLY_VALUES = {
     "sum-or-mean",
     "symmetric-weights",
     "wrong-comparison",
-    "wrong-factor",
+    "wrong-constant",
     "wrong-sign",
 }
 

@@ -91,6 +91,13 @@ RULES: list[Rule] = [
         "dW = dZ @ A_prev.T / m",
     ),
     Rule(
+        "wrong-constant",
+        "a number is not the formula's",
+        "A factor, a power or a threshold is missing or wrong. Compare each with the formula.",
+        "dZ = dA * (1 - A)  # after tanh",
+        "dZ = dA * (1 - A**2)",
+    ),
+    Rule(
         "missing-brackets",
         "a pair of brackets is missing",
         "On paper, a fraction bar groups all that stands below it. In code only brackets do.",

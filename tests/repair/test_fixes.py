@@ -70,6 +70,11 @@ def test_a_vague_finding_takes_the_edits_rule_and_line(tmp_path):
     assert any(note.startswith("it shows at") for note in finding.notes)
 
 
+def test_a_missing_square_is_not_called_a_factor(tmp_path):
+    [finding] = checked_live(tmp_path, changed(FUNCTIONS, "A1**2", "A1")).errors
+    assert finding.rule == "wrong-constant"
+
+
 def test_a_specific_finding_keeps_its_rule(tmp_path):
     [finding] = checked_live(tmp_path, changed(COURSE, "db = np.sum", "db = np.mean")).errors
     assert finding.rule == "extra-average"

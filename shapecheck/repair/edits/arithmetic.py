@@ -142,7 +142,7 @@ def not_over_m(region: Region, node: Node) -> Changes:
                             yield cost + 0.1, region.put(node, text)
 
 
-@edit("wrong-factor", "a constant differs from the formula's; the slope of a square has a 2 in it")
+@edit("wrong-constant", "a factor, a power or a threshold differs from the formula's")
 def constant(region: Region, node: Node) -> Changes:
     up = region.parents.get(node)
     if isinstance(node, ast.Constant) and type(node.value) in (int, float):
@@ -159,7 +159,9 @@ def constant(region: Region, node: Node) -> Changes:
         yield RARE, region.put(node, f"2 * {region.text(node, PRODUCT)}")
         yield RARE, region.put(node, f"{region.text(node, PRODUCT)} / 2")
     if isinstance(node, ast.Name) and isinstance(up, ast.BinOp) and is_number(region, node):
-        yield REMOTE, region.put(node, f"{region.text(node, SIGN)} ** 2")
+        is_like_tanh = isinstance(up.op, ast.Sub) and isinstance(up.left, ast.Constant)
+        squared = region.put(node, f"{region.text(node, SIGN)} ** 2")
+        yield PLAUSIBLE if is_like_tanh else REMOTE, squared
         yield REMOTE, region.put(node, f"1 - {region.text(node)}")
 
 
