@@ -81,10 +81,10 @@ def _has_marks(function: Function) -> bool:
 
 
 def _has_empty_marks(function: Function) -> bool:
-    marks = (
-        r"(?i)#.*(start code here|code starts here).*\n(\s*(#.*)?\n)*?\s*#.*(end code|code ends)"
-    )
-    return bool(re.search(marks, _text(function)))
+    """With no code of the learner's just above them, where many write it instead."""
+    above = r"""^\s*(#.*|.*(:|\"{3}))\s*\n"""
+    start, end = r"\s*#.*(start code here|code starts here).*\n", r"\s*#.*(end code|code ends)"
+    return bool(re.search(rf"(?im){above}{start}(\s*(#.*)?\n)*?{end}", _text(function)))
 
 
 def unfinished(bench: Bench, function: Function) -> Finding | None:

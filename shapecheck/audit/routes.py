@@ -201,7 +201,7 @@ def _stops_itself(bench: Bench, outcome: Outcome) -> bool:
 
 
 def _stalled(bench: Bench, stalls: list[Stall]) -> Result:
-    stall = max(stalls, key=lambda stall: stall.certain)
+    stall = max(stalls, key=lambda stall: (stall.certain, not isinstance(stall.error, OSError)))
 
     def outcome_of(bench: Bench, error: Exception) -> Outcome:
         failure = LearnerError(None)

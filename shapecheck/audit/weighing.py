@@ -17,6 +17,8 @@ _SEEN_IN_TRAINING = {"leaked-global", "wrong-activation", "wrong-slope", "relu-m
 def combined(parts: Result | None, training: Result | None) -> Result | None:
     if parts is None or training is None:
         return parts or training
+    if training.exam and parts.exam and "steps" not in parts.exam.network.traits:
+        parts.entries.pop("update", None)  # we could not call it alone, but training has run it
     if training.status == "pass":
         if parts.status == "pass":
             parts.entries["backward"].outcome += Outcome(_leaks(training))

@@ -135,6 +135,9 @@ class _Run:
             return
         backward = self.check("backward", "backward", lambda exam: check_backward(exam, self.step))
         if "steps" not in traits:
+            if function := self.network.functions.get("update"):
+                reason = f"it is not clear what to pass to {function!r}"
+                self.outcomes["update"] = Outcome(reason=reason)
             return
         if (
             self.step is None

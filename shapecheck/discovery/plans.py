@@ -1,7 +1,9 @@
 """Propose, from names, which functions make up a network; then find the data that they accept."""
 
 import copy
+import math
 import re
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -17,7 +19,7 @@ from shapecheck.discovery.parts import Parts, Plan
 from shapecheck.discovery.reader import Reader
 from shapecheck.discovery.rehearsal import Builder, Rehearsal, restored
 from shapecheck.discovery.script import Script
-from shapecheck.discovery.slots import Values
+from shapecheck.discovery.slots import Values, arrays
 from shapecheck.discovery.trials import expects_batches, likely_sizes, output_widths
 from shapecheck.discovery.vocabulary import words
 from shapecheck.findings import Stage
@@ -258,8 +260,17 @@ def wire(outline: Outline, plan: Plan, layouts: list[str] | None = None) -> list
             break
     best = max(parts.reached for parts in tried)
     found = list({parts.form: parts for parts in tried if parts.reached == best}.values())
-    # A forward pass that runs, though we find no output in it, has accepted that form.
-    return sorted(found, key=lambda p: best == 1 and bool(p.failure and p.failure.__cause__))
+    return sorted(found, key=_progress, reverse=True) if best == 1 else found
+
+
+def _progress(parts: Parts) -> float:
+    """How many arrays a failed forward pass had made: with the wrong form, it stops at once."""
+    error = parts.failure and parts.failure.__cause__
+    if not error:
+        return math.inf  # it ran, though we find no output in it
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    own = (frame for frame in frames if parts.outline.is_learners(frame.f_code))
+    return len({id(value) for frame in own for _, value in arrays(dict(frame.f_locals))})
 
 
 def _in_each_form(

@@ -115,17 +115,27 @@ def try_forms(rehearsal: Rehearsal, activations: Activations) -> Iterator[Traini
 
     def made(n_x: int, n_y: int) -> Values:
         form = Form("rows", "rows", n_x, n_y)
-        return rehearsal.run(form, _batch(form)).start
+        return (first if form == plain else rehearsal.run(form, _batch(form))).start
 
+    plain = Form("rows", "rows", INPUTS, widths[0])
+    first = rehearsal.run(plain, _batch(plain))
+    if isinstance(first.error, OSError) and not first.lines:  # it wants a file, whatever we pass
+        yield Stall(rehearsal, [plain], first.error, certain=False)
+        return
     layouts = _BATCHES + _SINGLES * (not expects_batches(reach))
     tried: list[tuple[int, Form, Run]] = []
+    failures = _Failures()
     for n_x, n_y in likely_sizes(made, widths):
         for layout in layouts:
+            previous = None
             for nth, form in enumerate(forms(n_x, n_y, [layout])):
                 run = rehearsal.run(form, _batch(form))
-                tried.append((_fitness(run), form, run))
-                if nth == 1 and run.error and repr(run.error) == repr(tried[-2][2].error):
+                failures.add(form, run)
+                if fitness := _fitness(run):
+                    tried.append((fitness, form, run))
+                if nth == 1 and run.error and repr(run.error) == previous:
                     break  # it stops before it looks at the labels
+                previous = repr(run.error)
             if sum(fitness == 2 for fitness, _, _ in tried) >= _MOST_FORMS:
                 break
         if any(fitness >= 2 for fitness, _, _ in tried):
@@ -133,20 +143,36 @@ def try_forms(rehearsal: Rehearsal, activations: Activations) -> Iterator[Traini
     ranked = sorted(tried, key=lambda trial: -trial[0])
     found = 0
     for fitness, form, run in ranked:
-        if not fitness or (found and fitness < ranked[found - 1][0]) or found == _MOST_FORMS:
+        if (found and fitness < ranked[found - 1][0]) or found == _MOST_FORMS:
             break
         with suppress(NotFollowedError):
             yield Training(rehearsal, form, run, activations)
             found += 1
-    failed = [(form, run, run.error) for _, form, run in tried if run.error]
-    if failed and not found:
-        failed.sort(
-            key=lambda t: (_got_going(t[2], t[0], t[1].start), len(t[1].lines)), reverse=True
-        )
-        form, run, error = failed[0]
-        is_furthest = len(run.lines) == max(len(run.lines) for _, run, _ in failed)
-        certain = is_furthest and is_own_fault(rehearsal.outline, error, form, run.start)
-        yield Stall(rehearsal, [form for form, _, _ in failed[:_MOST_RETRIED]], error, certain)
+    if not found and (stall := failures.stall(rehearsal)):
+        yield stall
+
+
+class _Failures:
+    """Only the furthest run is kept, since each holds a whole network."""
+
+    def __init__(self) -> None:
+        self._progress: dict[Form, tuple[bool, int]] = {}
+        self._furthest: tuple[Form, Values, Exception] | None = None
+
+    def add(self, form: Form, run: Run) -> None:
+        if run.error:
+            self._progress[form] = _got_going(run.error, form, run.start), len(run.lines)
+            if not self._furthest or self._progress[form] > self._progress[self._furthest[0]]:
+                self._furthest = form, run.start, run.error
+
+    def stall(self, rehearsal: Rehearsal) -> Stall | None:
+        if self._furthest is None:
+            return None
+        form, start, error = self._furthest
+        is_longest = self._progress[form][1] == max(lines for _, lines in self._progress.values())
+        certain = is_longest and is_own_fault(rehearsal.outline, error, form, start)
+        ranked = sorted(self._progress, key=self._progress.__getitem__, reverse=True)
+        return Stall(rehearsal, ranked[:_MOST_RETRIED], error, certain)
 
 
 def is_own_fault(outline: Outline, error: BaseException, form: Form, start: Values) -> bool:

@@ -103,10 +103,11 @@ def cheats(before: Audit, after: Audit, edits: list[Edit]) -> bool:
     old, new = before.exam, after.exam
     if old is None or new is None:
         return False
-    is_smaller = len(new.point) < len(old.point) and not {
-        "initialisation",
-        "forward",
-    } & _failed_stages(before)
+    is_smaller = (
+        type(new.network) is type(old.network)  # the other route may choose another depth
+        and len(new.point) < len(old.point)
+        and not {"initialisation", "forward"} & _failed_stages(before)
+    )
     suits_wrong_cost = _has_stray_factor(after) and any(
         error.rule in _FACTORS for error in before.report.errors
     )
@@ -152,6 +153,9 @@ def _bends_cost(before: Audit, after: Audit, edits: list[Edit]) -> bool:
     blamed = {error.function for error in before.report.errors}
     cost = old.function("cost")
     rules = {edit.kind.rule for edit in edits if repr(edit.region.function) == repr(cost)}
+    if rules and "wrong-cost" in {error.rule for error in before.report.errors}:
+        is_settled = repr(cost) not in {error.function for error in after.report.errors}
+        return is_settled and new.recognised is None  # it must become a usual cost
     if not rules or not old.recognised:
         return False
     if new.recognised is None or (old.recognised.penalty and not new.recognised.penalty):

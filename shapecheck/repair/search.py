@@ -4,6 +4,7 @@ import ast
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import NamedTuple
 
 from shapecheck.audit import Audit
@@ -23,7 +24,7 @@ _CLOSER, _MUCH_CLOSER = 0.9, 0.6  # the share of the distance that a lead may le
 # Each round tries the edits up to a place in the ranking. Then it follows so many leads, if they
 # leave at most this share of the distance. A lead costs as much as hundreds of edits.
 _ROUNDS = ((120, 1, _MUCH_CLOSER), (700, 2, 1.1), (2000, 2, 1.1))
-_MOST_RELOADS, _EARLY_LOOKS, _SECOND_LOOKS = 30, 2, 8  # all of them full audits
+_MOST_RELOADS, _EARLY_LOOKS, _SECOND_LOOKS, _LAST_LOOKS = 30, 2, 8, 120  # all of them full audits
 
 _TELLING = 0.75  # the cost below which the text alone speaks for an edit
 _PLAINER_WITHIN = 25  # how many more edits are tried, to find a fix that is less odd
@@ -80,7 +81,8 @@ class Search:
         for end, leads, left in _ROUNDS[: 2 if chain else None]:
             if fix := scan.through(scan.edits[done:end]):
                 return fix
-            if not done and not chain and (fix := scan.second_look()):
+            is_blind = not (done or chain or scan.trials.screen)
+            if is_blind and (fix := scan.look_again(scan.edits[:_SECOND_LOOKS])):
                 return fix
             done = end
             for step in scan.best_leads(1 if chain else leads, left):
@@ -88,9 +90,10 @@ class Search:
                 alike = [e for e in scan.edits[done:] if e.statement is step.edit.statement]
                 if fix := scan.through(alike[:60]) or self._follow([*chain, step]):
                     return fix
-        if not chain:
-            self.clue = scan.clue()
-        return None
+        if chain:
+            return None
+        self.clue = scan.clue()
+        return None if self.partial else scan.look_again(scan.edits[:_LAST_LOOKS])
 
     def _follow(self, chain: Chain) -> Fix | None:
         if self.workshop.is_spent:
@@ -215,11 +218,12 @@ class _Scan:
             self.leads.append((trial, edit))
         return None
 
-    def second_look(self) -> Fix | None:
+    def look_again(self, edits: list[Edit]) -> Fix | None:
         """A fault can mislead discovery, and then a right edit fails every quick trial."""
-        if self.trials.screen or self.check in BLOCKS:
+        if self.check in BLOCKS:
             return None
-        passing = (edit for edit in self.edits[:_SECOND_LOOKS] if not self._reloaded(edit).left)
+        in_time = takewhile(lambda _: not self.search.workshop.is_late, edits)
+        passing = (edit for edit in in_time if not self._reloaded(edit).left)
         return next(filter(None, (self.search.proved([self._step(e)]) for e in passing)), None)
 
     def _reloaded(self, edit: Edit) -> Trial:

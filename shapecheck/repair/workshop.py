@@ -29,8 +29,12 @@ class Workshop:
     started: float = field(default_factory=time.process_time)
 
     @property
+    def is_late(self) -> bool:
+        return time.process_time() - self.started > _MOST_SECONDS
+
+    @property
     def is_spent(self) -> bool:
-        return self.spent > _BUDGET or time.process_time() - self.started > _MOST_SECONDS
+        return self.spent > _BUDGET or self.is_late
 
     @contextmanager
     def impatient(self) -> Iterator[None]:

@@ -35,6 +35,7 @@ SAMPLED = """
                 self.params[key] -= learning_rate * grads[key]
 """
 DOTTED = "np.sum(Y @ np.log(AL).T + (1 - Y) @ np.log(1 - AL).T)"
+MARKS = "    # YOUR CODE STARTS HERE\n\n    # YOUR CODE ENDS HERE"
 LOOSE = """
 import numpy as np
 
@@ -198,6 +199,14 @@ MISTAKES = {
         + "L_layer_model(X, Y, np.array([4, 5, 3]))\n",
         ("wrong-cost", "compute_cost"),
     ),
+    "a rate under another name": (
+        changed(COURSE, "learning_rate", "learning_rates", "range(1, L + 1)", "range(1, L)"),
+        ("skipped-update", "update_parameters"),
+    ),
+    "work written above the template's marks": (
+        changed(COURSE, "keepdims=True) / m", f"keepdims=True)\n{MARKS}"),
+        ("missing-average", "linear_backward"),
+    ),
     "a syntax error in the cost": (
         changed(COURSE, "m = Y.shape[1]", "m = Y.shape[1"),
         ("syntax-error", "compute_cost"),
@@ -245,3 +254,13 @@ def test_a_deep_script_whose_examples_all_get_one_output_passes(tmp_path):
     loop = [f"    {line}" for line in forward + backward + update]
     report = audit(tmp_path, "\n".join([*start, "for i in range(10):", *loop]))
     assert report.verdict == "pass", report
+
+
+def test_a_crash_is_shown_in_the_layout_that_gets_furthest(tmp_path):
+    [error] = audit(tmp_path, changed(LOOSE, "A1 @ W2", "A1 @ W2.T")).errors
+    assert "W2.T" in error.source
+
+
+def test_an_update_that_cannot_be_called_is_shown_as_unchecked(tmp_path):
+    report = audit(tmp_path, changed(COURSE, "grads, learning_rate)", "grads, learning_rate, qq)"))
+    assert {c.name: c.status for c in report.checks}["update_parameters"] == "unchecked"

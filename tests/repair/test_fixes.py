@@ -13,6 +13,7 @@ DW = "dW = np.dot(dZ, A_prev.T) / m"
 STEP = '- learning_rate * grads[f"db{l}"]'
 
 MISTAKES = {
+    "a fixed rate": (COURSE, STEP, STEP.replace("learning_rate", "0.01")),
     "no average": (COURSE, DB, DB[:-4]),
     "wrong axis": (COURSE, "axis=1", "axis=0"),
     "no keepdims": (COURSE, "axis=1, keepdims=True", "axis=1"),

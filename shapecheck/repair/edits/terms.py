@@ -54,6 +54,10 @@ def rate(region: Region, node: Node) -> Changes:
         for name in with_role(region, node, "rate", "weak_rate"):
             if name not in region.text(node):
                 yield COMMON + 0.3, region.put(node, f"{name} * {region.text(node, PRODUCT)}")
+    is_fixed = isinstance(node, ast.Constant) and isinstance(node.value, float)
+    if is_fixed and isinstance(up, ast.BinOp) and isinstance(up.op, ast.Mult):
+        for name in with_role(region, node, "rate", "weak_rate"):
+            yield COMMON + 0.3, region.put(node, name)
 
 
 @edit("wrong-activation", "without its activation a layer is linear, and adds nothing to the next")
