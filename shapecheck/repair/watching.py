@@ -123,7 +123,7 @@ def watching(functions: Iterable[Function]) -> Iterator[dict[Function, Seen]]:
             if code := compiled_like(function.value.__code__, ast.fix_missing_locations(tree)):
                 watchers.append(seen.setdefault(function, Seen()))
                 stack.enter_context(swapped(function, code))
-                builtins = function.value.__builtins__  # type: ignore[attr-defined]
+                builtins = function.value.__builtins__
                 if _WATCHER not in builtins:
                     builtins[_WATCHER] = watchers
                     stack.callback(builtins.pop, _WATCHER)
