@@ -232,7 +232,10 @@ class Parts:
             after = slots.read(board.scope, values)
             self._pairs = pair_gradients(values, found)
             if any(not np.array_equal(value, after.get(p, value)) for p, value in values.items()):
-                self.traits = self.traits - {"gradients"} | {"steps"}
+                self.traits.add("steps")
+                returned = [path for path in self._pairs.values() if path[0] != "self"]
+                if len(returned) < len(values) or any(path_role(p) != "slope" for p in returned):
+                    self.traits.discard("gradients")  # they show only in the update
             elif (
                 len(self._pairs) < len(values)
                 and "steps" in self.traits

@@ -66,6 +66,27 @@ def backward(cache, W2, y_true):
     db1, db2 = dZ1.sum(axis=0, keepdims=True), dZ2.sum(axis=0, keepdims=True)
     return dW1, db1, dW2, db2
 """
+UPDATING = """
+import numpy as np
+
+class Net:
+    def __init__(self, n_x, n_h, n_y, lr=0.5):
+        self.W1, self.W2, self.lr = np.random.randn(n_x, n_h), np.random.randn(n_h, n_y), lr
+
+    def forward(self, X):
+        self.A1 = np.tanh(X @ self.W1)
+        return 1 / (1 + np.exp(-self.A1 @ self.W2))
+
+    def cost(self, A2, Y):
+        return -np.sum(Y * np.log(A2) + (1 - Y) * np.log(1 - A2)) / len(Y)
+
+    def backward(self, X, Y, A2):
+        dZ2 = (A2 - Y) / len(X)
+        dW1, dW2 = X.T @ (dZ2 @ self.W2.T * (1 - self.A1**2)), self.A1.T @ dZ2
+        self.W1 -= self.lr * dW1
+        self.W2 -= self.lr * dW2
+        return {"dW1": dW1, "dW2": dW2}
+"""
 ADAM = """
 def update_parameters_with_adam(parameters, grads, v, s, t, learning_rate):
     for key in parameters:
@@ -110,6 +131,7 @@ ONLINE = changed(
 OUTPUT = "out = self.forward(X)"
 
 CORRECT = {
+    "a backward pass that updates, and returns its gradients too": UPDATING,
     "a test of the initialiser with other sizes": changed(
         COURSE, "    return AL, caches", "    assert AL.shape[0] == 1\n    return AL, caches"
     )
@@ -198,6 +220,10 @@ MISTAKES = {
         + TRAINER
         + "L_layer_model(X, Y, np.array([4, 5, 3]))\n",
         ("wrong-cost", "compute_cost"),
+    ),
+    "a backward pass that updates, and returns gradients with a stray factor": (
+        changed(UPDATING, "/ len(X)", "/ X.size"),
+        ("wrong-factor", "Net.backward"),
     ),
     "a rate under another name": (
         changed(COURSE, "learning_rate", "learning_rates", "range(1, L + 1)", "range(1, L)"),
