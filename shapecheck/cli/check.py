@@ -7,6 +7,7 @@ import click
 
 from shapecheck.api import DEFAULT_REFERENCE
 from shapecheck.cli.output import EXIT_STATUS, json_option, write_json, write_output
+from shapecheck.cli.timeout import timeout_option
 from shapecheck.engine import check_path
 from shapecheck.engine.request import Help
 from shapecheck.findings import Report, UsageError
@@ -36,14 +37,7 @@ from shapecheck.source import Project, read_project
     help="How much help to give: the line, the reason too, or the edit as well.",
 )
 @click.option("--seed", type=click.IntRange(0), default=0, help="Chooses every check's inputs.")
-@click.option(
-    "--timeout",
-    type=click.FloatRange(0, 3600, min_open=True),
-    default=Limits().seconds,
-    show_default=True,
-    metavar="SECONDS",
-    help="The time for one call of the checked code.",
-)
+@timeout_option
 def command(
     path: str,
     json_path: str | None,

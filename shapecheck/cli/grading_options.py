@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+from shapecheck.api import DEFAULT_REFERENCE
+from shapecheck.cli.timeout import timeout_option
 from shapecheck.engine import check_names, secret_solution
 from shapecheck.grading.assignment import Assignment, read_helpers, read_solution
 from shapecheck.grading.rubric import read_rubric
@@ -22,7 +24,7 @@ def assignment_options(memory_mb: int) -> Callable[[Command], Command]:
     options = [
         click.option(
             "--reference",
-            default="dnn_reference",
+            default=DEFAULT_REFERENCE,
             metavar="MODULE_OR_FILE",
             help="Your own solution, for another assignment than the L-layer network.",
         ),
@@ -34,14 +36,7 @@ def assignment_options(memory_mb: int) -> Callable[[Command], Command]:
             multiple=True,
             help="A module that you handed out, or a folder of them. May be repeated.",
         ),
-        click.option(
-            "--timeout",
-            type=click.FloatRange(0, 3600, min_open=True),
-            default=Limits().seconds,
-            show_default=True,
-            metavar="SECONDS",
-            help="The time for one call of the checked code.",
-        ),
+        timeout_option,
         click.option(
             "--memory",
             type=click.IntRange(128),
