@@ -18,7 +18,7 @@ from shapecheck.checks.objectives import (
     pair_groups,
     usual_objectives,
 )
-from shapecheck.checks.points import Point
+from shapecheck.checks.points import Point, is_weight
 from shapecheck.checks.roles import Read
 from shapecheck.recording.adjoints import adjoints
 from shapecheck.recording.nodes import OVERWRITTEN, Array, Node, ancestors
@@ -28,6 +28,7 @@ TOLERANCE = 1e-6  # rounding is near 1e-15, and a probed derivative is good to 1
 SINGLE_TOLERANCE = 3e-4  # where the code itself rounds to float32
 _LARGEST_EPSILON = 1e-2
 _DERIVATIVE_STEP = 1e-5
+_EXACT = 1e-10
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,7 +184,23 @@ class Comparer:
             for node in self.flow.used ^ forward
             if node.name == "clip" and len(node.parents) == 1 and node.parents[0] not in updates
         ]
-        return clips + [node for node in forward | self.flow.used if _adds_epsilon(node)]
+        # An optimiser's epsilon comes after the gradient, and so hides none.
+        before = forward | (self.flow.used - self.flow.backward)
+        return clips + [node for node in before if _adds_epsilon(node)]
+
+    def explains_output(self, comparison: Comparison) -> bool:
+        """Return whether the last layer's gradient is right, so no other loss can do better."""
+        if any(node in self.flow.alone and node.size == 1 for node in comparison.true):
+            return False  # it may hold a penalty, which a usual loss lacks
+        last = self._last_weights(comparison)
+        is_whole = all(match.parameter.before in comparison.true for match in comparison.matches)
+        return is_whole and last is not None and last.is_right and not last.is_idle
+
+    def _last_weights(self, comparison: Comparison) -> Match | None:
+        weights = (m for m in comparison.matches if is_weight(m.parameter) and m.true.size > 2)
+        last = max(weights, key=lambda match: match.parameter.reads[0].node.index, default=None)
+        # For one output, any error is a multiple of the right one.
+        return None if self._has_one_output else last
 
     def is_derivative(self, comparison: Comparison) -> bool:
         """Return whether finite differences bear out the true gradients of the wrong parameters."""
@@ -214,7 +231,12 @@ class Comparer:
 
     def with_another_term(self, found: Comparison) -> Comparison | None:
         """Return a right comparison with a sum of two costs that the code only reports apart."""
+        # A term that reaches a right gradient would spoil it.
+        last = self._last_weights(found)
+        right = self.flow.bits[last.parameter.before] if last and last.error < _EXACT else 0
         for other in (each for each in self.own if each is not found.objective):
+            if any(self.flow.reach[cost] & right for cost in other.costs):
+                continue
             true = adjoints(self.replay, other.seeds(self.replay), self.flow.is_live)
             shares = (_share(m, true.get(m.parameter.before), self.replay) for m in found.wrong)
             share = next(filter(None, shares), 1.0)

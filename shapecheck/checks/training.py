@@ -168,6 +168,8 @@ def _best(comparer: Comparer) -> tuple[Comparison | None, Comparison | None]:
         is_bound = bool(tried) and tried[0].objective.is_binding
         if is_bound and not objective.is_binding and objective.loss is None:
             break
+        if objective.loss and any(map(comparer.explains_output, tried)):
+            continue
         found = comparer.compare(objective)
         if found.is_right and found.is_finite:
             if not is_bound or objective.is_binding:

@@ -13,8 +13,8 @@ from shapecheck.checks.layers import Layer
 from shapecheck.checks.matching import Match, fit, fit_with_decay
 from shapecheck.checks.rates import is_same
 from shapecheck.checks.roles import Parameter
-from shapecheck.diagnosis.locating import Location, Locator
-from shapecheck.diagnosis.plainness import between, is_dense, odd_layers
+from shapecheck.diagnosis.locating import Location, Locator, after_lines
+from shapecheck.diagnosis.plainness import between, is_settled, odd_layers
 from shapecheck.recording.nodes import PRODUCTS, Node, ancestors, in_order
 
 
@@ -46,7 +46,8 @@ def causes(judgement: Judgement) -> Iterator[Cause]:
                 m for m in matches.values() if m.parameter not in fault.parameters and m.chain
             ]
             usual = others[-1] if others else None
-            yield Cause(fault, locator.of_factor(matches[fault.parameters[0]], usual))
+            cause = Cause(fault, locator.of_factor(matches[fault.parameters[0]], usual))
+            yield _with_forward(judgement, locator, cause)
 
 
 def _own_location(fault: Fault) -> Location:
@@ -57,13 +58,20 @@ def _own_location(fault: Fault) -> Location:
 
 def _with_forward(judgement: Judgement, locator: Locator, cause: Cause) -> Cause:
     """A derivative may be right, for the activation that the forward pass was meant to have."""
-    odd = odd_layers(judgement) if is_dense(judgement) else []
-    if not odd or cause.fault.rule in ("summed-over-all-axes", "missing-l2", "extra-l2"):
+    if cause.fault.rule in ("summed-over-all-axes", "missing-l2", "extra-l2"):
         return cause
-    first, *rest = cause.location.suspects
-    forward = between(judgement, odd[-1], locator.forward)
-    forward = forward[1:] or forward if odd[-1].Z.name != "sub" else forward
-    return replace(cause, location=replace(cause.location, suspects=(first, *forward[:2], *rest)))
+    blamed = {parameter for fault in judgement.errors for parameter in fault.parameters}
+    undone = locator.not_undone(p.before for p in judgement.flow.parameters if p not in blamed)
+    suspects, place = cause.location.suspects, 1
+    if odd := odd_layers(judgement):
+        forward = between(judgement, odd[-1], locator.forward)
+        forward = forward[1:] or forward if odd[-1].Z.name != "sub" else forward
+    elif is_settled(judgement):
+        forward = []
+    else:
+        forward, place = list(undone[:1]), after_lines(suspects, 2)
+    suspects = (*suspects[:place], *forward[:2], *suspects[place:])
+    return replace(cause, location=replace(cause.location, suspects=suspects, undone=undone))
 
 
 def _of_wrong(judgement: Judgement, locator: Locator, wrong: list[Match]) -> Iterator[Cause]:

@@ -6,7 +6,7 @@ last such value and a wrong gradient is suspect.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -20,7 +20,7 @@ from shapecheck.checks.matching import Match, fit, fit_either_way
 from shapecheck.checks.rates import is_same
 from shapecheck.recording.adjoints import adjoints
 from shapecheck.recording.derivatives import SAME_ELEMENTS
-from shapecheck.recording.nodes import Array, Node, ancestors, in_order
+from shapecheck.recording.nodes import Array, Node, Place, ancestors, in_order
 
 _MOST_COMPARED = 1500  # values of each pass
 _MOST_DESCRIBED = 40
@@ -51,6 +51,7 @@ class Location:
     due: Node | None = None  # the forward value whose adjoint `last_right` is
     first_wrong: Wrong | None = None
     lacks_slope: bool = False  # `last_right` goes on as if there were no activation
+    undone: tuple[Node, ...] = ()  # the forward steps that the suspects are meant to undo
 
 
 class Locator:
@@ -101,6 +102,29 @@ class Locator:
         """Return the arrays that were filled piece by piece, each as it is when it is used."""
         whole = (n for n in self.backward if n.name not in ("assign", "getitem", "view"))
         return {p for node in whole for p in node.parents if p.name == "assign" and p.is_float}
+
+    def not_undone(self, sound: Iterable[Node]) -> tuple[Node, ...]:
+        """Return the forward steps that no right value has gone back through, the latest first.
+
+        `sound` has the parameters whose gradients are right.
+        """
+        first = min(self.right, key=lambda node: node.index, default=None)
+        cleared = set(sound) | {
+            right.forward
+            for right in self.right.values()
+            if first and is_same(right.factor, self.right[first].factor)
+            if right.forward not in self.flow.alone  # one share of a gradient clears nothing
+        }
+        passed, open_ways = set[tuple[Place, int]](), dict[tuple[Place, int], Node]()
+        for node in in_order(self.forward):
+            for side, parent in enumerate(node.parents):
+                if parent in cleared:
+                    cleared.add(node)
+                    passed.add((node.site, side))
+                elif parent in self.forward and parent.is_float:
+                    open_ways[node.site, side] = node
+        nodes = {node for way, node in open_ways.items() if way not in passed and _computes(node)}
+        return tuple(in_order(nodes)[::-1])
 
     def behind(self, node: Node) -> list[Node]:
         """Return the backward pass as far as it leads to a node."""
@@ -197,6 +221,16 @@ class Locator:
             )
         ranked = [changed, *chain[:1], *chain[1:], match.parameter.after, *own[::-1], end]
         return Location(tuple(dict.fromkeys(node for node in ranked if node)))
+
+
+def after_lines(nodes: tuple[Node, ...], count: int) -> int:
+    """Return how many of the first nodes lie within so many statements."""
+    seen = set()
+    for place, node in enumerate(nodes):
+        seen.add(node.site.statement)
+        if len(seen) > count:
+            return place
+    return len(nodes)
 
 
 def _computes(node: Node) -> bool:

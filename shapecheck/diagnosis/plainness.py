@@ -10,7 +10,7 @@ from itertools import pairwise, zip_longest
 
 from shapecheck.checks.judgement import Judgement
 from shapecheck.checks.layers import Layer
-from shapecheck.recording.nodes import PRODUCTS, Node, ancestors, in_order
+from shapecheck.recording.nodes import PRODUCTS, Array, Node, ancestors, in_order
 
 _LONGEST_ACTIVATION = 12  # operations
 
@@ -27,6 +27,8 @@ def is_dense(judgement: Judgement) -> bool:
 def odd_layers(judgement: Judgement) -> list[Layer]:
     """Return the layers with an unusual activation or bias, or whose output goes astray."""
     layers = judgement.layers
+    if not is_dense(judgement):
+        return [each for each in layers if each.Z.name == "sub" or _is_odd_gate(judgement, each)]
     return [
         layer
         for layer, following in zip_longest(layers, layers[1:])
@@ -35,6 +37,24 @@ def odd_layers(judgement: Judgement) -> list[Layer]:
         or (layer.activation, layer.A.name) == ("sigmoid", "sub")  # the 1 - a of a cost
         or (following and (layer.activation == "linear" or not _feeds(layer.A, following)))
     ]
+
+
+def _is_odd_gate(judgement: Judgement, layer: Layer) -> bool:
+    """Return whether a layer with a bias has no usual activation, in a network that is no chain."""
+    if layer.activation is not None or layer.bias is None or layer is judgement.layers[-1]:
+        return False
+    true, reach = judgement.comparison.true if judgement.comparison else {}, judgement.flow.reach
+    uses = [node for node in true if layer.Z in node.parents]
+    is_partial = any(sum(parent in reach for parent in node.parents) > 1 for node in uses)
+    return not is_partial  # or another term is still to be added
+
+
+def loose_ends(judgement: Judgement) -> int:
+    """Return how many of the forward pass's formulas do not lead to the output."""
+    flow, true = judgement.flow, judgement.comparison.true if judgement.comparison else {}
+    first = judgement.comparison.objective.nodes[0].index if judgement.comparison else 0
+    made = (node for node in flow.nodes[:first] if flow.is_live(node) and node.is_float)
+    return len({node.site for node in made} - {node.site for node in true})
 
 
 def _meets_labels(judgement: Judgement, Z: Node) -> bool:
@@ -63,10 +83,18 @@ def _feeds(value: Node, layer: Layer) -> bool:
 
 def oddness(judgement: Judgement) -> int:
     """Return how many things in the forward pass and the cost a teacher would ask about."""
-    count = len(odd_layers(judgement)) + (judgement.has_cost and judgement.loss is None)
-    count += len({layer.bias is None for layer in judgement.layers}) > 1
+    count = len(odd_layers(judgement))
     count += any(fault.rule == "skipped-update" for fault in judgement.faults)
-    return count + (not is_dense(judgement))
+    count += rewards_weights(judgement)
+    if not is_dense(judgement):
+        return count + _subtracts_parameter(judgement)
+    count += judgement.has_cost and judgement.loss is None
+    return count + (len({layer.bias is None for layer in judgement.layers}) > 1)
+
+
+def _subtracts_parameter(judgement: Judgement) -> bool:
+    true, alone = judgement.comparison.true if judgement.comparison else {}, judgement.flow.alone
+    return any(n.name == "sub" and n not in alone and n.parents[-1] in alone for n in true)
 
 
 def is_settled(judgement: Judgement) -> bool:
@@ -83,5 +111,15 @@ def is_settled(judgement: Judgement) -> bool:
 
 def has_penalty(judgement: Judgement) -> bool:
     """Return whether the cost adds up the weights themselves, by a factor that is not 0."""
+    return any(adjoint.any() for adjoint in _penalties(judgement))
+
+
+def rewards_weights(judgement: Judgement) -> bool:
+    """Return whether a penalty has the wrong sign, so that the cost falls as the weights grow."""
+    return any(adjoint.sum() < 0 for adjoint in _penalties(judgement))
+
+
+def _penalties(judgement: Judgement) -> list[Array]:
+    """Return the factor that the cost gives to each sum of the weights themselves."""
     true, alone = judgement.comparison.true if judgement.comparison else {}, judgement.flow.alone
-    return any(node in alone and node.name in ("sum", "norm") and true[node].any() for node in true)
+    return [true[node] for node in true if node in alone and node.name in ("sum", "norm")]

@@ -17,6 +17,10 @@ class Budget:
     def share(self, fraction: float) -> "Budget":
         return Budget(fraction * (self._end - time.process_time()))
 
+    def extend(self, seconds: float) -> None:
+        self._end += seconds
+        self._earliest += seconds
+
     @property
     def is_spent(self) -> bool:
         """Reading processor time is a system call, and it cannot pass faster than the clock."""

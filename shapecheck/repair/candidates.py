@@ -11,7 +11,7 @@ from typing import NamedTuple
 from shapecheck.repair.draft import Splice, spliced
 from shapecheck.repair.edits import TABLE, Kind
 from shapecheck.repair.edits.idioms import is_read
-from shapecheck.repair.edits.table import COMMON
+from shapecheck.repair.edits.table import COMMON, PLAUSIBLE
 from shapecheck.repair.region import PRODUCT, Region, binding
 from shapecheck.source.syntax import names_in
 
@@ -134,5 +134,7 @@ def _paired(pairs: Iterable[tuple[Edit, Edit]]) -> list[Edit]:
 def pairs_of(suspects: Iterable[Suspect]) -> list[Edit]:
     """Return two edits at once, in separate parts of one statement."""
     changing = (suspect._replace(barred=suspect.barred | _ADDING) for suspect in suspects)
-    groups = (edits_of([suspect])[:_MOST_PAIRED] for suspect in changing)
+    # Two rare slips on one line are less likely than one, elsewhere, that no edit undoes.
+    likely = ([e for e in edits_of([each]) if e.cost <= PLAUSIBLE] for each in changing)
+    groups = (edits[:_MOST_PAIRED] for edits in likely)
     return _paired(pair for edits in groups for pair in combinations(edits, 2))

@@ -80,11 +80,13 @@ def _failing(verdict: Verdict) -> Judgement | None:
 def _cost(edit: Edit) -> float:
     text = edit.region.unit.text
     added = sum(new.count("-") - text.count("-", start, end) for start, end, new in edit.splices)
-    return edit.cost + _MINUS * added * (edit.kinds[0].rule == "wrong-sign")
+    # The table already knows where a minus is often lost, as in the exponent of a sigmoid.
+    is_open = edit.kinds[0].rule == "wrong-sign" and edit.cost >= _EVIDENT
+    return edit.cost + _MINUS * added * is_open
 
 
-def _drops_minus(edit: Edit) -> bool:
-    return _cost(edit) < min(edit.cost, _EVIDENT)
+def _is_likely_sign(edit: Edit) -> bool:
+    return edit.kinds[0].rule == "wrong-sign" and _cost(edit) < _EVIDENT
 
 
 def _is_evident(edit: Edit) -> bool:
@@ -150,7 +152,9 @@ class _Search:
             own = (trial.edits[-1].rank for trial in self._passing)
             if self._budget.is_spent or edit.rank > min(own, default=math.inf) + ALIKE:
                 return
-            is_evident = not made and (self._is_dropout or _is_evident(edit) or _drops_minus(edit))
+            is_evident = not made and (
+                self._is_dropout or _is_evident(edit) or _is_likely_sign(edit)
+            )
             trial = self._trials.of((*made, edit), may_change_output=is_evident)
             if not made and (trial or is_evident or not edit.suspect.is_forward):
                 self._tried.add(edit)

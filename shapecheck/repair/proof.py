@@ -13,7 +13,15 @@ from shapecheck.checks.optimiser_forms import training_forms
 from shapecheck.checks.points import is_weight
 from shapecheck.checks.rates import is_same
 from shapecheck.checks.roles import Parameter
-from shapecheck.diagnosis.plainness import has_penalty, is_dense, is_settled, odd_layers, oddness
+from shapecheck.diagnosis.plainness import (
+    has_penalty,
+    is_dense,
+    is_settled,
+    loose_ends,
+    odd_layers,
+    oddness,
+    rewards_weights,
+)
 from shapecheck.drivers import Crash, Execution
 from shapecheck.recording.nodes import PRODUCTS, Array, Node, ancestors
 from shapecheck.recording.replay import Replay, ReplayError
@@ -45,7 +53,7 @@ def cheats(before: Outcome, after: Outcome) -> bool:
         return True
     if old is None or old.comparison is None:
         return old is not None and _loses_parameters(old, new)
-    if old.has_cost and not new.has_cost:
+    if (old.has_cost and not new.has_cost) or (has_penalty(old) and not has_penalty(new)):
         return True
     if _hides_slip(old, new, step.edit):
         return True
@@ -80,11 +88,15 @@ def _idle(judgement: Judgement) -> int:
 
 
 def _misshapen(judgement: Judgement | None) -> int:
-    """Return how many gradients have the right numbers in another shape than their parameter's."""
-    faults = judgement.faults if judgement else []
-    return sum(
-        len(f.parameters) for f in faults if (f.rule, f.severity) == ("gradient-shape", "note")
+    """Return how many gradients and updates have the right numbers in another shape."""
+    if judgement is None:
+        return 0
+    notes = [f for f in judgement.faults if (f.rule, f.severity) == ("gradient-shape", "note")]
+    updates = [(p.before, p.after) for p in judgement.flow.parameters if p.after]
+    grown = sum(
+        old.size == new.size and 0 < len(old.shape) < len(new.shape) for old, new in updates
     )
+    return grown + sum(len(fault.parameters) for fault in notes)
 
 
 def _only_stops_crash(after: Outcome, judgement: Judgement) -> bool:
@@ -180,7 +192,7 @@ def _changes_right_values(old: Judgement, new: Judgement) -> bool:
     if not has_same_cost(old, new):
         if len(new.flow.parameters) > len(old.flow.parameters):
             return False  # an array that was left out is trained now
-        if is_settled(old) or oddness(new) > oddness(old):
+        if is_settled(old) or oddness(new) > oddness(old) or is_dense(old) > is_dense(new):
             return True
         if any(fault.stage == "cost" for fault in old.errors) and new.has_cost and not new.loss:
             return True
@@ -198,7 +210,9 @@ def is_forward_blamed(old: Judgement, new: Judgement) -> bool:
     if any(fault.stage in ("initialisation", "forward", "cost") for fault in old.errors):
         return True
     is_structural = any(fault.rule in _SHAPING for fault in old.errors)
-    return is_structural or has_penalty(old) or len(odd_layers(new)) < len(odd_layers(old))
+    if is_structural or has_penalty(old) or len(odd_layers(new)) < len(odd_layers(old)):
+        return True
+    return not is_dense(old) and (oddness(new) < oddness(old) or loose_ends(new) < loose_ends(old))
 
 
 def has_same_cost(old: Judgement, new: Judgement) -> bool:
@@ -293,6 +307,8 @@ def _is_divided_once(judgement: Judgement, parameter: Parameter) -> bool:
 def suits_odd_forward(first: Outcome, last: Outcome) -> bool:
     """Return whether one pass may only have been made to fit a mistake in the other."""
     old, new = first.judgement, last.judgement
+    if new and rewards_weights(new):
+        return True
     if old and new and old.comparison and not has_same_cost(old, new):
         is_larger = len(new.flow.parameters) > len(old.flow.parameters)
         if not is_larger and not is_forward_blamed(old, new):

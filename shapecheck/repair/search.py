@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import math
+import time
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -59,7 +60,6 @@ class _Found(NamedTuple):
     distance: tuple[float, ...]
     oddness: int
     cost: float  # how unlikely it is that these are the edits that the author needs
-    is_odd_chain: bool  # of dense layers, which a dearer edit may yet make a usual one
 
     @classmethod
     def of(cls, outcome: Outcome) -> _Found:
@@ -68,7 +68,7 @@ class _Found(NamedTuple):
         size = sum(
             step.cost + 1 + _FORWARD * step.edit.suspect.is_forward for step in outcome.steps
         )
-        return cls(outcome, distance(outcome), odd, size + 2 * odd, is_chain and odd > 0)
+        return cls(outcome, distance(outcome), odd, size + 2 * (odd + (not is_chain)))
 
 
 def distance(outcome: Outcome) -> tuple[float, ...]:
@@ -133,9 +133,9 @@ class Search:
             judgement and any(fault.rule in _MEASURED for fault in judgement.errors)
         )
         anchors = proof.right_factors(judgement) if judgement and judgement.comparison else []
-        self._has_two_scales = len(anchors) > 1
+        self._has_one_scale, self._has_two_scales = len(anchors) == 1, len(anchors) > 1
         # Then the numbers of a fix are given in advance, and only its wording can differ.
-        self._is_determined = bool(judgement and is_settled(judgement) and len(anchors) == 1)
+        self._is_determined = bool(judgement and is_settled(judgement) and self._has_one_scale)
         for region in regions:
             region.examples = _examples(self._outcome) - {1}
 
@@ -161,7 +161,8 @@ class Search:
             self._evident[best.outcome] = self._is_evident(best)
         if self._is_determined or self._evident[best.outcome]:
             return rank >= own + ALIKE
-        return rank >= own + PLAINLY + (is_forward and best.is_odd_chain)
+        # A dearer edit may yet make an odd network a usual one.
+        return rank >= own + PLAINLY + (is_forward and best.oddness > 0)
 
     def _fix(self) -> list[Edit]:
         best = self._best.outcome
@@ -173,12 +174,24 @@ class Search:
         fix = self._fix()
         is_dearer = edit.rank >= sum(each.rank for each in fix) + ALIKE
         is_no_rival = is_dearer and not self._has_two_scales and not may_rival(edit, fix)
-        return is_no_rival or self._is_needless(edit.rank, edit.suspect.is_forward)
+        if is_no_rival or self._is_needless(edit.rank, edit.suspect.is_forward):
+            return True
+        # Beside a right gradient, all fixes of the backward pass give the same numbers.
+        is_backward = not any(each.suspect.is_forward for each in (edit, *fix))
+        is_wording = self._is_determined or (is_backward and self._has_one_scale)
+        is_wording |= self._evident[self._best.outcome] and fix[0].suspect.is_forward
+        return is_wording and not self._reads_better(edit)
 
     def _is_evident(self, found: _Found) -> bool:
         """Return whether the likeliest lines, or the odd ones, were edited into a usual network."""
         old, new = self._outcome.judgement, found.outcome.judgement
-        if old and new and odd_layers(old) and is_dense(new) and not odd_layers(new):
+        if (
+            old
+            and new
+            and odd_layers(old)
+            and is_dense(new) >= is_dense(old)
+            and not odd_layers(new)
+        ):
             return len(found.outcome.steps) == 1
         edits = [step.edit for step in found.outcome.steps]
         is_near = all(e.suspect.doubt < NEAR or e.kinds[0].rule in e.suspect.hinted for e in edits)
@@ -233,14 +246,19 @@ class Search:
         for edit in edits:
             if self._is_skipped(edit) or self._budget.is_spent:
                 continue
-            if self._is_determined and self._passing and not self._reads_better(edit):
-                continue
-            after = self._outcome.edited(edit)
+            started = time.process_time()
+            try:
+                after = self._outcome.edited(edit)
+            except MemoryError:  # what has been found leaves no room for another recording
+                self._budget.extend(-math.inf)
+                return
             if after is None:
                 continue
             has_passed = after.result.status == "pass"
             is_better = has_passed or distance(after) < self._distance
             if is_better and not proof.cheats(self._outcome, after):
+                if has_passed and not self._passing:  # this run is a part of the proof
+                    self._budget.extend(time.process_time() - started)
                 (self._passing if has_passed else self._closer).append(_Found.of(after))
                 self._closer.sort(key=lambda each: (each.distance, each.cost))
                 del self._closer[_MOST_FOLLOWED:]  # each holds a recording

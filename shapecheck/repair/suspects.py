@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterable, Iterator
 
 from shapecheck.checks.judgement import Judgement
@@ -109,26 +110,45 @@ def _of_step(statements: Statements, judgement: Judgement, causes: list[Cause]) 
     for doubt, places in _blamed(judgement, causes, forward, outer):
         for found in statements.among(places):
             doubts[found] = min(doubts.get(found, FAR), doubt)
-    near = {region for region, _ in doubts}
     going_back = set(statements.among(_with_callers(back, outer)))
     going_forward = set(statements.among(_with_callers(forward, outer)))
-    is_open = not is_settled(judgement)
-    computing = going_forward if is_dense(judgement) else {*statements.among(map(line_of, forward))}
+    is_open, undone = not is_settled(judgement), _undone(judgement, causes)
+    doubted = going_forward if undone is None else {*statements.among(_with_callers(undone, outer))}
     regions = {region for region, _ in (*doubts, *going_back, *going_forward)}
     suspects = []
     for key in ((r, statement) for r in sorted(regions, key=_order) for statement in r.statements):
         if _repeats_steps(*key, going_forward, going_back):
             continue
         is_forward, doubt = key in going_forward, doubts.get(key, FAR)
-        is_beside = key not in going_back and key[0] in near
-        if is_forward and not is_open and doubt == FAR and key not in going_back:
-            continue
-        if is_forward and is_open:
-            doubt = min(doubt, NEAR if key in computing else FAR)
-        elif is_beside and _is_in_step(*key, judgement.training.loop):
+        if is_forward and is_open and key in doubted:
             doubt = min(doubt, NEAR)
+        elif is_forward and doubt == FAR and key not in going_back:
+            continue
+        elif key not in going_back and _serves(*key, doubts):
+            doubt = min(doubt, NEAR if _is_in_step(*key, judgement.training.loop) else FAR)
         suspects.append(Suspect(*key, doubt, is_forward))
     return suspects
+
+
+def _undone(judgement: Judgement, causes: list[Cause]) -> list[Node] | None:
+    """Return the only forward steps that can be at fault, or None if any can."""
+    if is_dense(judgement) or any(cause.fault.stage != "backward" for cause in causes):
+        return None
+    return [node for cause in causes for node in cause.location.undone]
+
+
+def _serves(region: Region, statement: ast.stmt, blamed: Iterable[tuple[Region, ast.stmt]]) -> bool:
+    """Return whether it stands around a blamed statement, or has a name in common with one."""
+    others = [other for each, other in blamed if each is region]
+    if hasattr(statement, "body"):
+        return any(spans(statement, other.lineno) for other in others)
+    targets = getattr(statement, "targets", [getattr(statement, "target", statement)])
+    own = {word for target in targets for word in _words(region, target)}
+    return any(not own.isdisjoint(_words(region, other)) for other in others)
+
+
+def _words(region: Region, node: ast.stmt | ast.expr) -> set[str]:
+    return set(re.findall(r"[^\W\d]\w*", region.text(node))) - {"self", "np"}
 
 
 def _blamed(
@@ -143,7 +163,7 @@ def _blamed(
             if cause.fault.rule == "outer-broadcast":  # the labels may be flat from the start
                 labels = [each for each in node.parents if each not in judgement.flow.reach]
                 yield NEAR, _with_callers(ancestors(labels), outer)
-    for layer in odd_layers(judgement) if is_dense(judgement) else ():
+    for layer in odd_layers(judgement):
         yield _NEXT, [line_of(node) for node in between(judgement, layer, forward)]
 
 
