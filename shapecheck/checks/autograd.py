@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import sys
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
@@ -58,6 +59,8 @@ def has_idle_backward(engine: Engine) -> bool:
 def trials(engine: Engine, outline: Outline, seed: int) -> Iterator[Trial]:
     rng, files = np.random.default_rng(seed), outline.trees
     for case in cases(engine.kind, unary_functions(outline, engine.kind), engine.is_scalar):
+        if issubclass(engine.kind, np.ndarray) and case.method not in outline.methods[engine.kind]:
+            continue  # NumPy's own method, which knows nothing of gradients
         try:
             # As everywhere, a number is wrong only if it is so at two points.
             first = _trial(engine, case, rng, files)
@@ -113,6 +116,8 @@ def _trial(engine: Engine, case: Case, rng: np.random.Generator, files: Containe
             return trial
         if not case.definition and not (claimed[0].any() and true[0].any()):
             raise _RefusedError  # it may be meant to cut the graph, or to pass a step by
+        if case.expression is operator.pow and not claimed[1].any():
+            claimed.pop()  # many engines take an exponent for a constant
         if wrong := [i for i, g in enumerate(claimed) if not _is_close(g, uses * true[i])]:
             trial.problem, trial.operand = "gradient" if uses == 1 else "overwritten", wrong[0]
             return trial

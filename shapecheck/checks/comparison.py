@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from shapecheck.checks.flow import Flow
-from shapecheck.checks.matching import Match, Matcher, fit
+from shapecheck.checks.matching import Fit, Match, Matcher, fit
 from shapecheck.checks.objectives import (
     Objective,
     own_objectives,
@@ -248,12 +248,11 @@ class Comparer:
 
     def loss_of(self, comparison: Comparison) -> Objective | None:
         """Return the usual loss that the code's own cost is a multiple of, if there is one."""
-        for objective in self.usual():
-            if (factor := self.factor(comparison, objective)) is not None and factor > 0:
-                return objective
-        return None
+        fits = {each: self.as_multiple(comparison, each) for each in self.usual()}
+        alike = [each for each, found in fits.items() if found and found.factor > 0]
+        return min(alike, key=lambda each: round((fits[each] or Fit(0, 1)).error, 6), default=None)
 
-    def factor(self, comparison: Comparison, usual: Objective) -> float | None:
+    def as_multiple(self, comparison: Comparison, usual: Objective) -> Fit | None:
         """Return the own cost as a multiple of a usual loss, judged at the last layer."""
         reads = [r.node for r in self.flow.parameters[-1].reads if r.node in comparison.true]
         if not reads:
@@ -262,7 +261,7 @@ class Comparer:
         replay = comparison.replay
         due = adjoints(replay, usual.seeds(replay), lambda n: n.index >= last.index).get(last)
         found = None if due is None else fit(comparison.true[last], due)
-        return found.factor if found and found.error < _LARGEST_EPSILON else None
+        return found if found and found.error < _LARGEST_EPSILON else None
 
 
 def _share(match: Match, other: Array | None, replay: Replay) -> float | None:

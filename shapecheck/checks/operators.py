@@ -93,9 +93,9 @@ def cases(kind: type, unary: list[Function], is_scalar: bool) -> Iterator[Case]:
 
 def _of_unary(function: Function, is_scalar: bool) -> Iterator[Case]:
     name = function.node.name.lower()
-    if not function.owner and name not in _FUNCTIONS:
+    if not function.takes_self and name not in _FUNCTIONS:
         return
-    text = f"a.{function.name}()" if function.owner else f"{function.node.name}(a)"
+    text = f"a.{function.name}()" if function.takes_self else f"{function.node.name}(a)"
     every: tuple[Signs, ...] = ("positive", "negative") if is_scalar else ("mixed",)
     for signs in _ABOVE_ZERO if name in _POSITIVE else every:
         yield Case(text, function.name, function.live, (_MATRIX,), _FUNCTIONS.get(name), signs)

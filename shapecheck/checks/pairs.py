@@ -57,6 +57,8 @@ def searched(space: Space) -> Verdict:
             continue
         verdict = Verdict(pair, trial.text, judge(trial.call, space.dice, space.seed))
         verdict.builder = trial.builder
+        if verdict.is_right and any(_hides(verdict, other) for other in judged):
+            continue
         if verdict.is_right and _has_one_window(verdict):
             narrow = narrow or verdict
             search.hurry()
@@ -84,7 +86,9 @@ def _has_one_window(verdict: Verdict) -> bool:
     comparison = verdict.judgement.comparison if verdict.judgement else None
     shapes = [array.shape for array in comparison.upstream.values()] if comparison else []
     is_image = bool(verdict.builder and "H" in verdict.builder.layout.axes)
-    return is_image and any(shape.count(1) > 1 for shape in shapes[:1])
+    # One axis of length 1 may be that of a single filter, if it has any.
+    has_filters = comparison is not None and len(comparison.gradients) > 1
+    return is_image and any(shape.count(1) > has_filters for shape in shapes[:1])
 
 
 def _may_be_misshapen(verdict: Verdict, builder: Builder) -> bool:
@@ -123,6 +127,22 @@ def _is_for_batches(pair: Pair, judged: list[Verdict]) -> bool:
         return bool(rules) or any(judgement.doubt == "no-gradient" for judgement in ran)
     is_recurrent = bool(re.search("rnn|lstm|gru|recur", pair.words))
     return bool(rules) and rules.isdisjoint(_MISSHAPEN) and is_recurrent and len(judged) > 2
+
+
+def _hides(right: Verdict, earlier: Verdict) -> bool:
+    """Return whether it has one unit or one time step, where more of them have shown a fault."""
+    assert right.judgement is not None
+    found = earlier.judgement and earlier.judgement.comparison
+    if not found or not 0 < len(found.wrong) < len(found.gradients) - 1:
+        return False  # too little was right to show that the earlier call is a proper one
+    if any(gradient.rule in _MISSHAPEN for gradient in found.wrong):
+        return False
+    passes = right.judgement.passes
+    return any(
+        array.squeeze().ndim < found.passes.sources.get(path, array).squeeze().ndim
+        for path, array in passes.sources.items()
+        if passes.is_weight(path) or (right.pair.forward.loops and array.squeeze().ndim < 2)
+    )
 
 
 def _reduces_an_axis(call: ast.Call) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -39,6 +40,7 @@ class Run:
     was_hasty: bool = False
     is_too_large: bool = False  # it was given up
     cuts: int = 0  # of loops: a later crash may be our doing
+    trained_at: float = math.inf  # the processor time at which its last loop of training ended
 
 
 class Session:
@@ -147,7 +149,7 @@ class Session:
         self.run.cuts += 1
         self._keep(loop.site)
         self._restart()
-        now = time.process_time()
+        now = self.run.trained_at = time.process_time()
         self._deadline = now + _GRACE_SECONDS + (now - self._started) / 2
 
     def _restart(self) -> None:

@@ -153,8 +153,10 @@ def _direction_faults(
     moving = [factor for factor in factors.values() if factor]
     if not moving or max(moving) > 0 or comparison.wrong:
         return
-    signs = (comparer.factor(comparison, usual) for usual in comparer.usual())
-    is_negated = result.has_cost and any(sign is not None and sign < 0 for sign in signs)
+    signs = (
+        f.factor for usual in comparer.usual() if (f := comparer.as_multiple(comparison, usual))
+    )
+    is_negated = result.has_cost and any(sign < 0 for sign in signs)
     last = matches[-1]
     is_gradient = not last.chain or last.chain[0][1] > 0  # and not its negative
     if not is_negated:

@@ -174,7 +174,8 @@ def _best(comparer: Comparer) -> tuple[Comparison | None, Comparison | None]:
         if found.is_right and found.is_finite:
             if not is_bound or objective.is_binding:
                 return found, None
-            is_same_loss = comparer.factor(tried[0], objective) is not None
+            own = comparer.loss_of(tried[0]) or objective
+            is_same_loss = own.loss is objective.loss and comparer.as_multiple(tried[0], objective)
             return tried[0], None if is_same_loss and not _is_partial(tried[0]) else found
         if objective.is_binding or objective.loss:
             tried.append(found)

@@ -96,7 +96,7 @@ class VersionTracker:
 
     def _classify(self, node: Node) -> tuple[Source | None, int, int]:
         parents = _data(node)
-        if not parents or _is_zeroed(node):
+        if not parents or _is_zeroed(node) or _is_unpacked_draw(node):
             return Source(node), 0, -1
         sources = [self._source[parent.index] for parent in parents]
         reach = 0
@@ -296,6 +296,12 @@ def meets_list(node: Node) -> bool:
 def _is_zeroed(node: Node) -> bool:
     """Return whether it is `0 * W`, which keeps nothing of W but its shape."""
     return node.name == "mul" and any(type(arg) in (int, float) and arg == 0 for arg in node.args)
+
+
+def _is_unpacked_draw(node: Node) -> bool:
+    """Return whether it is one weight of `u, v = uniform(size=2)`, with a life of its own."""
+    is_part = node.name == "getitem" and not node.shape and node.parents[0].name == "random"
+    return is_part and node.site.statement is node.parents[0].site.statement
 
 
 def _is_noise(node: Node, sources: list[Source | None]) -> bool:

@@ -14,8 +14,10 @@ from shapecheck.checks.matching import Match, fit, fit_with_decay
 from shapecheck.checks.rates import is_same
 from shapecheck.checks.roles import Parameter
 from shapecheck.diagnosis.locating import Location, Locator, after_lines
-from shapecheck.diagnosis.plainness import between, is_settled, odd_layers
+from shapecheck.diagnosis.plainness import between, is_cut_off, is_settled, loose_ends, odd_layers
 from shapecheck.recording.nodes import PRODUCTS, Node, ancestors, in_order
+
+_OF_ONE_LINE = ("summed-over-all-axes", "missing-l2", "extra-l2", "overwritten-gradient")
 
 
 @dataclass(frozen=True)
@@ -58,12 +60,14 @@ def _own_location(fault: Fault) -> Location:
 
 def _with_forward(judgement: Judgement, locator: Locator, cause: Cause) -> Cause:
     """A derivative may be right, for the activation that the forward pass was meant to have."""
-    if cause.fault.rule in ("summed-over-all-axes", "missing-l2", "extra-l2"):
+    if cause.fault.rule in _OF_ONE_LINE:
         return cause
     blamed = {parameter for fault in judgement.errors for parameter in fault.parameters}
     undone = locator.not_undone(p.before for p in judgement.flow.parameters if p not in blamed)
     suspects, place = cause.location.suspects, 1
-    if odd := odd_layers(judgement):
+    if is_cut_off(judgement):
+        forward, place = [*undone[:1], *loose_ends(judgement)[-1:]], 0
+    elif odd := odd_layers(judgement):
         forward = between(judgement, odd[-1], locator.forward)
         forward = forward[1:] or forward if odd[-1].Z.name != "sub" else forward
     elif is_settled(judgement):
@@ -125,6 +129,8 @@ def _named(judgement: Judgement, locator: Locator, match: Match, cause: Cause) -
     before = replay.array(match.parameter.before)
     if total := _one_number(match):
         return Cause(replace(fault, rule="summed-over-all-axes"), Location((total,)))
+    if locator.is_one_share(match):
+        return Cause(replace(fault, rule="overwritten-gradient"), Location((match.claimed,)))
     claimed = replay.array(match.claimed)
     if match.claimed is match.parameter.after and claimed.shape == before.shape:
         claimed = claimed - before

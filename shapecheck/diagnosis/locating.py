@@ -98,6 +98,14 @@ class Locator:
                 share = adjoints(replay, {node: true[node]}, {node, operand}.__contains__)
                 yield from [(operand, share[operand])] if operand in share else []
 
+    def is_one_share(self, match: Match) -> bool:
+        """Return whether a gradient is what is due from just one of its parameter's uses."""
+        right = self.right.get(match.claimed) if match.claimed else None
+        reads = [read for read in match.parameter.reads if read.node in self.comparison.true]
+        if right is None or len(reads) < 2 or right.forward.size != match.true.size:
+            return False
+        return any(right.forward in (*read, *read.node.parents) for read in reads)
+
     def _last_writes(self) -> set[Node]:
         """Return the arrays that were filled piece by piece, each as it is when it is used."""
         whole = (n for n in self.backward if n.name not in ("assign", "getitem", "view"))

@@ -10,6 +10,7 @@ from itertools import pairwise, zip_longest
 
 from shapecheck.checks.judgement import Judgement
 from shapecheck.checks.layers import Layer
+from shapecheck.checks.points import is_weight
 from shapecheck.recording.nodes import PRODUCTS, Array, Node, ancestors, in_order
 
 _LONGEST_ACTIVATION = 12  # operations
@@ -49,12 +50,19 @@ def _is_odd_gate(judgement: Judgement, layer: Layer) -> bool:
     return not is_partial  # or another term is still to be added
 
 
-def loose_ends(judgement: Judgement) -> int:
-    """Return how many of the forward pass's formulas do not lead to the output."""
+def is_cut_off(judgement: Judgement) -> bool:
+    """Return whether the backward pass moves weights that the output does not depend on."""
+    wrong = judgement.comparison.wrong if judgement.comparison else []
+    return any(is_weight(match.parameter) and not match.true.any() for match in wrong)
+
+
+def loose_ends(judgement: Judgement) -> list[Node]:
+    """Return one value for each formula of the forward pass that does not lead to the output."""
     flow, true = judgement.flow, judgement.comparison.true if judgement.comparison else {}
     first = judgement.comparison.objective.nodes[0].index if judgement.comparison else 0
     made = (node for node in flow.nodes[:first] if flow.is_live(node) and node.is_float)
-    return len({node.site for node in made} - {node.site for node in true})
+    leading = {node.site for node in true}
+    return list({node.site: node for node in made if node.site not in leading}.values())
 
 
 def _meets_labels(judgement: Judgement, Z: Node) -> bool:
@@ -102,7 +110,7 @@ def is_settled(judgement: Judgement) -> bool:
     stages = {fault.stage for fault in judgement.errors}
     if judgement.comparison is None or not stages <= {"backward", "update"}:
         return False
-    if odd_layers(judgement) or not is_dense(judgement):
+    if odd_layers(judgement) or not is_dense(judgement) or is_cut_off(judgement):
         return False
     if any(fault.rule == "outer-broadcast" for fault in judgement.errors):
         return False

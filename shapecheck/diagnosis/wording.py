@@ -90,6 +90,10 @@ _TEXTS: dict[str, tuple[str, str | None]] = {
         "no error is carried back through {name} to the time step before",
         "add to each step's error what the next step sends back through these weights",
     ),
+    "overwritten-gradient": (
+        _GRADIENT + "comes from only one of its uses",
+        "add each use's share to the total with +=, rather than replace the total",
+    ),
     "lost-examples": (
         "only some examples of a batch move {name}",
         "add each example's gradient to the total, rather than replace the total",

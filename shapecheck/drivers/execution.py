@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import builtins
 import gc
+import math
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -146,7 +147,12 @@ class Execution:
 
     @property
     def has_stand_in_data(self) -> bool:
-        return any(item.is_data for item in self.stood_in) or self._surroundings.prompts > 0
+        return self.has_made_up_data(math.inf)
+
+    def has_made_up_data(self, until: float) -> bool:
+        """Return whether any data is ours, but for answers after a moment of processor time."""
+        later = sum(moment > until for moment in self._surroundings.asked_at)
+        return any(item.is_data for item in self.stood_in) or self._surroundings.prompts > later
 
     @property
     def has_other_variant(self) -> bool:

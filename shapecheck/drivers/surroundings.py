@@ -8,6 +8,7 @@ import os
 import random
 import subprocess
 import sys
+import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -58,6 +59,7 @@ class Surroundings:
         self._argv = _CommandLine(script, self)
         self._errors = np.geterr()
         self.prompts = 0  # how many answers and required arguments were made up
+        self.asked_at: list[float] = []  # the processor time of each call of `input`
         reseed(seed)
 
     @property
@@ -134,6 +136,7 @@ class Surroundings:
 
     def _answer(self, prompt: object = "") -> str:
         self.prompts += 1
+        self.asked_at.append(time.process_time())
         if self.prompts > _MOST_PROMPTS:
             raise Stopped("asks-for-input", "waits for keyboard input")
         if "y/n" in str(prompt).lower():

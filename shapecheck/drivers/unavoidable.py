@@ -41,6 +41,8 @@ def is_unavoidable(
             return not (is_our_call and was_in_numpy(error.name or ""))
         if is_our_call and error.name in _members(execution):
             return False  # we may have built a base class, whose subclasses define it
+        if is_our_call and _is_argument(error, execution):
+            return False
         return is_certain and _is_never_set(error, execution)
     frames = [frame for frame, _ in walk_tb(error.__traceback__)]
     if is_our_call and not (frames and frames[-1].f_code.co_filename in execution.trees):
@@ -50,6 +52,16 @@ def is_unavoidable(
             return False
         return not is_shells(error.name or "") and (type(error) is NameError or not is_our_call)
     return is_certain and isinstance(error, TypeError) and bool(_WRONG_CALL.search(str(error)))
+
+
+def _is_argument(error: AttributeError, execution: Execution) -> bool:
+    """Return whether the object came in through a parameter, so that we may have chosen it."""
+    for frame, _ in walk_tb(error.__traceback__):
+        names = frame.f_code.co_varnames[: frame.f_code.co_argcount]
+        given = [frame.f_locals.get(name) for name in names]
+        if given and frame.f_code.co_filename in execution.trees:  # the function that we called
+            return any(each is error.obj for each in given[names[0] == "self" :])
+    return False
 
 
 def kept_none(error: BaseException, execution: Execution) -> tuple[str, ast.Call] | None:

@@ -72,7 +72,9 @@ def of_the_data(network: Network, trial: Trial | None, *, learns: bool) -> Findi
     has_failed = trial is not None and (
         (trial.is_finished and trial.steps >= LEAST_STEPS) or not trial.is_finite
     )
-    if not learns and (fault := mismatched(network, has_failed=has_failed)):
+    # A network can memorise some of the wrong pairs.
+    is_poor = not learns or (trial is not None and not trial.learns_well)
+    if is_poor and (fault := mismatched(network, has_failed=has_failed and not learns)):
         return fault
     inputs = [batch.inputs for batch in examples.batches(network)]
     progress = trial.progress if trial else None

@@ -270,7 +270,8 @@ class _Follower:
         is_over = has_trained and (self._trial.learns or self._plan.is_enough(self._trial))
         left = self._deadline - time.process_time()
         if left < 0 or is_over:
-            self.close(is_finished=is_over)
+            # The time may have run out in a later statement, long after the training's end.
+            self.close(is_finished=is_over or not has_trained)
             raise _Enough
         self._steps.limits = self._steps.limits._replace(seconds=left + _GRACE_SECONDS)
         return self._network.is_later and ast.unparse(statement) in self._network.earlier_trainings

@@ -149,9 +149,22 @@ class Network:
 
 def own_training(results: Iterable[Result]) -> Result | None:
     """Return the first subject that the author's own run trains in a loop, on their own data."""
-    own = (result for result in results if result.driver_kind == "author")
+    own = (result for result in results if result.seen and result.seen.trains_on_own_data)
     runs = (each for result in own for each in chain([result], _other_runs(result)))
-    return next((each for each in runs if each.has_steps), None)
+    first = None
+    for each in filter(lambda each: each.has_steps, runs):
+        if not _has_one_example(each):
+            return each
+        first = first or each  # a tutorial may begin with such a toy
+    return first
+
+
+def _has_one_example(result: Result) -> bool:
+    """Return whether every step reads the very same example, which has nothing to teach."""
+    assert result.judgement is not None
+    steps = result.judgement.training.steps
+    inputs = {other_operand(step.parameters[0].reads[0]) for step in steps}
+    return result.judgement.examples == {1} and len(inputs) == 1
 
 
 def _other_runs(result: Result) -> Iterator[Result]:

@@ -120,6 +120,10 @@ class Recorder:
         if not is_value(result):
             if parents and type(result) in (tuple, list, dict):
                 self._add_parts(site, function, given, named, parents, result, ())
+            elif type(result) is tuple:  # such as inputs and labels, which are made together
+                for part in result:
+                    if isinstance(part, np.ndarray):
+                        tape.node_of(site, part)
             return result
         if tape.latest(result) is not None:
             return result  # an argument, as from np.asarray or max

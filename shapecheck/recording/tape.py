@@ -162,7 +162,10 @@ class Tape:
         value: Any,
     ) -> Node:
         """Record that `function` gave `value`. The program must go on with the node's value."""
-        node = self._node(site, name_of(function), function, value)
+        name = name_of(function)
+        if name == "dot" and len(args) == 2 and type(args[0]) in (int, float):
+            name = "mul"  # as in np.dot(rate, gradient)
+        node = self._node(site, name, function, value)
         node.args, node.kwargs, node.parents = args, kwargs, tuple(parents)
         self._bind(node, value)
         return node

@@ -19,6 +19,7 @@ from shapecheck.subjects.results import Result
 from shapecheck.subjects.runs import Runner
 
 _MOST_PROVED = 3
+_EXACT = 1e-4
 
 
 class PairProof:
@@ -70,13 +71,20 @@ class PairProof:
             for other in self._others
             if other.judgement and any(f.node.lineno in edited for f in other.pair.functions)
         ]
-        return all(judge(call, self._space.dice, self._space.seed).is_right for call in calls)
+        fresh = (judge(call, self._space.dice, self._space.seed) for call in calls)
+        return _is_exact(trial) and all(judgement.is_right for judgement in fresh)
 
     def _varied(self) -> Verdict:
         verdict = searched(self._space)
         if verdict.is_right:
             vary(self._space, verdict)
         return verdict
+
+
+def _is_exact(trial: Trial) -> bool:
+    """A check allows for a rounded constant, and one of many edits may be as close by luck."""
+    is_single = any(output.dtype != float for output in trial.outputs)
+    return is_single or all(each.error < _EXACT for each in trial.comparison.gradients)
 
 
 def _counts(edit: Edit) -> bool:

@@ -101,7 +101,7 @@ def _misshapen(judgement: Judgement | None) -> int:
 
 def _only_stops_crash(after: Outcome, judgement: Judgement) -> bool:
     """Return whether the crash has gone along with some of the network, or on an unjudged line."""
-    if _is_cut_off(judgement) or _has_unpaired_labels(judgement):
+    if _has_idle_weights(judgement) or _has_unpaired_labels(judgement):
         return True
     flow, comparison = judgement.flow, judgement.comparison
     judged = ancestors([*flow.results, *(comparison.objective.nodes if comparison else ())])
@@ -125,7 +125,7 @@ def _mirrors(after: Outcome, step: Step, judgement: Judgement) -> bool:
     return is_negated and "exp(" not in source and bool(_on_lines(after, step, products))
 
 
-def _is_cut_off(judgement: Judgement) -> bool:
+def _has_idle_weights(judgement: Judgement) -> bool:
     """Return whether some weights are idle, and not just since the example is all zeros."""
     first = judgement.layers[0].inputs if judgement.layers else None
     is_blank = first is not None and not Replay(judgement.flow.nodes).array(first).any()
@@ -212,7 +212,8 @@ def is_forward_blamed(old: Judgement, new: Judgement) -> bool:
     is_structural = any(fault.rule in _SHAPING for fault in old.errors)
     if is_structural or has_penalty(old) or len(odd_layers(new)) < len(odd_layers(old)):
         return True
-    return not is_dense(old) and (oddness(new) < oddness(old) or loose_ends(new) < loose_ends(old))
+    is_tidier = oddness(new) < oddness(old) or len(loose_ends(new)) < len(loose_ends(old))
+    return is_tidier and not is_dense(old)
 
 
 def has_same_cost(old: Judgement, new: Judgement) -> bool:

@@ -10,7 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shapecheck.diagnosis.plainness import is_dense, is_settled, odd_layers, oddness
+from shapecheck.diagnosis.plainness import (
+    is_cut_off,
+    is_dense,
+    is_settled,
+    loose_ends,
+    odd_layers,
+    oddness,
+)
 from shapecheck.repair import proof
 from shapecheck.repair.budget import Budget
 from shapecheck.repair.candidates import (
@@ -26,6 +33,7 @@ from shapecheck.repair.due import Amended, Due
 from shapecheck.repair.outcomes import Outcome, Step
 from shapecheck.repair.suspects import FAR, NEAR, suspects_of
 from shapecheck.repair.trials import UNKNOWN, USELESS, Trials
+from shapecheck.source.syntax import names_in
 
 _FORWARD = 0.3  # the backward pass is written to suit the forward pass, and not the other way
 _WHOLE_RUN = 0.9  # what the time of a whole run is worth, in rank
@@ -48,6 +56,7 @@ _MEASURED = {
     "early-update",
     "lost-examples",
     "lost-carry",
+    "overwritten-gradient",
     "zero-gradient",
     "update-changes-shape",
     "wrong-cost",
@@ -136,8 +145,12 @@ class Search:
         self._has_one_scale, self._has_two_scales = len(anchors) == 1, len(anchors) > 1
         # Then the numbers of a fix are given in advance, and only its wording can differ.
         self._is_determined = bool(judgement and is_settled(judgement) and self._has_one_scale)
+        # What only the backward pass reads is as good as unread by the forward pass.
+        ends = loose_ends(judgement) if judgement and is_cut_off(judgement) else []
+        loose = {name for node in ends for name in names_in(node.site.statement, ast.Store)}
         for region in regions:
             region.examples = _examples(self._outcome) - {1}
+            region.unread |= {name for name in loose if name in region.names}
 
     def _bands(self) -> Iterator[tuple[float, list[Edit]]]:
         """Yield the edits below each bound of rank. Those of far lines are not made before then."""
@@ -183,7 +196,10 @@ class Search:
         return is_wording and not self._reads_better(edit)
 
     def _is_evident(self, found: _Found) -> bool:
-        """Return whether the likeliest lines, or the odd ones, were edited into a usual network."""
+        """Return whether a usual network came of editing the likeliest lines or the odd ones.
+
+        So it does of any line of the backward pass, if some gradients were right before.
+        """
         old, new = self._outcome.judgement, found.outcome.judgement
         if (
             old
@@ -195,7 +211,8 @@ class Search:
             return len(found.outcome.steps) == 1
         edits = [step.edit for step in found.outcome.steps]
         is_near = all(e.suspect.doubt < NEAR or e.kinds[0].rule in e.suspect.hinted for e in edits)
-        return is_near and not found.oddness and not self._has_two_scales
+        is_vouched = self._has_one_scale and not any(edit.suspect.is_forward for edit in edits)
+        return (is_near or is_vouched) and not found.oddness and not self._has_two_scales
 
     def _try_on_values(self, edits: list[Edit]) -> None:
         for start in range(0, len(edits), _AT_ONCE):

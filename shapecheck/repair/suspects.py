@@ -5,10 +5,11 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterable, Iterator
+from itertools import permutations
 
 from shapecheck.checks.judgement import Judgement
 from shapecheck.diagnosis.gradients import Cause
-from shapecheck.diagnosis.plainness import between, is_dense, is_settled, odd_layers
+from shapecheck.diagnosis.plainness import between, is_cut_off, is_dense, is_settled, odd_layers
 from shapecheck.drivers import Crash
 from shapecheck.recording.nodes import Caller, Node, Place, ancestors
 from shapecheck.repair.candidates import Suspect
@@ -25,6 +26,7 @@ _HINTS = {
     "outer-broadcast": "rank-one-array",
     "missing-slope": "missing-slope",
     "missing-l2": "missing-l2",
+    "overwritten-gradient": "overwritten-value",
 }
 # The rules of edits that leave every shape as it is, and so cure no crash on a later line.
 _RESCALING = frozenset(
@@ -115,7 +117,7 @@ def _of_step(statements: Statements, judgement: Judgement, causes: list[Cause]) 
     is_open, undone = not is_settled(judgement), _undone(judgement, causes)
     doubted = going_forward if undone is None else {*statements.among(_with_callers(undone, outer))}
     regions = {region for region, _ in (*doubts, *going_back, *going_forward)}
-    suspects = []
+    suspects, is_cut = [], is_cut_off(judgement)
     for key in ((r, statement) for r in sorted(regions, key=_order) for statement in r.statements):
         if _repeats_steps(*key, going_forward, going_back):
             continue
@@ -126,7 +128,8 @@ def _of_step(statements: Statements, judgement: Judgement, causes: list[Cause]) 
             continue
         elif key not in going_back and _serves(*key, doubts):
             doubt = min(doubt, NEAR if _is_in_step(*key, judgement.training.loop) else FAR)
-        suspects.append(Suspect(*key, doubt, is_forward))
+        is_hopeless = is_cut and not is_forward  # no gradient can suit weights with no effect
+        suspects.append(Suspect(*key, doubt + FAR * is_hopeless, is_forward))
     return suspects
 
 
@@ -138,13 +141,17 @@ def _undone(judgement: Judgement, causes: list[Cause]) -> list[Node] | None:
 
 
 def _serves(region: Region, statement: ast.stmt, blamed: Iterable[tuple[Region, ast.stmt]]) -> bool:
-    """Return whether it stands around a blamed statement, or has a name in common with one."""
+    """Return whether it stands around a blamed statement, or one of the two uses the other."""
     others = [other for each, other in blamed if each is region]
     if hasattr(statement, "body"):
         return any(spans(statement, other.lineno) for other in others)
-    targets = getattr(statement, "targets", [getattr(statement, "target", statement)])
-    own = {word for target in targets for word in _words(region, target)}
-    return any(not own.isdisjoint(_words(region, other)) for other in others)
+    pairs = (pair for other in others for pair in permutations((statement, other)))
+    return any(_words(region, _target(first)) & _words(region, second) for first, second in pairs)
+
+
+def _target(statement: ast.stmt) -> ast.stmt | ast.expr:
+    targets: list[ast.expr] = getattr(statement, "targets", [])
+    return targets[0] if targets else getattr(statement, "target", statement)
 
 
 def _words(region: Region, node: ast.stmt | ast.expr) -> set[str]:

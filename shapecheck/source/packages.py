@@ -23,6 +23,13 @@ WELL_KNOWN = DISPLAY | WRAPPERS | {
     "torchvision", "beartype", "jaxtyping", "shapecheck", "typeguard",
 }  # fmt: skip
 
+_DISTRIBUTIONS = {
+    "PIL": "pillow",
+    "cv2": "opencv-python",
+    "skimage": "scikit-image",
+    "sklearn": "scikit-learn",
+}
+
 # `from pylab import *` and the like bring NumPy's names with them.
 BRING_NUMPY = {"pylab", "matplotlib/pylab", "scipy"}
 
@@ -33,3 +40,10 @@ def is_installed(package: str) -> bool:
         return True
     spec = importlib.util.find_spec(package) if package.isidentifier() else None
     return bool(spec and (spec.origin or package in WELL_KNOWN))
+
+
+def install_advice(module: str) -> str:
+    """Return the command that installs a well-known package. Another name may be anybody's."""
+    top = module.partition(".")[0]
+    is_missing = top in WELL_KNOWN and not is_installed(top)
+    return f"; run `pip install {_DISTRIBUTIONS.get(top, top)}`" if is_missing else ""

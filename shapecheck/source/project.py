@@ -89,7 +89,8 @@ class Project:
             file = posixpath.normpath(beside + ending)
             if file in self.files and file != importer:
                 return file
-        if public:
+        # A learner's package may have a well-known name, such as `autograd`, and its own modules.
+        if top in sys.stdlib_module_names or (public and top == module):
             return None
         # Wherever else it lies, the author had it on the path somehow: take the nearest.
         found = [file for file in self._by_module.get(module.lstrip("./"), ()) if file != importer]

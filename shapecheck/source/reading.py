@@ -144,7 +144,7 @@ def _siblings(units: list[Unit], here: Path, folders: list[Path]) -> Iterator[Pa
         top = module.partition("/")[0]
         if top in above[-PACKAGE_DEPTH:]:  # a file that names the package it lies in
             bases.append(here.joinpath(*[".."] * (above[::-1].index(top) + 1)))
-        if not (module.startswith(".") or is_installed(top)):  # run from the project's top
+        if not (module.startswith(".") or is_installed(module)):  # run from the project's top
             bases += [here.joinpath(*[".."] * height) for height in range(1, PACKAGE_DEPTH)]
         files = (f"{base}/{module}{ending}" for base in bases for ending in MODULE_ENDINGS)
         if found := next(filter(os.path.isfile, files), None):

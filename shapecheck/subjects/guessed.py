@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from shapecheck.checks.faults import Fault
 from shapecheck.checks.training import has_fitting_labels
 from shapecheck.diagnosis.blanks import blank_behind
 from shapecheck.diagnosis.crashes import explained
@@ -82,7 +83,24 @@ class Guesser:
         trainings = sorted(seen.run.trainings, key=lambda t: -len(t.steps[0].parameters))
         if not trainings:
             return None
-        return of_judgement(name, seen, confirmed(self._runner, seen, trainings[0]))
+        judgement = confirmed(self._runner, seen, trainings[0])
+        judgement.faults = [f for f in judgement.faults if not self._is_placeholder(f)]
+        return of_judgement(name, seen, judgement)
+
+    def _is_placeholder(self, fault: Fault) -> bool:
+        """Return whether it is about first weights that a method is there to replace."""
+        if fault.rule != "symmetric-weights" or fault.node is None:
+            return False
+        tree, made = self._execution.trees.get(fault.node.site.filename), fault.node.site.statement
+        targets = set(map(ast.unparse, getattr(made, "targets", ())))
+        functions = (n for n in walk(tree or made) if isinstance(n, ast.FunctionDef))
+        return any(
+            isinstance(line, ast.Assign)
+            and ast.unparse(line.targets[0]) in targets
+            and getattr(line.value, "id", None) in {each.arg for each in function.args.args}
+            for function in functions
+            for line in function.body
+        )
 
     def _of_texts(self, found: Guess) -> Result | None:
         """An error counts only if it shows in every call that can be judged."""

@@ -14,6 +14,7 @@ from shapecheck.findings import Finding
 from shapecheck.recording.nodes import PRODUCTS
 from shapecheck.render.text import place_text
 from shapecheck.source import Broken
+from shapecheck.source.packages import install_advice
 from shapecheck.subjects.authored import Authored, crashed
 from shapecheck.subjects.crashes import NetworkCode
 from shapecheck.subjects.results import Result, undecided
@@ -88,7 +89,8 @@ def reason_for(crash: Crash, execution: Execution) -> str:
     if crash.kind == "internal":
         return f"shapecheck itself failed with {crash.error!r} ({where}); please report it"
     if crash.kind == "missing-package":
-        return f"it needs {crash.missing}, which is not installed ({where})"
+        advice = install_advice(crash.missing or "")
+        return f"it needs {crash.missing}, which is not installed ({where}){advice}"
     if crash.kind == "missing-file":
         return f"it reads {PurePath(crash.missing or '').name}, which is not there ({where})"
     if crash.kind == "refused" and crash.missing:

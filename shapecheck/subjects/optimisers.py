@@ -35,6 +35,8 @@ def with_optimisers(runner: Runner, base: Driver, results: list[Result]) -> list
         if any(file == function.location[0] and spans(function.node, n) for file, n in lines)
     }
     found = [_judged(runner, base, each) for each in optimisers.candidates(outline, already_run)]
+    decided = {result.name for result in found if result.status != "unchecked"}
+    results = [r for r in results if r.status != "unchecked" or r.name not in decided]
     if found and not any(map(outline.products, outline.everything)):  # there is no network
         return [*(result for result in results if result.status != "unchecked"), *found]
     return [*results, *(result for result in found if result.status != "unchecked")]

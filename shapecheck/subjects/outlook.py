@@ -4,8 +4,9 @@ import ast
 import re
 
 from shapecheck.drivers import Execution
-from shapecheck.source import Project
-from shapecheck.source.syntax import spans, statements
+from shapecheck.recording.nodes import PRODUCTS
+from shapecheck.source import Project, Unit
+from shapecheck.source.syntax import called_name, spans, statements, walk
 from shapecheck.subjects.authored import Authored
 from shapecheck.subjects.crashes import NetworkCode
 
@@ -21,7 +22,22 @@ def has_deep_layers(project: Project, entry: str) -> bool:
     """Return whether the code seems to have layers that make a step too large to record."""
     files = project.reached_from(entry) if entry in project.files else []
     text = "\n".join(unit.text for file in files for unit in project.files[file])
-    return bool(DEEP_LAYER.search(text) and _BACKWARD.search(text))
+    is_layered = bool(DEEP_LAYER.search(text) and _BACKWARD.search(text))
+    return is_layered and not any(map(_trains_inline, project.files[entry]))
+
+
+def _trains_inline(unit: Unit) -> bool:
+    """Return whether a loop calls backward passes and takes products itself, which no layer has."""
+    loops = (node for node in walk(unit.tree) if isinstance(node, ast.For | ast.While))
+    owners = [n for n in walk(unit.tree) if isinstance(n, ast.FunctionDef) and _PASS.search(n.name)]
+    for loop in loops:
+        if not any(spans(owner, loop.lineno) for owner in owners):
+            inner = list(walk(loop))
+            called = {called_name(node) or "" for node in inner if isinstance(node, ast.Call)}
+            multiplies = not PRODUCTS.isdisjoint(called) or ast.MatMult in map(type, inner)
+            if multiplies and any(_BACKWARD.search(f"def {name}") for name in called):
+                return True
+    return False
 
 
 def may_have_pairs(run: Authored, execution: Execution) -> bool:

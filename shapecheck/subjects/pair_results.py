@@ -20,6 +20,9 @@ from shapecheck.subjects.coverage import Coverage
 from shapecheck.subjects.results import Result
 from shapecheck.subjects.runs import Runner
 
+# These variations rest on a guess of ours, and so can show one kind of fault only.
+_SHOWN_BY = {"rank": "wrong-gradient", "optimiser": "early-update"}
+
 
 @dataclass
 class Reporter:
@@ -116,7 +119,7 @@ class Reporter:
                 crash = explained(raised.error, pair.outline.execution)
                 errors = [replace(crash, check="backward")]  # its forward pass took that window
             for error in errors:
-                if variation.role != "rank" or error.rule == "wrong-gradient":
+                if error.rule == _SHOWN_BY.get(variation.role or "", error.rule):
                     found.append(self._under(variation, error, pair, is_certain))
         if self.coverage.is_exercised(pair):
             found = [f for f in found if all(f.rule != e.rule for e in self.coverage.findings)]
@@ -126,6 +129,8 @@ class Reporter:
         """Return a variation's error, or a note if the author never asks for it."""
         if variation.role == "rank":  # only a convolutional network sends images through it
             is_asked = self.runner.is_frugal and not self.coverage.is_exercised(pair)
+        elif variation.role == "optimiser":  # it cannot learn without one
+            is_asked = True
         else:
             is_asked = is_asked_for(variation, pair, self._trees(), error.rule == "ignored-option")
         is_trained = self.coverage.has_trained and self.coverage.is_exercised(pair)

@@ -50,6 +50,11 @@ class Observation:
         return "stand-in" if self.execution.has_stand_in_data else "author"
 
     @property
+    def trains_on_own_data(self) -> bool:
+        """Whether it does, though it may go on to ask for something to predict."""
+        return self.driver.text is None and not self.execution.has_made_up_data(self.run.trained_at)
+
+    @property
     def own_files(self) -> set[str]:
         """Return the filenames of the learner's code, without our drivers."""
         units = self.execution.units

@@ -293,3 +293,19 @@ net.build(sizes)
 net.forward(np.ones((2, 3)))
 """
     assert audit(tmp_path, source).errors == ()
+
+
+def test_single_weights_that_are_drawn_together_pass_on_inputs_of_zero(tmp_path):
+    source = """
+import numpy as np
+u, v = np.random.uniform(-1, 1, 2)
+[c] = np.random.uniform(-1, 1, 1)
+for epoch in range(40):
+    for p, q, y in [(0, 0, 0), (0, 1, 1), (1, 0, 1), (1, 1, 1)]:
+        a = 1 / (1 + np.exp(-(p * u + q * v + c)))
+        d = (y - a) * a * (1 - a)
+        u += 0.5 * d * p
+        v += 0.5 * d * q
+        c += 0.5 * d
+"""
+    assert audit(tmp_path, source).verdict == "pass"

@@ -282,3 +282,18 @@ def test_powers_that_another_method_advances_are_no_error(checked):
     )
     source += "\n    def tick(self):\n        self.b1_t *= self.b1\n        self.b2_t *= self.b2\n"
     assert not checked(source).errors
+
+
+def test_an_optimiser_may_scale_with_np_dot(checked):
+    source = """import numpy as np
+class RMSprop:
+    def __init__(self, rate):
+        self.rate, self.square, self.penalty = rate, 0, None
+    def update(self, weights, gradient):
+        if self.penalty:
+            gradient = gradient + self.penalty.gradient_of(weights)
+        self.square = 0.9 * self.square + np.dot(0.1, gradient**2)
+        return weights - np.dot(self.rate, gradient) / (np.sqrt(self.square) + 1e-8)
+"""
+    assert checked(source).verdict == "pass"
+    assert checked(source.replace("gradient**2", "gradient")).verdict == "fail"

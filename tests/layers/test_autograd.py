@@ -143,3 +143,53 @@ def test_a_backward_pass_that_visits_no_node_is_an_error(tmp_path):
         tmp_path, SCALAR[: SCALAR.index("        self.grad += ")] + "        seen = []\n"
     )
     assert [(e.rule, e.function) for e in report.errors] == [("zero-gradient", "Value.backward")]
+
+
+def test_an_exponent_may_be_taken_for_a_constant(tmp_path):
+    power = """    def __pow__(self, other):
+        n = other.data if isinstance(other, Tensor) else other
+        out = Tensor(self.data**n, (self,))
+        def step():
+            self.grad += n * self.data ** (n - 1) * out.grad
+        out.step = step
+        return out
+    def tanh(self):"""
+    source = changed(ENGINE, "    def tanh(self):", power)
+    assert audit(tmp_path, source).verdict == "pass"
+    assert audit(tmp_path, changed(source, "(n - 1)", "n")).verdict == "fail"
+
+
+def test_a_package_of_the_learners_may_be_called_autograd(tmp_path):
+    for folder in ("autograd", "nets"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "autograd/tensor.py").write_text(changed(ENGINE, "out.data**2", "out.data"))
+    report = audit(tmp_path / "nets", "from autograd.tensor import Tensor\nTensor(1.0).tanh()\n")
+    assert [error.function for error in report.errors] == ["Tensor.tanh.step"]
+
+
+def test_an_engine_may_be_an_array_itself(tmp_path):
+    source = """
+import numpy as np
+
+class Tensor(np.ndarray):
+    def __new__(cls, data, ways=()):
+        made = np.array(data, float).view(cls)
+        made.ways, made.grad = ways, np.zeros(made.shape)
+        return made
+    def __add__(self, other):
+        return Tensor(np.asarray(self) + np.asarray(other), [(self, 1), (other, 1)])
+    def __mul__(self, other):
+        a, b = np.asarray(self), np.asarray(other)
+        return Tensor(a * b, [(self, b), (other, a)])
+    @staticmethod
+    def tanh(x):
+        out = np.tanh(np.asarray(x))
+        return Tensor(out, [(x, 1 - out**2)])
+    def backward(self, g=1.0):
+        self.grad = self.grad + g
+        for node, local in self.ways:
+            if isinstance(node, Tensor):
+                node.backward(g * local)
+"""
+    assert audit(tmp_path, source).verdict == "pass"
+    assert audit(tmp_path, changed(source, "out**2", "out")).verdict == "fail"

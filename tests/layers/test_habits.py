@@ -179,3 +179,113 @@ def test_a_parameter_that_is_only_tested_or_never_read_hides_no_fault(tmp_path, 
     assert audit(tmp_path, source).verdict == "pass"
     report = audit(tmp_path, source.replace("self.x**2", "self.x"))
     assert [error.function for error in report.errors] == ["Cube.backward"]
+
+
+def test_a_pooling_is_not_passed_on_an_image_that_is_one_window_wide(tmp_path):
+    source = """
+import numpy as np
+
+class MaxPool:
+    def __init__(self, size=2):
+        self.size = size
+
+    def forward(self, x):
+        N, C, H, W = x.shape
+        k = self.size
+        self.tiles = x.reshape(N, C, H // k, k, W // k, k)
+        windows = self.tiles.swapaxes(3, 4).reshape(N, C, H // k, W // k, k * k)
+        self.best = windows.argmax(4)
+        return self.tiles.max(axis=(3, 5))
+
+    def backward(self, dout):
+        k, dx = self.size, np.zeros(self.tiles.shape)
+        for n, c, i, j in np.ndindex(dout.shape):
+            row, column = divmod(self.best[n, c, i, j], k)
+            dx[n, c, i, row, j, column] = dout[n, c, i, j]
+        return dx.reshape(*dout.shape[:2], dout.shape[2] * k, -1)
+"""
+    assert audit(tmp_path, source).verdict == "pass"
+    assert audit(tmp_path, source.replace(".swapaxes(3, 4)", "")).verdict == "fail"
+
+
+def test_a_sequence_of_one_step_does_not_clear_a_recurrent_layer(tmp_path):
+    source = """
+import numpy as np
+
+class Memory:
+    def __init__(self, n_in=4, n_hidden=6):
+        self.U = np.random.randn(n_hidden, n_in)
+        self.W = np.random.randn(n_hidden, n_hidden)
+        self.b = np.zeros(n_hidden)
+
+    def forward(self, xs):
+        self.xs, self.hs = xs, [np.zeros(len(self.b))]
+        for x in xs:
+            self.hs.append(np.tanh(self.U @ x + self.W @ self.hs[-1] + self.b))
+        return self.hs[-1]
+
+    def backward(self, dh):
+        dU, dW, db = np.zeros_like(self.U), np.zeros_like(self.W), np.zeros_like(self.b)
+        for t in reversed(range(len(self.xs))):
+            dz = dh * (1 - self.hs[t + 1] ** 2)
+            dU += np.outer(dz, self.xs[t])
+            dW += np.outer(dz, self.hs[t])
+            db += dz
+            dh = self.W.T @ dz
+        return dU, dW, db
+"""
+    assert audit(tmp_path, source).verdict == "pass"
+    assert audit(tmp_path, source.replace("db += dz", "db = dz")).verdict == "fail"
+
+
+def test_an_update_by_an_optimiser_that_other_code_attaches_may_come_too_early(tmp_path):
+    source = """
+import numpy as np
+
+class Gain:
+    def __init__(self, n):
+        self.weights, self.optimizer = np.ones(n), None
+
+    def forward(self, x):
+        self.x = x
+        return x * self.weights
+
+    def backward(self, dout):
+        self.gradient = np.sum(dout * self.x, axis=0)
+        dx = dout * self.weights
+        if self.optimizer:
+            self.weights = self.optimizer.step(self.weights, self.gradient)
+        return dx
+"""
+    assert audit(tmp_path, source).verdict == "pass"
+    late = source.replace("return dx", "return dout * self.weights")
+    assert [error.rule for error in audit(tmp_path, late).errors] == ["early-update"]
+
+
+def test_zeros_that_a_method_is_there_to_replace_are_no_first_weights(tmp_path):
+    zeros = DENSE.format(body="pass").replace(
+        "np.random.randn(n_in, n_out)", "np.zeros((n_in, n_out))"
+    )
+    assert [error.rule for error in audit(tmp_path, zeros).errors] == ["symmetric-weights"]
+    setter = "\n    def load(self, W):\n        self.W = W\n"
+    assert audit(tmp_path, zeros + setter).verdict == "pass"
+
+
+def test_a_training_that_takes_a_gradient_itself_is_not_left_to_its_layers(tmp_path):
+    source = """
+import numpy as np
+
+def pool_forward(a):
+    return a.reshape(-1, 2).mean(axis=1)
+
+def pool_backward(dout):
+    return np.repeat(dout, 2) / 2
+
+X, Y = np.random.randn(4, 3000, 3), np.random.randn(4, 1500)
+w = np.random.randn(3)
+for x, y in zip(X, Y):
+    z = np.array([np.sum(row * w) + 0.0 * row[0] + 0.0 * row[1] + 0.0 for row in x])
+    error = pool_forward(z) - y
+    w -= 0.001 * np.dot(x.T, pool_backward(error))[::-1]
+"""
+    assert audit(tmp_path, source, seconds=60).verdict == "fail"

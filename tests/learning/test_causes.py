@@ -339,3 +339,35 @@ def test_the_curve_shows_only_the_cost_where_one_line_wraps_every_value(tmp_path
 def test_a_training_that_shows_one_label_is_not_compared_with_a_constant(tmp_path):
     report = checked(tmp_path, changed(COLUMNS, "(X[:1] > 0)", "(X[:1] < 99)"))
     assert (report.verdict, report.found[-1]) == ("pass", "the training was followed for 200 steps")
+
+
+def test_a_question_after_the_training_does_not_hide_its_cause(tmp_path):
+    text = changed(COLUMNS, "rate = 0.5", "rate = 2e-6") + "x = float(input('a number: '))\n"
+    assert [finding.rule for finding in checked(tmp_path, text).findings] == ["rate-too-low"]
+    asked = changed(COLUMNS, "rate = 0.5", "rate = 2e-6 * float(input('rate: '))")
+    assert not checked(tmp_path, asked).findings
+
+
+def test_a_first_training_on_one_example_is_passed_over(tmp_path):
+    toy = """import numpy as np
+v, x = np.random.randn(1, 3), np.array([[1.0], [2.0], [0.5]])
+for _ in range(30):
+    v -= 0.01 * (v @ x - np.ones((1, 1))) @ x.T
+"""
+    report = checked(tmp_path, toy + changed(COLUMNS, "rate = 0.5", "rate = 2e-6"))
+    assert [finding.rule for finding in report.findings] == ["rate-too-low"], report
+
+
+def test_a_library_s_inputs_shuffled_alone_are_an_error_though_some_pairs_are_memorised(tmp_path):
+    text = """import numpy as np
+from sklearn.datasets import make_moons
+X, y = make_moons(30, random_state=0)
+X = X[np.random.permutation(30)]
+W1, W2 = np.random.randn(2, 6), np.random.randn(6)
+for step in range(1500):
+    H = np.tanh(X @ W1)
+    d = (1 / (1 + np.exp(-H @ W2)) - y) / 30
+    W1 -= X.T @ (np.outer(d, W2) * (1 - H**2))
+    W2 -= H.T @ d
+"""
+    assert [error.rule for error in checked(tmp_path, text).errors] == ["labels-shuffled"]

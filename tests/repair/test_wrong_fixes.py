@@ -243,3 +243,28 @@ for step in range(30):
     W -= 0.1 * dW
 """
     assert new_lines(only_error(tmp_path, source)) == ["dW = X.T @ error / 6 + 2 * reg * W"]
+
+
+def test_a_gradient_is_not_fitted_to_a_penalty_with_the_wrong_sign(tmp_path):
+    source = """import numpy as np
+X, Y = np.random.randn(12, 4), np.random.randn(12, 3)
+W, reg = np.random.randn(4, 3), 0.1
+for step in range(30):
+    error = X @ W - Y
+    cost = np.sum(error**2) / 12 - reg * np.sum(W * W)
+    W -= 0.1 * (X.T @ error / 6 + 2 * reg * W)
+"""
+    assert not any(line.startswith("W -=") for line in new_lines(only_error(tmp_path, source)))
+
+
+def test_two_rare_edits_do_not_fit_a_layer_to_its_broken_forward_pass(tmp_path):
+    source = """import numpy as np
+class Tanh:
+    def forward(self, x):
+        self.out = (np.exp(x) - np.exp(-x)) / np.exp(x)
+        return self.out
+    def backward(self, dout):
+        slope = 1 - self.out ** 2
+        return dout * slope
+"""
+    assert only_error(tmp_path, source).fix is None

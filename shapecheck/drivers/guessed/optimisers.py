@@ -104,7 +104,8 @@ def candidates(outline: Outline, already_run: Set[Location]) -> Iterator[Candida
             continue
         if any(f.location in already_run for f in reach if f.updates or f is function):
             continue
-        multiplies = any(outline.own_products[f] for f in reach)
+        # Given just weights and their gradient, np.dot can only scale them.
+        multiplies = not _is_given_both(function) and any(outline.own_products[f] for f in reach)
         if (
             _NAMED.search(function.title)
             and not multiplies
@@ -128,6 +129,10 @@ def _role(name: str) -> str | None:
     return role_in(_ROLES, name)
 
 
+def _is_given_both(function: Function) -> bool:
+    return sorted(map(str, map(_role, function.required))) == ["gradient", "weights"]
+
+
 def _takes_gradients(function: Function) -> bool:
     keys = (_key(node.slice) for node in function.nodes if isinstance(node, ast.Subscript))
     names = [*(p.name for p in function.parameters), *function.attributes, *function.names, *keys]
@@ -142,7 +147,8 @@ def _calls(outline: Outline, function: Function) -> Iterator[Call]:
     constructor = outline.constructor(function.owner) if function.owner else None
     if looping := _with_own_loop(outline, function):
         yield looping
-    fields = _fields([*_own(outline, function), *setups, *filter(None, [constructor])])
+    readers = [*_own(outline, function), *setups, *filter(None, [constructor])]
+    fields = {} if _is_given_both(function) else _fields(readers)
     layouts = [*_LAYOUTS, *_keyed_layouts(function), *(_OF_OBJECTS if fields else ())]
     for layout, holders in product(layouts, _HOLDERS if fields else _HOLDERS[:1]):
         writer, callee = _Writer(function, layout, fields, holders), function.name

@@ -27,6 +27,7 @@ from shapecheck.gradients.pairs.calls import Call, as_exception
 from shapecheck.render.text import shape_text
 
 _SETTING_UP = re.compile(r"init\w*|build|setup|set|connect|compile|configure|call")
+_OPTIMISER = re.compile("optimi[sz]er")
 _DEEPEST = 2  # objects that are made for the constructors of others
 
 
@@ -123,6 +124,9 @@ class Builder:
                 slot = Slot(kind.__name__, name)
                 offer = self._choose(slot, [Offer("value"), *arrays])
                 setattr(layer, name, self._made(slot, offer, self.pair.forward, 0))
+            elif _OPTIMISER.search(name):
+                offer = self._choose(Slot("", "optimiser"), [Offer("value")])
+                setattr(layer, name, offer.what)
         return layer
 
     def _instance(self, kind: type, depth: int) -> Any:

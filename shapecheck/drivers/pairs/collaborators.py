@@ -35,6 +35,15 @@ class Initialiser:
         return self
 
 
+class Descent:
+    """An optimiser: any of its methods takes weights and their gradient, and returns new ones."""
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return lambda weights, gradient: weights - 0.1 * gradient
+
+
 class _Shape(tuple[int, ...]):
     def __call__(self) -> _Shape:
         return self

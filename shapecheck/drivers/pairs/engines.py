@@ -34,7 +34,7 @@ class Engine:
     switches: tuple[str, ...]  # the constructor's parameters that ask for a gradient
     is_scalar: bool
     ending: Callable[[Engine, Any], tuple[Any, ...]]  # the arguments of `backward`, for a result
-    holder: str  # the attribute with a node's value
+    holder: str  # the attribute with a node's value, or none if a node is an array itself
 
     def leaf(self, value: Array) -> Any:
         return self.kind(
@@ -43,9 +43,8 @@ class Engine:
         )
 
     def value(self, node: Any) -> Array:
-        return np.asarray(
-            getattr(node, self.holder) if isinstance(node, self.kind) else node, float
-        )
+        is_held = self.holder and isinstance(node, self.kind)
+        return np.asarray(getattr(node, self.holder) if is_held else node, float)
 
     def gradient(self, node: Any) -> Array:
         names = [name for name in _attributes(node) if GRADIENT.search(name)]
@@ -91,7 +90,7 @@ def _backwards(outline: Outline, kind: type) -> list[Function]:
 
 def unary_functions(outline: Outline, kind: type) -> list[Function]:
     """Return the methods and the functions that may make a node of one other node."""
-    methods = [f for f in outline.methods[kind].values() if f.takes_self and not f.required]
+    methods = [f for f in outline.methods[kind].values() if len(f.required) + f.takes_self == 1]
     plain = [f for f in outline.functions if not f.owner and len(f.required) == 1]
     return [
         function
@@ -102,7 +101,7 @@ def unary_functions(outline: Outline, kind: type) -> list[Function]:
 
 def engines(outline: Outline, kind: type) -> Iterator[Engine]:
     """Yield each way in which the class may be used, with arrays first."""
-    constructor = outline.constructor(kind)
+    constructor = outline.constructor(kind) or outline.methods[kind].get("__new__")
     listed = constructor.parameters[1:] if constructor else []
     switches = tuple(
         p.name
@@ -121,6 +120,8 @@ def engines(outline: Outline, kind: type) -> Iterator[Engine]:
 
 
 def _holders(kind: type, sample: Array, switches: tuple[str, ...]) -> list[str]:
+    if np.ndarray in kind.__mro__:
+        return [""]
     with suppress(Exception):  # the learner's constructor, which may refuse this kind of value
         node = kind(sample if sample.ndim else float(sample), **dict.fromkeys(switches, True))
         held = {name: getattr(node, name, None) for name in _attributes(node)}

@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from shapecheck.drivers.pairs.building import Builder, Choices, Slot
+from shapecheck.drivers.pairs.collaborators import Descent
 from shapecheck.drivers.pairs.finding import Pair
 from shapecheck.drivers.pairs.layouts import Layout, shape_of
 from shapecheck.drivers.pairs.offers import DEFAULT, TESTING, Offer, role_of, strings_in
@@ -45,6 +46,9 @@ def variations(builder: Builder) -> Iterator[Variation]:
     for slot in builder.taken:
         if slot.function and slot.name:
             yield from _of_option(builder, slot)
+    if Slot("", "optimiser") in builder.taken:  # which is left for other code to attach
+        attached = {Slot("", "optimiser"): Offer("value", Descent())}
+        yield Variation("an optimiser attached", [(layout, choices | attached)], "optimiser")
     if "H W" in layout.axes:
         wider = {Slot("", "W"): Offer("value", builder.sizes["W"] + 6)}
         yield Variation("an image that is wider than it is high", [(layout, choices | wider)])

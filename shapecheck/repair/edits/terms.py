@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import permutations
 
@@ -78,6 +79,35 @@ def term(region: Region, node: Node) -> Changes:
         for name in _partners(region, node):
             yield PLAUSIBLE + 0.5, region.put(node, f"{region.text(node, SUM)} + {name}")
             yield RARE, region.put(node, f"{region.text(node, SUM)} - {name}")
+
+
+@edit("missing-term", "each path of the forward pass sends back a term, and one is left out here")
+def like_term(region: Region, node: Node) -> Changes:
+    """As `Wo.T @ do` is like `Wg.T @ dg`: each name differs by the same letters."""
+    is_sum = isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add)
+    if not isinstance(node, ast.BinOp) or not is_sum or not is_whole_formula(region, node):
+        return
+    last, arrays = region.text(node.right), arrays_in_scope(region, node)
+    used = [name for name in arrays if _word(name).search(last)]
+    for other in arrays if len(used) > 1 else ():
+        old, new = _difference(used[0], other)
+        swaps = {name: new.join(name.rsplit(old, 1)) for name in used} if old else {}
+        text = last
+        for name, swapped in swaps.items():
+            text = _word(name).sub(swapped if swapped in arrays else name, text)
+        if text != last and text not in region.text(node) and set(swaps.values()) <= {*arrays}:
+            yield COMMON + 0.5, region.put(node, f"{region.text(node)} + {text}")
+
+
+def _word(name: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![\w.]){re.escape(name)}(?!\w)")
+
+
+def _difference(first: str, second: str) -> tuple[str, str]:
+    """Return the first letters in which two names differ, as each has them."""
+    changes = SequenceMatcher(None, first, second).get_opcodes()
+    found = ((first[a:b], second[c:d]) for kind, a, b, c, d in changes if kind == "replace")
+    return next(found, ("", ""))
 
 
 @edit("missing-term", "a value is worked out for this formula, and then left out of it")
