@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from shapecheck.checks.comparison import Comparer, Comparison
+from shapecheck.checks.comparison import TOLERANCE, Comparer, Comparison
 from shapecheck.checks.faults import Fault
 from shapecheck.checks.flow import Flow
 from shapecheck.checks.matching import fit, fit_either_way
@@ -91,9 +91,16 @@ def _never_updated(
     frozen = [c for c in reached if c.origin in kept and other_operand(c.reads[0]) in flow.reach]
     frozen = [constant for constant in frozen if constant.origin.name in MADE]
     node = flow.parameters[-1].after
-    for constant in computed:
-        if constant.origin not in kept and (successor := _successor(flow.step, constant)):
+    for constant in (c for c in constants if c.before in true and c.origin not in kept):
+        successor = _successor(flow.step, constant)
+        if successor and (
+            constant in computed or _is_step(successor, true[constant.before], replay)
+        ):
             yield Fault("overwritten-value", "update", successor, (constant,))
+            return
+    for constant in reached:
+        if shift := _blind_shift(flow, constant):
+            yield Fault("skipped-update", "update", shift, (constant,))
             return
     if computed := [constant for constant in computed if constant.origin in kept]:
         yield Fault("skipped-update", "update", node, tuple(computed))
@@ -104,14 +111,28 @@ def _never_updated(
         )
 
 
+def _is_step(node: Node, true: np.ndarray, replay: Replay) -> bool:
+    """Return whether it is a plain number times the gradient, even one of zeros or of one unit."""
+    is_scaled = node.name == "mul" and len(node.parents) == 1 and node.size == true.size
+    return is_scaled and fit_either_way(replay.array(node), true).error <= TOLERANCE
+
+
+def _blind_shift(flow: Flow, constant: Parameter) -> Node | None:
+    """Return its update, if that adds one number in every step and no gradient."""
+    sums = (node for node in flow.nodes if node.name in ("add", "sub"))
+    own = (node for node in sums if node.parents == (constant.before,) and node.args[1] != 0)
+    return next(
+        (n for n in own if n.index > constant.reads[0].node.index and is_self_assignment(n)), None
+    )
+
+
 def _successor(step: Step, constant: Parameter) -> Node | None:
     """Return what the next step reads in a constant's place, if it is made from the gradients."""
     read = constant.reads[0]
     place = read.node.parents.index(read.operand)
     later = (n for n in step.nodes[read.node.index + 1 :] if n.site is read.node.site)
-    again = next(
-        (n for n in later if n.callers == read.node.callers and n.shape == read.node.shape), None
-    )
+    own = read.node.name, read.node.callers, read.node.shape
+    again = next((n for n in later if (n.name, n.callers, n.shape) == own), None)
     if again is None or len(again.parents) <= place:
         return None
     operand = again.parents[place]
@@ -149,7 +170,11 @@ def never_read(flow: Flow, comparison: Comparison) -> Iterator[Fault]:
         is_update = (
             is_update and node.parents[0] not in flow.reach and node.parents[1].name == "mul"
         )
-        if node.size == 1 or not (is_update or node.size in idle):
+        if not (is_update or node.size in idle):
+            continue
+        # One number is a multiple of any other, so it has to be made like a step.
+        scaled = node.parents[1].parents if is_update and node.parents[0].name in MADE else ()
+        if node.size == 1 and not (len(scaled) == 1 and scaled[0] in flow.used):
             continue
         value = comparison.replay.array(node.parents[1] if is_update else node)
         sums = (g.sum(axis) for g in errors for axis in (*range(g.ndim), *[()] * is_update))

@@ -129,8 +129,8 @@ def _named(judgement: Judgement, locator: Locator, match: Match, cause: Cause) -
     before = replay.array(match.parameter.before)
     if total := _one_number(match):
         return Cause(replace(fault, rule="summed-over-all-axes"), Location((total,)))
-    if locator.is_one_share(match):
-        return Cause(replace(fault, rule="overwritten-gradient"), Location((match.claimed,)))
+    if share := locator.one_share(match):
+        return Cause(replace(fault, rule="overwritten-gradient"), Location(share))
     claimed = replay.array(match.claimed)
     if match.claimed is match.parameter.after and claimed.shape == before.shape:
         claimed = claimed - before

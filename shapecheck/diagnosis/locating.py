@@ -98,13 +98,18 @@ class Locator:
                 share = adjoints(replay, {node: true[node]}, {node, operand}.__contains__)
                 yield from [(operand, share[operand])] if operand in share else []
 
-    def is_one_share(self, match: Match) -> bool:
-        """Return whether a gradient is what is due from just one of its parameter's uses."""
-        right = self.right.get(match.claimed) if match.claimed else None
+    def one_share(self, match: Match) -> tuple[Node, ...]:
+        """Return the lines that hand it on, if a gradient is only what is due from one use."""
+        end = match.claimed
+        right = self.right.get(end) if end else None
         reads = [read for read in match.parameter.reads if read.node in self.comparison.true]
-        if right is None or len(reads) < 2 or right.forward.size != match.true.size:
-            return False
-        return any(right.forward in (*read, *read.node.parents) for read in reads)
+        if not end or not right or len(reads) < 2 or right.forward.size != match.true.size:
+            return ()
+        if not any(right.forward in (*read, *read.node.parents) for read in reads):
+            return ()
+        later = self.behind(match.parameter.after or end)
+        same = (n for n in later if n.index > end.index and self.right.get(n) == right)
+        return (*[node for node in same if node.callers == end.callers and node.count][:1], end)
 
     def _last_writes(self) -> set[Node]:
         """Return the arrays that were filled piece by piece, each as it is when it is used."""

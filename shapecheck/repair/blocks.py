@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -115,6 +116,10 @@ class Block:
         if self.is_turn and len(body) > 1:
             raise SyntaxError("the edit moves a line out of the block")
         body = body[0].body if self.is_turn or region.function else body
+        *owners, _ = (region.function or "").split(".")
+        for node in (n for line in body for n in ast.walk(line)) if owners else ():
+            if isinstance(node, ast.Attribute) and re.fullmatch(r"__\w*[^\W_]_?", node.attr):
+                node.attr = f"_{owners[-1].lstrip('_')}{node.attr}"  # as its class would spell it
         names = ", ".join([_KEPT, *self.calls[0].before[0], *self._later_names])
         wrapper: Any = ast.parse(_TURN.format(names=names, kept=_KEPT)).body[0]
         wrapper.body[0].body = body

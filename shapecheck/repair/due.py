@@ -18,7 +18,7 @@ from shapecheck.recording.nodes import Array, Node
 from shapecheck.recording.replay import Replay
 
 _CLOSE = 1e-3  # an epsilon blurs a gradient by less
-_NUDGE = 1e-6
+_NUDGE = 1e-8  # so small that no ReLU changes sides
 
 
 class Amended(Replay):

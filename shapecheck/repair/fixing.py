@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from shapecheck.findings import Report
 from shapecheck.repair import proof
 from shapecheck.repair.budget import SECONDS, Budget, impatient
@@ -93,6 +95,10 @@ def _of_pair(
 ) -> Fixed | None:
     from shapecheck.repair.pairs import fixed_pair  # most files have no layers
 
+    if result.pair is None:  # a crash that its text shows, which our call of the layer met too
+        layers = (each for each in examination.results if each.pair and each.reason)
+        pair = next((r.pair for r in layers if r.name == result.name.partition(".")[0]), None)
+        result = replace(result, pair=pair)
     steps = fixed_pair(result, examination.results, examination.runner, draft, budget)
     checked = f"on fresh values, the gradients of {result.name} are right"
     return _if_harmless(examination, result, Fixed(steps, result.errors[:1], checked))
@@ -132,6 +138,7 @@ def _of_training(
         or not proof.learns_as_well(first, best)
     ):
         return None
+    first.judgement = None  # its recording may take the room that the next one needs
     fresh = best.afresh(runner.seed + proof.FRESH_SEED)
     if fresh is None or not _is_cleared(first, fresh):
         return None

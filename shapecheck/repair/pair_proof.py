@@ -33,6 +33,7 @@ class PairProof:
     ) -> None:
         self._space = Space(space.pair, space.dice, space.seed + FRESH_SEED)
         self._trials, self._verdict, self._steps = trials, verdict, runner.steps
+        self._is_dropout = is_random(trials.passes)
         self._others = [r.pair for r in others if r.pair and r.status == "pass"]
 
     def best(self, trials: list[Trial]) -> Trial | None:
@@ -52,11 +53,11 @@ class PairProof:
         return None if self._verdict.is_right else next(plain, None)
 
     def is_unbiased(self, trial: Trial) -> bool:
-        """Return False for a dropout that changes the mean, however well its passes agree."""
+        """Return False for a dropout that changes the mean or drops nothing, though it passes."""
         with suppress(RaisedError, Stopped), self._edited(trial):
             if is_random(self._trials.passes):
                 return all(fault.rule != "dropout-scale" for fault, _ in self._varied().forward)
-        return True
+        return not self._is_dropout
 
     @contextmanager
     def _edited(self, trial: Trial) -> Iterator[None]:

@@ -35,6 +35,7 @@ _SHAPING = ("outer-broadcast", "unused-parameter")  # they are fixed in the forw
 _OF_STATE = {"lost-state", "division-by-zero", "negated"}  # slips that no formula holds
 _EXACT = 1e-9
 _OBVIOUS = 0.7  # a cheaper edit, such as that of a misspelt name, needs no gradient to vouch for it
+_SETTLING_STEPS = 30
 FRESH_SEED = 1001  # added to the user's own, for values that the search never saw
 
 
@@ -238,10 +239,14 @@ def _is_close(a: Array, b: Array) -> bool:
 
 def factors(judgement: Judgement) -> list[float | None]:
     """Return how far each parameter moves downhill, as a multiple of its true gradient."""
+    return [each[1] if each else None for each in _kinds_of_factor(judgement)]
+
+
+def _kinds_of_factor(judgement: Judgement) -> list[tuple[bool, float] | None]:
     assert judgement.comparison is not None
     due = Due(judgement)
     found = {match: due.factor(match, Amended(due.base)) for match in due.matches}
-    return [(found.get(match) or (False, None))[1] for match in judgement.comparison.matches]
+    return [found.get(match) for match in judgement.comparison.matches]
 
 
 def right_factors(judgement: Judgement) -> list[dict[int, float]]:
@@ -333,8 +338,9 @@ def has_steady_factors(here: Judgement | None, there: Judgement | None) -> bool:
     """
     if not (here and there and here.comparison and there.comparison):
         return True
-    pairs = zip(factors(here), factors(there), strict=False)
-    return all(is_same(a, b) for a, b in pairs if a and b)
+    # With weight decay, the step itself may be close to a multiple at one point and not the other.
+    pairs = zip(_kinds_of_factor(here), _kinds_of_factor(there), strict=False)
+    return all(is_same(a[1], b[1]) for a, b in pairs if a and b and a[0] == b[0])
 
 
 def behaviour(judgement: Judgement) -> Array:
@@ -366,29 +372,34 @@ def _start(crash: Crash) -> tuple[str, int, int]:
 
 
 def learns_as_well(before: Outcome, after: Outcome) -> bool:
-    """Return whether the first update is finite, and lowers the cost if it did before."""
-    old, new = (_descent(each.judgement) for each in (before, after))
-    return new is None or (
-        np.isfinite(new) and (new > 0 or old is None or not old > 0 or new >= old)
-    )
+    """Return whether the updates are finite, and lower the cost if they did before.
+
+    A large rate may overshoot in its first steps, and settle all the same.
+    """
+    for steps in (1, _SETTLING_STEPS):
+        old, new = (_descent(each.judgement, steps) for each in (before, after))
+        if new is None or not np.isfinite(new):
+            return new is None and steps == 1
+        if new > 0 or old is None or not old > 0 or new >= old:
+            return True
+    return False
 
 
-def _descent(judgement: Judgement | None) -> float | None:
-    """Return how far the real update lowers the cost of its own examples."""
+def _descent(judgement: Judgement | None, steps: int) -> float | None:
+    """Return how far the real update, taken so many times, lowers the cost of its own examples."""
     if judgement is None or judgement.comparison is None or judgement.flow.step.gradients:
         return None
     nodes, objective = judgement.flow.nodes, judgement.comparison.objective
-    recorded = Replay(nodes)
+    updates = [(p.before, p.after) for p in judgement.flow.parameters if p.after]
+    replay = recorded = Replay(nodes)
     try:
-        moved = {
-            p.before: recorded[p.after]
-            for p in judgement.flow.parameters
-            if p.after and p.after.shape == p.before.shape
-        }
-        if not all(np.isfinite(value).all() for value in moved.values()):
-            return float("nan")
+        for _ in range(steps):
+            moved = {old: replay[new] for old, new in updates if new.shape == old.shape}
+            if not all(np.isfinite(value).all() for value in moved.values()):
+                return float("nan")
+            replay = Replay(nodes, moved)
         with np.errstate(all="ignore"):
-            gain = objective.value(recorded) - objective.value(Replay(nodes, moved))
+            gain = objective.value(recorded) - objective.value(replay)
     except ReplayError:
         return None
     return gain if np.isfinite(gain) else None

@@ -253,7 +253,9 @@ class Search:
             self._promising.sort(key=lambda pair: (pair[0], pair[1].rank))
             self._try_whole(edit for _, edit in self._promising[: 2 * _MOST_FOLLOWED])
             self._promising.clear()
-            self._follow()
+            # Many edits get past a crash, so the single ones that take a run go first.
+            if not self._outcome.result.crash or bound > _BANDS[1][0]:
+                self._follow()
 
     def _is_plain(self) -> bool:
         judgement = self._best.outcome.judgement

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterable, Iterator
-from itertools import permutations
+from itertools import chain, permutations
 
 from shapecheck.checks.judgement import Judgement
 from shapecheck.diagnosis.gradients import Cause
@@ -15,7 +15,7 @@ from shapecheck.recording.nodes import Caller, Node, Place, ancestors
 from shapecheck.repair.candidates import Suspect
 from shapecheck.repair.outcomes import Outcome
 from shapecheck.repair.region import Region, regions_of
-from shapecheck.source.syntax import spans
+from shapecheck.source.syntax import called_name, spans
 
 NEAR = 0.6  # the doubt of a line beside a suspect: its caller, or one that only names a value
 FAR = 1.5  # and of any other line of the step
@@ -27,6 +27,7 @@ _HINTS = {
     "missing-slope": "missing-slope",
     "missing-l2": "missing-l2",
     "overwritten-gradient": "overwritten-value",
+    "overwritten-value": "overwritten-value",
 }
 # The rules of edits that leave every shape as it is, and so cure no crash on a later line.
 _RESCALING = frozenset(
@@ -75,6 +76,10 @@ class Statements:
             self._found[place] = (region, statement) if region and statement else None
         return self._found.get(place)
 
+    def regions(self) -> Iterator[Region]:
+        """Yield those of the files and cells that a line has been asked for."""
+        return chain.from_iterable(self._regions.values())
+
     def among(self, places: Iterable[Caller]) -> Iterator[tuple[Region, ast.stmt]]:
         return filter(None, map(self.at, dict.fromkeys(places)))
 
@@ -84,8 +89,8 @@ def line_of(node: Node) -> Caller:
 
 
 def _with_callers(nodes: Iterable[Node], outer: Iterable[Caller] = ()) -> list[Caller]:
-    chains = dict.fromkeys((line_of(node), *node.callers) for node in nodes)
-    return [place for chain in chains for place in chain if place == chain[0] or place not in outer]
+    stacks = dict.fromkeys((line_of(node), *node.callers) for node in nodes)
+    return [place for stack in stacks for place in stack if place == stack[0] or place not in outer]
 
 
 def suspects_of(outcome: Outcome) -> list[Suspect]:
@@ -112,9 +117,11 @@ def _of_step(statements: Statements, judgement: Judgement, causes: list[Cause]) 
     for doubt, places in _blamed(judgement, causes, forward, outer):
         for found in statements.among(places):
             doubts[found] = min(doubts.get(found, FAR), doubt)
+    doubts |= dict.fromkeys(_silent_callees(statements, doubts, flow.nodes[start:]), NEAR)
     going_back = set(statements.among(_with_callers(back, outer)))
     going_forward = set(statements.among(_with_callers(forward, outer)))
-    is_open, undone = not is_settled(judgement), _undone(judgement, causes)
+    is_open = not is_settled(judgement) and not all(map(_is_of_update, causes))
+    undone = _undone(judgement, causes)
     doubted = going_forward if undone is None else {*statements.among(_with_callers(undone, outer))}
     regions = {region for region, _ in (*doubts, *going_back, *going_forward)}
     suspects, is_cut = [], is_cut_off(judgement)
@@ -131,6 +138,24 @@ def _of_step(statements: Statements, judgement: Judgement, causes: list[Cause]) 
         is_hopeless = is_cut and not is_forward  # no gradient can suit weights with no effect
         suspects.append(Suspect(*key, doubt + FAR * is_hopeless, is_forward))
     return suspects
+
+
+def _silent_callees(
+    statements: Statements, doubts: dict[tuple[Region, ast.stmt], float], nodes: list[Node]
+) -> Iterator[tuple[Region, ast.stmt]]:
+    """Yield the lines of functions that the likeliest lines call, and that compute nothing."""
+    calls = (n for (_, line), doubt in doubts.items() if doubt < NEAR for n in ast.walk(line))
+    called = {called_name(node) for node in calls if isinstance(node, ast.Call)}
+    computing = {node.site.function for node in nodes}
+    for region in statements.regions():
+        name = region.function or ""
+        if name.rpartition(".")[2] in called and name not in computing:
+            yield from ((region, statement) for statement in region.statements)
+
+
+def _is_of_update(cause: Cause) -> bool:
+    """Return whether no forward pass can explain it, as a negated cost would a wrong sign."""
+    return cause.fault.stage == "update" and cause.fault.rule != "wrong-sign"
 
 
 def _undone(judgement: Judgement, causes: list[Cause]) -> list[Node] | None:

@@ -148,6 +148,8 @@ class Trials:
             return False
         if isinstance(error, Stopped):  # it has gone on to train
             return True
+        if repr(error) == repr(self._crash.error):  # the edit may only have moved that line down
+            return False
         trace, lines = error.__traceback__, list[int]()
         while trace is not None:
             if lines or trace.tb_frame.f_code.co_filename == "<edit>":

@@ -13,7 +13,7 @@ from shapecheck.diagnosis.names import variable
 from shapecheck.diagnosis.pairs import cause
 from shapecheck.diagnosis.places import Units
 from shapecheck.drivers import unavoidable
-from shapecheck.drivers.guessed.outline import Function
+from shapecheck.drivers.guessed.outline import DRAWS, Function
 from shapecheck.drivers.pairs.building import failing_lines
 from shapecheck.drivers.pairs.finding import Pair
 from shapecheck.findings import Finding
@@ -22,7 +22,7 @@ from shapecheck.gradients.pairs.comparison import Comparison
 from shapecheck.gradients.pairs.judging import Judgement
 from shapecheck.gradients.pairs.properties import ForwardFault
 from shapecheck.recording.nodes import Node, Place
-from shapecheck.source.syntax import spans
+from shapecheck.source.syntax import called_name, spans
 from shapecheck.subjects.runs import Runner
 
 _LARGEST_CONSTANT = 4  # a larger number on a line that fails is a size, which our call lacks
@@ -106,7 +106,12 @@ def _outside(cleared: Collection[Function], finding: Finding, node: Node, units:
 
 
 def of_forward(fault: ForwardFault, pair: Pair) -> Finding:
-    return at_definition(wording.of_forward(fault), pair.forward, pair)
+    finding, forward = wording.of_forward(fault), pair.forward
+    draws = [call for call in forward.calls if called_name(call) in {*DRAWS, "binomial"}]
+    if fault.rule != "dropout-scale" or not draws:
+        return at_definition(finding, forward, pair)
+    unit = pair.outline.execution.units.get(forward.location[0])
+    return places.placed(finding, unit, draws[0], forward.title)
 
 
 def reason(verdict: Verdict) -> str:

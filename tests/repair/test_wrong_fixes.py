@@ -268,3 +268,36 @@ class Tanh:
         return dout * slope
 """
     assert only_error(tmp_path, source).fix is None
+
+
+def test_a_fix_may_overshoot_in_its_first_step_as_the_right_program_does(tmp_path):
+    source = """import numpy as np
+rng = np.random.RandomState(1)
+x, y = rng.randn(64, 1000), rng.randn(64, 10)
+U, V = rng.randn(1000, 100), rng.randn(100, 10)
+for step in range(50):
+    h = np.minimum(x @ U, 0)
+    miss = h @ V - y
+    cost = np.sum(miss**2)
+    dU = x.T @ (2 * miss @ V.T * (x @ U > 0))
+    V -= 1e-6 * h.T @ (2 * miss)
+    U -= 1e-6 * dU
+"""
+    assert new_lines(only_error(tmp_path, source)) == ["h = np.maximum(x @ U, 0)"]
+
+
+def test_a_method_with_a_private_helper_is_fixed(tmp_path):
+    source = """import numpy as np
+class Unit:
+    def __init__(self):
+        self.w = np.random.randn(3, 1)
+    def __slope(self, a):
+        return 1 - a**2
+    def train(self, X, y):
+        for step in range(50):
+            a = np.tanh(np.dot(X, self.w))
+            self.w += X.T * ((y - a) * self.__slope(a)) / 10
+Unit().train(np.random.randn(4, 3), np.random.rand(4, 1))
+"""
+    [line] = new_lines(only_error(tmp_path, source))
+    assert line == "self.w += np.dot(X.T, (y - a) * self.__slope(a)) / 10"

@@ -40,7 +40,7 @@ MISTAKES = {
         "/ (1 - self.rate)",
         "/ self.rate",
         "dropout-scale",
-        "def forward",
+        "self.mask =",
     ),
     "dx overwritten": (
         "Conv",

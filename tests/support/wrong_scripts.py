@@ -24,6 +24,15 @@ WRONG = {
     "a bias that is never updated": (base("    b1 -= lr * db1\n", ""), None),
     "a layer that is never updated": (base("    W2 -= lr * dW2\n", ""), None),
     "a bias that is never added": (base("W1 + b1", "W1"), "b1 -="),
+    "a bias that moves by the rate alone": (base("lr * db1", "lr"), "b1 -="),
+    "first weights replaced, on an example of zeros": (
+        changed(ONE_OUTPUT, "(3), 0", "(3), np.zeros(1)", "W1 -= 0.5", "W1 = 0.5"),
+        "W1 = 0.5",
+    ),
+    "one unit's bias that is never added": (
+        changed(ONE_OUTPUT, "(3), 0", "(3), np.zeros(1)", "h + b2", "h"),
+        "b2 -=",
+    ),
     "an update that is lost": (base("W2 -= ", "W2_new = W2 - "), "W2_new"),
     "no update at all": (base(UPDATE, ""), None),
     "=- for -=": (base("-= ", "=- "), None),
