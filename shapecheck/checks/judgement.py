@@ -25,6 +25,7 @@ Doubt = Literal[
     "odd-labels",
     "in-turns",
     "no-examples",
+    "half-updated",
     "other-method",
 ]
 

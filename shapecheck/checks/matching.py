@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -140,12 +141,22 @@ class Matcher:
                         seen.add(parent)
                         waiting += [parent] if parent.size == size and parent.is_float else []
 
+    @cached_property
+    def _totals(self) -> set[Node]:
+        """Return the numbers that sum up arrays, as a norm does and one output's error does not."""
+        found: set[Node] = set()
+        for node in in_order(n for n in self.flow.used if n.size == 1 and n not in self.forward):
+            large = (p for p in node.parents if p.size > 1 and node.name != "getitem")
+            if any(large) or not found.isdisjoint(node.parents):
+                found.add(node)
+        return found
+
     def _is_only_way(self, node: Node, parameter: Parameter) -> bool:
         """Return whether the update knows of the examples through this value alone."""
         flow = self.flow
 
         def is_between(each: Node) -> bool:
-            is_scale = each.size == 1 < parameter.before.size  # such as the norm of all gradients
+            is_scale = each.size == 1 < parameter.before.size and each in self._totals
             return each is not node and each in flow.reach and not is_scale
 
         assert parameter.after is not None

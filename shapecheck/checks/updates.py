@@ -70,6 +70,9 @@ class UpdateFinder(VersionTracker):
             return self._is_meant(source, update.args[3]) if type(update.args[3]) is Node else False
         old = update.parents[0]
         while old not in self._was_read and old.name in KEEP_VERSION and self._previous(old):
+            is_own = is_self_assignment(old) or old.site.statement is update.site.statement
+            if old.name in ("mul", "truediv") and not is_own:
+                return False  # a gradient that starts from its penalty, as `dW = 0.1 * W`
             old = self._previous(old) or old
         if self._source[old.index] is not source or old not in self._was_read:
             return False

@@ -170,7 +170,8 @@ class VersionTracker:
         """Return whether it is the change in `m += 0.1 * (g - m)`, an optimiser's own state."""
         while change.name == "mul" and len(change.parents) == 1:
             change = change.parents[0]
-        return change.name == "sub" and any(self._source[p.index] is source for p in change.parents)
+        whole = (part for part in change.parents if part.name != "mul")  # and no weight decay
+        return change.name == "sub" and any(self._source[part.index] is source for part in whole)
 
     def _meet(self, node: Node, parents: tuple[Node, ...], reach: int) -> int:
         """Return the bits of the sources that this node reads."""

@@ -49,13 +49,21 @@ def bound_at_top(execution: Execution) -> set[str]:
 
 
 def may_be_defined_elsewhere(error: BaseException, execution: Execution) -> bool:
-    """Return whether a name is undefined only in the order, or without the cells, that we ran."""
+    """Return whether a name is undefined only in our order, or without some cells or a module."""
     if type(error) is not NameError:
         return False
     frames = learners_frames(error, execution.units)
-    if not frames or frames[-1].place.cell is None:
+    if not frames:
         return False
+    if frames[-1].place.cell is None:
+        return frames[-1].function == "<module>" and _stars_missing_module(execution)
     return frames[-1].function == "<module>" or error.name in bound_at_top(execution)
+
+
+def _stars_missing_module(execution: Execution) -> bool:
+    lines = (node for tree in execution.trees.values() for node in tree.body)
+    stars = (n for n in lines if isinstance(n, ast.ImportFrom) and n.names[0].name == "*")
+    return any(node.module in execution.missing_modules for node in stars)
 
 
 def explained(error: BaseException, execution: Execution) -> Finding:

@@ -103,7 +103,7 @@ class Locator:
         end = match.claimed
         right = self.right.get(end) if end else None
         reads = [read for read in match.parameter.reads if read.node in self.comparison.true]
-        if not end or not right or len(reads) < 2 or right.forward.size != match.true.size:
+        if not end or not right or len(reads) < 2 or end.name == "add":
             return ()
         if not any(right.forward in (*read, *read.node.parents) for read in reads):
             return ()

@@ -94,8 +94,9 @@ def oddness(judgement: Judgement) -> int:
     count = len(odd_layers(judgement))
     count += any(fault.rule == "skipped-update" for fault in judgement.faults)
     count += rewards_weights(judgement)
+    count += _subtracts_parameter(judgement)
     if not is_dense(judgement):
-        return count + _subtracts_parameter(judgement)
+        return count
     count += judgement.has_cost and judgement.loss is None
     return count + (len({layer.bias is None for layer in judgement.layers}) > 1)
 

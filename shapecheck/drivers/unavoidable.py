@@ -51,7 +51,15 @@ def is_unavoidable(
         if is_our_call and {error.name, "*"} & (_global_names(execution) | _lost(execution)):
             return False
         return not is_shells(error.name or "") and (type(error) is NameError or not is_our_call)
-    return is_certain and isinstance(error, TypeError) and bool(_WRONG_CALL.search(str(error)))
+    is_wrong_call = isinstance(error, TypeError) and bool(_WRONG_CALL.search(str(error)))
+    return is_certain and is_wrong_call and not (is_our_call and _hands_on(error, execution))
+
+
+def _hands_on(error: BaseException, execution: Execution) -> bool:
+    """Return whether the line that raised unpacks its arguments, whose number may be our doing."""
+    *_, (frame, line) = walk_tb(error.__traceback__)
+    nodes = walk(execution.trees[frame.f_code.co_filename])
+    return any(isinstance(node, ast.Starred) and spans(node, line) for node in nodes)
 
 
 def _is_argument(error: AttributeError, execution: Execution) -> bool:
@@ -90,8 +98,8 @@ def kept_none(error: BaseException, execution: Execution) -> tuple[str, ast.Call
 
 
 def _global_names(execution: Execution) -> set[str]:
-    """Return every global that some statement of a file or cell may bind."""
-    trees = execution.trees.values()
+    """Return every global that some statement of a file or cell may bind, but not a driver."""
+    trees = [tree for name, tree in execution.trees.items() if not name.startswith("<<")]
     top = {name for tree in trees for statement in tree.body for name in bound_names(statement)}
     declared = (n.names for tree in trees for n in walk(tree) if isinstance(n, ast.Global))
     names = top.union(*declared)

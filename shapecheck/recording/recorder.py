@@ -19,6 +19,7 @@ from shapecheck.recording.tape import NodeKey, Tape, is_value
 
 MOST_SCALARS = 4096  # an array that is taken apart into more numbers than this is data
 _MOST_CALLERS = 8
+_MOST_ORIGINS = 200  # of a list of results: more are examples, as `train_test_split` is given
 _ALLOCATIONS = 200_000  # between two collections of garbage: a tape is many objects that stay
 _USUAL_THRESHOLDS = gc.get_threshold()
 
@@ -118,7 +119,7 @@ class Recorder:
         finally:
             self.is_on = True
         if not is_value(result):
-            if parents and type(result) in (tuple, list, dict):
+            if 0 < len(parents) <= _MOST_ORIGINS and type(result) in (tuple, list, dict):
                 self._add_parts(site, function, given, named, parents, result, ())
             elif type(result) is tuple:  # such as inputs and labels, which are made together
                 for part in result:

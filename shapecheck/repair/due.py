@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from shapecheck.checks.comparison import Comparer
+from shapecheck.checks.comparison import SINGLE_TOLERANCE, Comparer
 from shapecheck.checks.judgement import Judgement
 from shapecheck.checks.matching import Match, fit, fit_either_way
 from shapecheck.checks.objectives import BINARY, CATEGORICAL, SQUARED
@@ -54,6 +54,7 @@ class Due:
         self.judgement, self.objective = judgement, judgement.comparison.objective
         self.matches = [match for match in judgement.comparison.matches if match.true.any()]
         self.base = Replay(judgement.flow.nodes, judgement.point)
+        self.is_single = judgement.comparison.tolerance >= SINGLE_TOLERANCE  # too coarse to nudge
         self._is_claim = judgement.flow.step.gradients is not None
 
     def alternatives(self) -> list[Due]:
@@ -137,14 +138,24 @@ class Due:
 
     def is_descended(self, here: Replay, nudged: list[Amended]) -> bool:
         """Return whether the gradients belong to the cost as it is now, by finite differences."""
-        cost, ratios = self.objective.value(here), []
-        for (moves, _), there in zip(self.nudges, nudged, strict=True):
-            claimed = sum(np.vdot(self._claimed(m, here), move) for m, move in moves.items())
-            ratios.append((self.objective.value(there) - cost) / claimed)
-        return bool(abs(ratios[0] - ratios[1]) < 1e-2 * abs(ratios[0]))
+        cost = self.objective.value(here)
+        rises = [self.objective.value(there) - cost for there in nudged]
+        for claimed in self._claims(here):
+            first, second = (
+                rise / sum(np.vdot(claimed[m], move) for m, move in moves.items())
+                for rise, (moves, _) in zip(rises, self.nudges, strict=True)
+            )
+            if abs(first - second) < 1e-2 * abs(first):
+                return True
+        return False
 
-    def _claimed(self, match: Match, replay: Replay) -> Array:
-        step = self._step(match, replay)
-        if step is not None and (self._is_linear or match.claimed is None):
-            return step
-        return replay.array(match.claimed) if match.claimed else np.zeros(match.true.shape)
+    def _claims(self, replay: Replay) -> Iterator[dict[Match, Array]]:
+        """Yield the steps, and then the gradients, which are all that Adam leaves to go by."""
+        steps = {match: self._step(match, replay) for match in self.matches}
+        if all(step is not None for step in steps.values()):
+            yield {match: np.asarray(step) for match, step in steps.items()}
+        if not self._is_linear:
+            yield {
+                match: replay.array(match.claimed) if match.claimed else np.zeros(match.true.shape)
+                for match in self.matches
+            }

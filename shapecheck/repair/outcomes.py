@@ -54,11 +54,16 @@ class Step:
         return labels.agreement(old, new) < 0 or labels.vanishing(new) > labels.vanishing(old)
 
     @cached_property
+    def gain_in_use(self) -> int:
+        """Return how many fewer of the variables around it are left unread."""
+        region = self.edit.region
+        return labels.use(*self._trees, region.node.lineno if region.function else None)
+
+    @cached_property
     def cost(self) -> float:
         """Return its rank, less for a name that it puts right or a value that it puts to use."""
-        region = self.edit.region
-        use = labels.use(*self._trees, region.node.lineno if region.function else None)
-        return self.edit.rank - (labels.agreement(*self._trees) > 0) - max(-1, min(use, 1)) / 2
+        use = max(-1, min(self.gain_in_use, 1))
+        return self.edit.rank - (labels.agreement(*self._trees) > 0) - use / 2
 
 
 @dataclass(eq=False)

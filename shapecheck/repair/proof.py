@@ -32,7 +32,12 @@ from shapecheck.repair.edits import arithmetic, names, statements, terms
 from shapecheck.repair.outcomes import Outcome, Step
 
 _SHAPING = ("outer-broadcast", "unused-parameter")  # they are fixed in the forward pass
-_OF_STATE = {"lost-state", "division-by-zero", "negated"}  # slips that no formula holds
+_OF_STATE = {
+    "lost-state",
+    "division-by-zero",
+    "negated",
+    "no-update",
+}  # slips that no formula holds
 _EXACT = 1e-9
 _OBVIOUS = 0.7  # a cheaper edit, such as that of a misspelt name, needs no gradient to vouch for it
 _SETTLING_STEPS = 30
@@ -42,7 +47,7 @@ FRESH_SEED = 1001  # added to the user's own, for values that the search never s
 def cheats(before: Outcome, after: Outcome) -> bool:
     """Return whether the latest edit has made the network another one, or the code untruthful."""
     step, old, new = after.steps[-1], before.judgement, after.judgement
-    if step.is_untruthful:
+    if step.is_untruthful or (old is None and step.gain_in_use < 0):  # it goes round the crash
         return True
     if new is None:
         return old is not None
@@ -63,7 +68,9 @@ def cheats(before: Outcome, after: Outcome) -> bool:
 
 def _hides_slip(old: Judgement, new: Judgement, edit: Edit) -> bool:
     """Return whether a faulty update has only become one in which we see no slip."""
-    slips = {fault.slip for fault in old.errors if fault.slip}
+    slips = {
+        fault.slip or fault.rule for fault in old.errors if fault.slip or fault.rule == "no-update"
+    }
     if not slips or new.errors or new.comparison is None:
         return False
     if not new.optimiser:
@@ -213,8 +220,8 @@ def is_forward_blamed(old: Judgement, new: Judgement) -> bool:
     is_structural = any(fault.rule in _SHAPING for fault in old.errors)
     if is_structural or has_penalty(old) or len(odd_layers(new)) < len(odd_layers(old)):
         return True
-    is_tidier = oddness(new) < oddness(old) or len(loose_ends(new)) < len(loose_ends(old))
-    return is_tidier and not is_dense(old)
+    is_tidier = not is_dense(old) and len(loose_ends(new)) < len(loose_ends(old))
+    return is_tidier or oddness(new) < oddness(old)
 
 
 def has_same_cost(old: Judgement, new: Judgement) -> bool:
@@ -316,6 +323,8 @@ def suits_odd_forward(first: Outcome, last: Outcome) -> bool:
     if new and rewards_weights(new):
         return True
     if old and new and old.comparison and not has_same_cost(old, new):
+        if len(last.steps) > 1 and new.has_cost and new.loss is None and old.loss is not None:
+            return True  # two edits have made a usual cost into another
         is_larger = len(new.flow.parameters) > len(old.flow.parameters)
         if not is_larger and not is_forward_blamed(old, new):
             return True

@@ -19,7 +19,7 @@ from shapecheck.diagnosis.plainness import (
     oddness,
 )
 from shapecheck.repair import proof
-from shapecheck.repair.budget import Budget
+from shapecheck.repair.budget import SECONDS, Budget
 from shapecheck.repair.candidates import (
     ALIKE,
     PLAINLY,
@@ -114,7 +114,10 @@ class Search:
         """Return the one best draft that passes, or else the closest, or None."""
         if not self._suspects:
             return None
+        started = time.process_time()
         self._prepare()
+        if not self._outcome.steps:  # a program that is slow to load still gets its trials
+            self._budget.extend(min(time.process_time() - started, SECONDS))
         judgement = self._outcome.judgement
         if self._has_two_scales and judgement and proof.is_sum_beside_mean(judgement):
             return None
@@ -249,12 +252,13 @@ class Search:
             fix, due = self._fix(), [] if self._is_plain() else due
             due = [edit for edit in due if edit.suspect.is_forward and may_rival(edit, fix)]
         self._try_whole(sorted(due, key=lambda edit: edit.rank))
-        if not self._passing and bound > _BANDS[0][0]:
+        # Many edits get past a crash. Each is run at once, and followed only after the others.
+        has_crashed = self._outcome.result.crash is not None
+        if not self._passing and (has_crashed or bound > _BANDS[0][0]):
             self._promising.sort(key=lambda pair: (pair[0], pair[1].rank))
             self._try_whole(edit for _, edit in self._promising[: 2 * _MOST_FOLLOWED])
             self._promising.clear()
-            # Many edits get past a crash, so the single ones that take a run go first.
-            if not self._outcome.result.crash or bound > _BANDS[1][0]:
+            if bound > _BANDS[has_crashed][0]:
                 self._follow()
 
     def _is_plain(self) -> bool:

@@ -167,6 +167,8 @@ class Trials:
         if is_forward and _hides(calls, due.objective.nodes):
             return UNKNOWN
         if is_forward and not replay.reached.isdisjoint(due.objective.nodes):
+            if due.is_single:
+                return UNKNOWN
             nudged = [self._amended(block, code, calls, base)[0] for _, base in due.nudges]
             if any(each.is_descended(replay, nudged) for each in self._dues):
                 return 0.0

@@ -94,6 +94,8 @@ def _of_run(runner: Runner, seen: Observation, about: str | None) -> Authored:
             judgement = _in_time(runner, seen, training)
             if judgement is None:
                 return found
+            if not judgement.errors and _stops_within_update(seen, training):
+                judgement.doubt = judgement.doubt or "half-updated"
             result = of_judgement(name_of(training, seen), seen, judgement)
             if any(_is_corrected_later(error, seen) for error in result.errors):
                 found.notes += [_as_earlier_draft(error) for error in result.errors]
@@ -104,6 +106,20 @@ def _of_run(runner: Runner, seen: Observation, about: str | None) -> Authored:
         found.results.append(lost)
     _add_crashes(runner, found, about)
     return found
+
+
+def _stops_within_update(seen: Observation, training: Training) -> bool:
+    """Return whether it updated some arrays, and then crashed on that line or the next."""
+    last = training.steps[-1].parameters[-1].after
+    frames = (crash.frames[-1] for crash in seen.crashes if crash.kind == "own" and crash.frames)
+    is_first_step = training.loop is None and len(training.steps) == 1
+    if last is None or not is_first_step:
+        return False
+    around = last.site.statement
+    return any(
+        f.filename == last.site.filename and around.lineno <= f.place.line <= around.lineno + 1
+        for f in frames
+    )
 
 
 def _is_corrected_later(error: Finding, seen: Observation) -> bool:

@@ -131,7 +131,8 @@ def _suspects(engine: Engine, trial: Trial, cleared: set[Caller], outline: Outli
         if x in computing
     ]
     inside = [x for x in ran if x[0] == own.location[0] and spans(own.node, x[1])]
-    new = [line for line in ran if line not in cleared]
+    made = named.get("__init__")  # each operator runs it, so it is never the one at fault
+    new = [x for x in ran if x not in cleared and not (made and spans(made.node, x[1]))]
     if trial.case.method == "backward":
         inside = new = []
     found = (

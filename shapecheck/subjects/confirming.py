@@ -33,6 +33,7 @@ _STRUCTURAL = {
     "update-after-loop",
     "update-changes-shape",
 }
+_SMALL_STEP = 2000  # nodes
 _NUDGES = (1e-4, 1e-7)  # of each weight's size: small enough to leave the branches as they are
 
 
@@ -48,7 +49,9 @@ def confirmed(runner: Runner, seen: Observation, training: Training) -> Judgemen
     later = {p.origin for step in training.steps[1:2] for p in step.parameters}
     if found.errors or found.doubt or index or len(training.steps) < 3:
         return found
-    if later <= judged and not _differs(found, training.steps[1]):
+    # One example may hide a fault, as a label of 0 hides `output + label`.
+    is_one = found.examples == {1} and len(found.flow.nodes) < _SMALL_STEP
+    if later <= judged and not is_one and not _differs(found, training.steps[1]):
         return found
     second = _of_step(runner, seen, training, 1)
     return replace(second, is_late=True) if second.errors else found

@@ -13,7 +13,7 @@ from shapecheck.drivers import Crash, Execution
 from shapecheck.drivers.crashes import CrashFrame
 from shapecheck.drivers.unavoidable import is_unavoidable
 from shapecheck.recording.nodes import PRODUCTS, Caller, Node, ancestors
-from shapecheck.source.syntax import names_in, spans, walk
+from shapecheck.source.syntax import called_name, names_in, spans, walk
 from shapecheck.subjects.runs import Observation, Runner
 
 _DRAWS = {"randn", "rand", "normal", "uniform", "random", "standard_normal"}
@@ -78,7 +78,8 @@ class NetworkCode:
         loops = [node for node in around if isinstance(node, ast.For | ast.While)]
         if any(map(self.runs, [*simple, *loops])):
             return True
-        return frame.function != "<module>" and any(_mentions(n) & _DRAWS for n in simple)
+        calls = (n for statement in simple for n in walk(statement) if isinstance(n, ast.Call))
+        return frame.function != "<module>" and not _DRAWS.isdisjoint(map(called_name, calls))
 
 
 def _mentions(tree: ast.AST) -> set[str]:

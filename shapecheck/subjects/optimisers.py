@@ -39,7 +39,9 @@ def with_optimisers(runner: Runner, base: Driver, results: list[Result]) -> list
     results = [r for r in results if r.status != "unchecked" or r.name not in decided]
     if found and not any(map(outline.products, outline.everything)):  # there is no network
         return [*(result for result in results if result.status != "unchecked"), *found]
-    return [*results, *(result for result in found if result.status != "unchecked")]
+    # A function may only sound like one, but a class that nothing has checked must be named.
+    classes = {name for kind, name in outline.classes.items() if not kind.__subclasses__()}
+    return [*results, *(r for r in found if r.status != "unchecked" or r.name in classes)]
 
 
 def _lines_run(results: list[Result]) -> Iterator[Caller]:

@@ -69,21 +69,25 @@ def with_pairs(
             training, [r for r in results if r.kind == "layer" or r.status != "unchecked"]
         )
     chains = {pair.name for pair in pairs if pair.is_network and not pair.computes}
-    stuck = (stuck if is_own else []) + [r for r in results if r.name in chains and r.reason]
+    stuck = [*stuck, *(r for r in results if r.name in chains and r.reason)] if is_own else []
     return _in_place_of(stuck[0], [r for r in results if r is not stuck[0]]) if stuck else results
 
 
 def _is_our_misuse(result: Result, pairs: list[Pair], runner: Runner, dice: Dice) -> bool:
-    """Return whether it is a stack of ours that fails for having an output layer inside it."""
+    """Return whether it is a stack of ours that is wrong, though its layer alone is right.
+
+    It may have an output layer inside it, or hand a backward pass its arrays in the wrong order.
+    """
     pair = next((pair for pair in pairs if pair.name == result.name), None)
     if pair is None or result.driver_kind != "guessed" or not result.errors:
         return False
     if all(layer.kind is not pair.owner for layer in dense_layers(pair.outline)):
         return False  # we stack nothing else, and a right pair clears no other part of a network
     judgement = _limited(Space(pair, dice, runner.seed), runner).judgement
-    return bool(
-        judgement and judgement.is_right and judgement.comparison and judgement.comparison.form
-    )
+    if not judgement or not judgement.comparison or not judgement.is_right:
+        return False
+    is_clash = result.crash is not None and isinstance(result.crash.error, ValueError)
+    return is_clash or bool(judgement.comparison.form)
 
 
 def _is_backward_pass(result: Result) -> bool:
@@ -156,10 +160,19 @@ def _of_pairs(
 
 def _trusted(ours: Verdict, authors: Verdict) -> Verdict:
     """Return the verdict to go by. Where both are wrong, our smaller call shows the line best."""
+    if authors.is_right and ours.judgement and ours.judgement.wrong and _is_uniform(authors):
+        return ours
     if authors.is_right or not ours.judgement:
         return authors if authors.judgement else ours
     is_telling = ours.judgement.raised or (authors.judgement and not authors.judgement.doubt)
     return authors if is_telling and not ours.judgement.wrong else ours
+
+
+def _is_uniform(verdict: Verdict) -> bool:
+    """Return whether its input is almost one number, as an untrained softmax's output is."""
+    passes = verdict.judgement.passes if verdict.judgement else None
+    x = passes.sources.get(passes.main or "") if passes else None
+    return x is not None and x.size > 1 and bool(x.max() - x.min() < 0.02 * abs(x.mean()))
 
 
 def _seconds(pair: Pair, runner: Runner) -> float:

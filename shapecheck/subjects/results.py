@@ -83,7 +83,8 @@ def of_judgement(name: str, seen: Observation, judgement: Judgement) -> Result:
     if is_claim:
         result.open_stages["update"] = "no update was found"
     if judgement.doubt:
-        result.open_stages |= dict.fromkeys(STAGES[1:], wording.DOUBTS[judgement.doubt])
+        doubted = STAGES[3:] if judgement.doubt == "half-updated" else STAGES[1:]
+        result.open_stages |= dict.fromkeys(doubted, wording.DOUBTS[judgement.doubt])
     elif failed & {"forward", "cost"} and not judgement.has_responses:
         result.open_stages |= dict.fromkeys(STAGES[3:], "it can be checked once the error is fixed")
     elif "backward" in failed and not judgement.has_responses:

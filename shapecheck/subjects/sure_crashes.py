@@ -6,6 +6,8 @@ import ast
 import inspect
 from collections.abc import Iterator
 
+import numpy as np
+
 from shapecheck.diagnosis import places
 from shapecheck.drivers import Execution
 from shapecheck.drivers.guessed.outline import Function, Outline
@@ -116,6 +118,8 @@ def _of_own_call(outline: Outline, function: Function, call: ast.Call, name: str
 def _is_array(held: ast.expr, function: Function, outline: Outline) -> bool:
     """Return whether it is neither a module, as in `np.shape(x)`, nor has a method `shape`."""
     is_own = names_in(held) <= {*function.live.__code__.co_varnames}
+    hints = (p.annotation for p in function.parameters if p.name in names_in(held))
+    is_own &= all(hint in (inspect.Parameter.empty, np.ndarray) for hint in hints)
     return is_own and not outline.named.get("shape") and not _imports(function)
 
 

@@ -254,7 +254,8 @@ for step in range(30):
     cost = np.sum(error**2) / 12 - reg * np.sum(W * W)
     W -= 0.1 * (X.T @ error / 6 + 2 * reg * W)
 """
-    assert not any(line.startswith("W -=") for line in new_lines(only_error(tmp_path, source)))
+    fixed = "cost = np.sum(error**2) / 12 + reg * np.sum(W * W)"
+    assert new_lines(only_error(tmp_path, source)) == [fixed]
 
 
 def test_two_rare_edits_do_not_fit_a_layer_to_its_broken_forward_pass(tmp_path):
@@ -301,3 +302,16 @@ Unit().train(np.random.randn(4, 3), np.random.rand(4, 1))
 """
     [line] = new_lines(only_error(tmp_path, source))
     assert line == "self.w += np.dot(X.T, (y - a) * self.__slope(a)) / 10"
+
+
+def test_a_crash_is_not_fixed_by_going_round_the_value_that_causes_it(tmp_path):
+    source = """import numpy as np
+X, y = np.random.rand(4, 3), np.array([[0], [1], [1], [0]])
+w = np.random.randn(3, 1)
+for step in range(50):
+    out = 1 / (1 + np.exp(-X @ w))
+    miss = y - out
+    delta = miss * X * (1 - X)
+    w += X.T @ delta
+"""
+    assert "w += X.T @ miss" not in new_lines(only_error(tmp_path, source))

@@ -14,6 +14,7 @@ from support.scripts import (
     optimiser,
 )
 
+_PLUS_LABEL = "cost = (out - t) ** 2\n        top = (out + t)"
 WRONG = {
     "no derivative": (base(" * (1 - H**2)", ""), "D1 ="),
     "the derivative of another activation": (base("(1 - H**2)", "H * (1 - H)"), "D1 ="),
@@ -32,6 +33,10 @@ WRONG = {
     "one unit's bias that is never added": (
         changed(ONE_OUTPUT, "(3), 0", "(3), np.zeros(1)", "h + b2", "h"),
         "b2 -=",
+    ),
+    "a label of 0 hides a plus": (
+        changed(ONE_OUTPUT, "(3), 0", "(3), np.zeros(1)", "top = (out - t)", _PLUS_LABEL),
+        None,
     ),
     "an update that is lost": (base("W2 -= ", "W2_new = W2 - "), "W2_new"),
     "no update at all": (base(UPDATE, ""), None),

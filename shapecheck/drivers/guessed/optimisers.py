@@ -59,6 +59,7 @@ _LAYOUTS = (
     _Layout("{{'W': {}}}", "{{'W': {}}}"),
     _Layout("{{'W1': {0}, 'b1': {0}.copy()}}", "{{'dW1': {0}, 'db1': {0}.copy()}}"),
     _Layout("[[{}]]", "[[{}]]"),
+    _Layout("[{{'W': {}}}]", "[{{'W': {}}}]"),
 )
 # These serve only where the optimiser is given objects, such as layers or tensors.
 _OF_OBJECTS = (

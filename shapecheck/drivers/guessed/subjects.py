@@ -200,7 +200,10 @@ class _Finder:
         """Return what is missing from a program in which nothing computes gradients."""
         forward = next((f for f in self.candidates if self.outline.own_products[f]), None)
         passes = [f for f in self.candidates if f.role in ("forward", "backward") and f.is_stub]
-        stub = next((f for f in passes if not f.is_of_a_base), None)
+        # An imported class may be the base of others that this file never loads.
+        execution = self.outline.execution
+        own = (f for f in passes if execution.units[f.location[0]].file == execution.entry)
+        stub = next((f for f in own if not f.is_of_a_base), None)
         if self.failed and not stub:
             return [Guess(_name(self.failed[0][0]), failure=self.failed[0][1])]
         if function := stub or forward:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -80,7 +81,9 @@ def complete(space: Workspace, plan: Plan, found: Outcome, subject: Function, na
 
 
 def _is_its_cost(outcome: Outcome, subject: Function) -> bool:
-    return outcome.draft.is_certain and outcome.draft.choices["cost"].owner is subject.owner
+    cost = outcome.draft.choices["cost"]
+    has_no_labels = re.search(rf"{re.escape(cost.name)}\(\w+, X\)", outcome.draft.text())
+    return outcome.draft.is_certain and cost.owner is subject.owner and not has_no_labels
 
 
 def _settled(outcome: Outcome) -> dict[str, object]:

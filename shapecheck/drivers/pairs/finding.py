@@ -14,8 +14,8 @@ from shapecheck.drivers.guessed.names import words
 from shapecheck.drivers.guessed.outline import Function, Outline
 from shapecheck.drivers.guessed.usage import Usage
 from shapecheck.gradients.pairs.binding import UPSTREAM
-from shapecheck.gradients.pairs.calls import Call
-from shapecheck.source.syntax import walk
+from shapecheck.gradients.pairs.calls import Call, Given
+from shapecheck.source.syntax import called_name, walk
 
 # Each in the order of preference.
 _FORWARD = (
@@ -79,8 +79,29 @@ class Pair:
             positional,
             self.returned,
             _set_elsewhere(self.outline),
+            shown=self._given_output,
             settings=self._settings,
         )
+
+    @cached_property
+    def _given_output(self) -> dict[str, Given]:
+        """Return the backward function's parameters to which the author hands the output."""
+        if self.owner or self.backward is None:
+            return {}
+        nodes = [node for tree in self.outline.trees.values() for node in walk(tree)]
+        outputs = {
+            ast.unparse(node.targets[0])
+            for node in nodes
+            if isinstance(node, ast.Assign) and isinstance(node.value, ast.Call)
+            if called_name(node.value) == self.forward.node.name
+        }
+        return {
+            name: Given("result")
+            for call in nodes
+            if isinstance(call, ast.Call) and called_name(call) == self.backward.node.name
+            for name, argument in self.backward.arguments_in(call).items()
+            if ast.unparse(argument) in outputs
+        }
 
     @cached_property
     def _settings(self) -> dict[str, tuple[bool | None, ...]]:

@@ -153,7 +153,7 @@ def _by_role(role: str | None, pair: Pair, layout: Layout) -> list[Offer]:
         ],
         "epsilon": _values(1e-5),
         "truncation": _values(100),
-        "drop": _values(0.3),
+        "drop": _values(0.25),  # a whole number of units, for a mask that counts them
         "rate": _values(0.1),
         "momentum": _values(0.9),
         "penalty": _values(0.0),
