@@ -111,7 +111,11 @@ def update_faults(
         share = found[decayed[-1]].decay / found[decayed[-1]].rate
         rule = "missing-l2" if decayed[-1].before in penalised and share < 0 else "extra-l2"
         yield Fault(
-            rule, "backward", _formula(comparison, decayed[-1]), decayed[::-1], factor=abs(share)
+            rule,
+            "backward",
+            _formula(flow, comparison, decayed[-1]),
+            decayed[::-1],
+            factor=abs(share),
         )
     elif penalised and (added := _added_weights(flow, comparison, found)):
         node, share = next(reversed(added.values()))
@@ -141,12 +145,22 @@ def _added_weights(
     return added
 
 
-def _formula(comparison: Comparison, parameter: Parameter) -> Node | None:
+def _formula(flow: Flow, comparison: Comparison, parameter: Parameter) -> Node | None:
     """Return the gradient as the backward pass leaves it, before the update's own statement."""
     match = next(match for match in comparison.matches if match.parameter is parameter)
     update = parameter.after and parameter.after.site.statement
     earlier = [node for node, _ in match.chain if node.site.statement is not update]
-    return earlier[-1] if earlier else match.claimed
+    gradient = earlier[-1] if earlier else match.claimed
+    return gradient and with_penalty(flow, gradient)
+
+
+def with_penalty(flow: Flow, gradient: Node) -> Node:
+    """Return the sum in which the weights are added to a gradient, or else the gradient."""
+    for node in flow.nodes[gradient.index :]:
+        is_sum = node.name in ("add", "sub") and gradient in node.parents
+        if is_sum and node not in flow.updated and not flow.alone.isdisjoint(node.parents):
+            return node
+    return gradient
 
 
 def _accumulation(comparison: Comparison, parameter: Parameter) -> Node:

@@ -11,7 +11,7 @@ from shapecheck.checks.faults import Fault
 from shapecheck.checks.judgement import Judgement
 from shapecheck.checks.layers import Layer
 from shapecheck.checks.matching import Match, fit, fit_with_decay
-from shapecheck.checks.rates import is_same
+from shapecheck.checks.rates import is_same, with_penalty
 from shapecheck.checks.roles import Parameter
 from shapecheck.diagnosis.locating import Location, Locator, after_lines
 from shapecheck.diagnosis.plainness import between, is_cut_off, is_settled, loose_ends, odd_layers
@@ -143,7 +143,7 @@ def _named(judgement: Judgement, locator: Locator, match: Match, cause: Cause) -
     if rule == "zero-gradient" and match.parameter.after is not None:
         location = Location((*_zeros(judgement, match.parameter.after), *location.suspects))
     if rule.endswith("-l2"):
-        location = Location((_last_sum(judgement, match), *location.suspects))
+        location = Location((with_penalty(judgement.flow, match.claimed), *location.suspects))
     return Cause(replace(fault, rule=rule, factor=factor), location)
 
 
@@ -177,17 +177,6 @@ def _kind(claimed: np.ndarray, true: np.ndarray, before: np.ndarray) -> tuple[st
     if found.error < 1e-5 and fit(claimed, true).error > 10 * found.error and found.factor:
         return "missing-l2" if decay / found.factor < 0 else "extra-l2", abs(decay / found.factor)
     return "wrong-gradient", None
-
-
-def _last_sum(judgement: Judgement, match: Match) -> Node:
-    """Return the line of a gradient to which the weights are added, or else the gradient's own."""
-    assert match.claimed is not None
-    flow, found = judgement.flow, match.claimed
-    for node in flow.nodes[found.index :]:
-        is_sum = node.name in ("add", "sub") and found in node.parents and node not in flow.updated
-        if is_sum and any(parent in flow.alone for parent in node.parents):
-            return node
-    return found
 
 
 def _at_activation(judgement: Judgement, locator: Locator, cause: Cause) -> Cause:

@@ -21,6 +21,7 @@ _MOST_PAIRED = 70  # of one statement's edits
 _UNREAD = 0.5  # off the cost of an edit that uses a variable which nothing else reads
 # Most edits are of these kinds, by their rules.
 _CHOOSING = {"wrong-variable", "off-by-one", "swapped-arguments", "transposed", "operand-order"}
+_RESHAPING = {"missing-slope", "wrong-activation", "missing-sum", "transposed", "wrong-product"}
 _ADDING = {"missing-term", "missing-slope", "missing-sum", "missing-l2", "overwritten-value"}
 
 
@@ -109,6 +110,11 @@ def may_rival(edit: Edit, fix: Sequence[Edit]) -> bool:
         return not own.isdisjoint(_CHOOSING)
     texts = (each.region.text(each.suspect.statement) + each.splices[0].text for each in fix)
     return rule not in _ADDING or not own <= _CHOOSING | _ADDING or any("/" in t for t in texts)
+
+
+def may_rescale(edit: Edit) -> bool:
+    """Return whether it could multiply a gradient by one number, and so settle on another scale."""
+    return edit.kinds[0].rule not in _RESHAPING
 
 
 def index_pairs(edits: list[Edit]) -> list[Edit]:

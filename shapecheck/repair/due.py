@@ -91,6 +91,8 @@ class Due:
             found = fit(step, match.true)
             if found.error < _CLOSE and found.factor:
                 return True, found.factor
+            if match.net is not None:  # its steps are multiples of whatever it is given
+                return None
         inner = [] if self._is_claim else [n for n in replay.exchanged if n.size > 1]
         for node in [*filter(None, [match.claimed]), *inner[-40:]]:
             if np.size(replay[node]) == match.true.size:

@@ -6,6 +6,7 @@ an edit of the forward pass, which is about as small, makes the two agree as wel
 
 from __future__ import annotations
 
+import ast
 import math
 import re
 from collections.abc import Iterator
@@ -29,6 +30,7 @@ from shapecheck.repair.candidates import (
     pairs_of,
 )
 from shapecheck.repair.draft import Draft, spliced
+from shapecheck.repair.edits.idioms import fractions
 from shapecheck.repair.outcomes import Step
 from shapecheck.repair.pair_proof import PairProof
 from shapecheck.repair.pair_trials import PairTrials, Trial
@@ -87,6 +89,17 @@ def _cost(edit: Edit) -> float:
 
 def _is_likely_sign(edit: Edit) -> bool:
     return edit.kinds[0].rule == "wrong-sign" and _cost(edit) < _EVIDENT
+
+
+def _climbs(edit: Edit) -> bool:
+    """Return whether it turns a layer's own `W -= step` into `+=`, to suit another's mistake."""
+    statement = edit.suspect.statement
+    is_update = isinstance(statement, ast.AugAssign) and isinstance(statement.value, ast.BinOp)
+    is_kept = isinstance(getattr(statement, "target", None), ast.Attribute)
+    is_scaled = is_update and any(
+        name in edit.region.text(statement) for name in fractions(edit.region, statement)
+    )
+    return is_scaled and is_kept and edit.splices[0].text.strip() == "+="
 
 
 def _is_evident(edit: Edit) -> bool:
@@ -170,7 +183,7 @@ class _Search:
         words = set(re.findall(r"[\w.]+", " ".join(text[a:b] for a, b, _ in edit.splices)))
         left = set(re.findall(r"[\w.]+", spliced(text[start:end], edit.splices, start)))
         drops = rule in ("wrong-constant", "extra-term") and bool(words - left)
-        return not drops and not Step.of(edit, self._draft, []).is_untruthful
+        return not drops and not _climbs(edit) and not Step.of(edit, self._draft, []).is_untruthful
 
     def ranked(self) -> list[Trial]:
         """Return the trials that pass and leave the right gradients alone, the best first."""

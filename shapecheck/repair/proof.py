@@ -320,7 +320,7 @@ def _is_divided_once(judgement: Judgement, parameter: Parameter) -> bool:
 def suits_odd_forward(first: Outcome, last: Outcome) -> bool:
     """Return whether one pass may only have been made to fit a mistake in the other."""
     old, new = first.judgement, last.judgement
-    if new and rewards_weights(new):
+    if new and (rewards_weights(new) or (old and _follows_negated_cost(old, new))):
         return True
     if old and new and old.comparison and not has_same_cost(old, new):
         if len(last.steps) > 1 and new.has_cost and new.loss is None and old.loss is not None:
@@ -338,6 +338,13 @@ def suits_odd_forward(first: Outcome, last: Outcome) -> bool:
     right = [place for place, match in enumerate(old.comparison.matches) if match.is_right]
     places = [new.flow.parameters.index(layer.weights) + (layer.bias is not None) for layer in odd]
     return not right or min(right) > min(places) or any(layer.Z.name == "sub" for layer in odd)
+
+
+def _follows_negated_cost(old: Judgement, new: Judgement) -> bool:
+    """Return whether the gradients were turned round to suit a cost that is below zero."""
+    comparison = new.comparison if new.has_cost else None
+    is_turned = any(fault.rule == "wrong-sign" for fault in old.errors)
+    return is_turned and bool(comparison and comparison.objective.value(comparison.replay) < 0)
 
 
 def has_steady_factors(here: Judgement | None, there: Judgement | None) -> bool:

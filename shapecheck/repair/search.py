@@ -26,6 +26,7 @@ from shapecheck.repair.candidates import (
     Edit,
     edits_of,
     index_pairs,
+    may_rescale,
     may_rival,
     pairs_of,
 )
@@ -90,9 +91,9 @@ def distance(outcome: Outcome) -> tuple[float, ...]:
     if judgement is None or judgement.comparison is None or judgement.doubt:
         return (1, len(result.errors)) if result.errors else (3,)
     due = Due(judgement)
-    blamed = sum(
-        len(fault.parameters) or 1 for fault in judgement.errors if fault.rule not in _MEASURED
-    )
+    # A small penalty is lost among the gradients' own numbers.
+    unmeasured = (f for f in judgement.errors if f.rule not in _MEASURED or f.rule.endswith("-l2"))
+    blamed = sum(len(fault.parameters) or 1 for fault in unmeasured)
     return 0, due.distance(Amended(due.base)) + 2 * blamed, len(result.errors)
 
 
@@ -189,7 +190,8 @@ class Search:
             return False
         fix = self._fix()
         is_dearer = edit.rank >= sum(each.rank for each in fix) + ALIKE
-        is_no_rival = is_dearer and not self._has_two_scales and not may_rival(edit, fix)
+        may_pass = may_rescale(edit) if self._has_two_scales else may_rival(edit, fix)
+        is_no_rival = is_dearer and not may_pass
         if is_no_rival or self._is_needless(edit.rank, edit.suspect.is_forward):
             return True
         # Beside a right gradient, all fixes of the backward pass give the same numbers.
@@ -247,7 +249,7 @@ class Search:
         limit = bound - _WHOLE_RUN if can_tell else bound
         due = [edit for edit in self._unknown if edit.rank < limit]
         self._unknown = [edit for edit in self._unknown if edit.rank >= limit]
-        if self._passing and can_tell and not self._has_two_scales:
+        if self._passing and can_tell:
             # A rival that passes would have shown in its trial, unless it is in the forward pass.
             fix, due = self._fix(), [] if self._is_plain() else due
             due = [edit for edit in due if edit.suspect.is_forward and may_rival(edit, fix)]

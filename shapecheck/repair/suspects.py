@@ -26,6 +26,7 @@ _HINTS = {
     "outer-broadcast": "rank-one-array",
     "missing-slope": "missing-slope",
     "missing-l2": "missing-l2",
+    "extra-l2": "missing-l2",
     "overwritten-gradient": "overwritten-value",
     "overwritten-value": "overwritten-value",
 }
@@ -40,6 +41,8 @@ _RESCALING = frozenset(
         "missing-l2",
     ]
 )
+# In another order, the lines of a forward pass or a cost are another formula.
+_REORDERING = frozenset(["statement-order"])
 # No check knows what the data should hold. It may be laid out anew, but not computed anew.
 _COMPUTING = _RESCALING.union(
     [
@@ -136,7 +139,8 @@ def _of_step(statements: Statements, judgement: Judgement, causes: list[Cause]) 
         elif key not in going_back and _serves(*key, doubts):
             doubt = min(doubt, NEAR if _is_in_step(*key, judgement.training.loop) else FAR)
         is_hopeless = is_cut and not is_forward  # no gradient can suit weights with no effect
-        suspects.append(Suspect(*key, doubt + FAR * is_hopeless, is_forward))
+        barred = _REORDERING if is_forward and key not in going_back else frozenset()
+        suspects.append(Suspect(*key, doubt + FAR * is_hopeless, is_forward, barred=barred))
     return suspects
 
 

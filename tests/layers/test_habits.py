@@ -289,3 +289,23 @@ for x, y in zip(X, Y):
     w -= 0.001 * np.dot(x.T, pool_backward(error))[::-1]
 """
     assert audit(tmp_path, source, seconds=60).verdict == "fail"
+
+
+def test_labels_that_are_added_to_the_output_do_not_pass_for_a_gradient(tmp_path):
+    source = """
+import numpy as np
+
+class Network:
+    def __init__(self, sizes):
+        self.W, self.b = np.random.randn(sizes[1], sizes[0]), np.random.randn(sizes[1], 1)
+
+    def feedforward(self, a):
+        return np.tanh(self.W @ a + self.b)
+
+    def backprop(self, x, y):
+        a = np.tanh(self.W @ x + self.b)
+        delta = (a - y) * (1 - a**2)
+        return delta, delta @ x.T
+"""
+    assert audit(tmp_path, source).verdict == "pass"
+    assert audit(tmp_path, source.replace("a - y", "a + y")).verdict != "pass"

@@ -315,3 +315,59 @@ for step in range(50):
     w += X.T @ delta
 """
     assert "w += X.T @ miss" not in new_lines(only_error(tmp_path, source))
+
+
+def test_a_gradient_is_not_turned_round_to_suit_a_loss_without_its_minus(tmp_path):
+    source = """import numpy as np
+def loss_and_gradient(W, X, Y):
+    e = np.exp(X @ W)
+    P = e / e.sum(axis=1, keepdims=True)
+    loss = np.sum(Y * np.log(P)) / len(X)
+    return loss, X.T @ (P - Y) / len(X)
+"""
+    assert all("log(" in line for line in new_lines(only_error(tmp_path, source)))
+
+
+def test_a_layer_s_right_update_is_not_turned_uphill_to_match_its_wrong_one(tmp_path):
+    source = """import numpy as np
+class Scale:
+    def __init__(self, n):
+        self.gain, self.bias = np.random.rand(n), np.zeros(n)
+    def forward(self, x):
+        self.x = x
+        return x * self.gain + self.bias
+    def backward(self, dout, learning_rate):
+        dx = dout * self.gain
+        self.gain = learning_rate * np.sum(dout * self.x, axis=0)
+        self.bias -= learning_rate * np.sum(dout, axis=0)
+        return dx
+"""
+    assert not any("self.bias +=" in line for line in new_lines(only_error(tmp_path, source)))
+
+
+def test_dropout_s_factor_is_restored_on_the_way_back(tmp_path):
+    source = """import numpy as np
+X, Y = np.random.randn(12, 4), np.random.randn(12, 3)
+U, V = np.random.randn(4, 8) / 4, np.random.randn(8, 3) / 4
+for step in range(30):
+    H = np.maximum(X @ U, 0)
+    mask = np.random.randint(2, size=H.shape)
+    H *= mask * 2
+    top = H @ V - Y
+    low = top @ V.T * (H > 0)
+    low *= mask
+    V -= 0.01 * H.T @ top
+    U -= 0.01 * X.T @ low
+"""
+    assert new_lines(only_error(tmp_path, source)) == ["low *= mask * 2"]
+
+
+def test_a_wrong_constant_in_each_layer_s_penalty_is_put_right_on_its_own_line(tmp_path):
+    cost = "    loss += 1e-5 * np.sum(W1**2) + 1e-5 * np.sum(W2**2)\n    dZ2 ="
+    terms = "".join(f"    dW{n} += 0.5 * 1e-5 * W{n}\n" for n in (1, 2))
+    steps = f"    dW1 = X.T @ dZ1\n    dW2 = A1.T @ dZ2\n{terms}    W1 -= 0.1 * dW1"
+    source = changed(
+        FLAT, "    dZ2 =", cost, "    W1 -= 0.1 * X.T @ dZ1", steps, "0.1 * A1.T @ dZ2", "0.1 * dW2"
+    )
+    fixes = [line for error in check(saved(tmp_path, source)).errors for line in new_lines(error)]
+    assert sorted(fixes) == ["dW1 += 2 * 1e-5 * W1", "dW2 += 2 * 1e-5 * W2"]

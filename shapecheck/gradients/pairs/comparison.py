@@ -121,11 +121,23 @@ class _Comparer:
         wrong = [replace(each, rule=_kind(each)) for each in gradients if each.factor is None]
         by_source = {each.source: each for each in (*right, *wrong)}
         found.gradients = [self._with_even_part(found, by_source[g.source]) for g in gradients]
+        if self._may_have_labels(found):
+            found.gradients = []
         left_out = by_source.keys() | self._blameless()
         found.without = [path for path in self.true if path not in left_out]
         if not run.has_upstream and not self.has_labels and not self.is_loss:
             found.convention = "local-derivative"
         return self._with_last_activation(found) if found.wrong and self.is_loss else found
+
+    def _may_have_labels(self, found: Comparison) -> bool:
+        """Return whether what we took for a gradient may be labels, as in `output + y`.
+
+        The gradients are then far from zero for labels of zero, which only dx would show.
+        """
+        if found.guess.is_named or any(g.source == self.passes.main for g in found.gradients):
+            return False
+        rests = (self.run.even.get(gradient.claim.path) for gradient in found.gradients)
+        return bool(found.gradients) and all(rest is not None and rest.any() for rest in rests)
 
     def _untouched(self) -> Iterator[Claim]:
         """Yield the stored gradients that start as zeros, and that the backward pass forgets."""

@@ -14,6 +14,7 @@ from shapecheck.repair.edits.table import COMMON, EVIDENT, PLAUSIBLE, RARE, Chan
 from shapecheck.repair.region import ATOM, PRODUCT, SIGN, SUM, Node, Region, binding, bound
 
 _SLOPES = ("{0} * (1 - {0})", "({0} > 0)", "(1 - {0} ** 2)")
+_FIXED_ENTRY = re.compile(r"\[-?\d+\]$")
 _MOST_PARTNERS = 14
 _MOST_FORMULAS = 6
 
@@ -23,7 +24,10 @@ def _partners(region: Region, node: Node) -> list[str]:
     assert isinstance(node, ast.expr)
     own, scope = region.value(node), region.scope(node)
     found = {name: scope[name] for name in arrays_in_scope(region, node)}
-    found |= idioms.entries(region, region.statement(node))
+    entries = idioms.entries(region, region.statement(node))
+    # In a loop over layers, a fixed entry such as `a[-2]` is right only for a single turn.
+    is_looped = any(isinstance(up, ast.For) for up in region.above(node))
+    found |= {k: v for k, v in entries.items() if not (is_looped and _FIXED_ENTRY.search(k))}
     return [
         text
         for text, value in found.items()
@@ -351,3 +355,13 @@ def doubled_penalty(region: Region, node: Node) -> Changes:
         case ast.BinOp(left, ast.Add(), right) if right is node and isinstance(node, ast.BinOp):
             if _has_matrix_product(region, left):
                 yield COMMON, region.put(node, f"2 * {region.text(node, PRODUCT)}")
+
+
+@edit("missing-l2", "the derivative of c times a square is 2 c times the value")
+def penalty_factor(region: Region, node: Node) -> Changes:
+    """As in `dW += 0.5 * reg * W`."""
+    match node:
+        case ast.BinOp(ast.BinOp(ast.Constant(0.5 | 2) as half, ast.Mult(), strength), ast.Mult()):
+            if region.value(strength).kind == "float" and idioms.is_array(region, node.right):
+                yield COMMON + 0.2, region.put(node.left, region.text(strength, PRODUCT))
+                yield COMMON + 0.2, region.put(half, "2" if half.value != 2 else "0.5")
