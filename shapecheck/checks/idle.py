@@ -84,15 +84,9 @@ def _never_updated(
     true = adjoints(replay, comparison.objective.seeds(replay), forward.__contains__)
     spare = [node for node in in_order(flow.reach) if node not in flow.used and node not in forward]
     reached = [c for c in constants if c.before in true and true[c.before].any()]
-
-    def is_prepared(constant: Parameter) -> bool:
-        """Its gradient is worked out, or the error of its layer, and then left unused."""
-        due = (
-            [constant.before, constant.reads[0].node] if is_weight(constant) else [constant.before]
-        )
-        return any(_is_computed(true[node], spare, replay, comparison.tolerance) for node in due)
-
-    computed = list(filter(is_prepared, reached))
+    computed = [
+        c for c in reached if _is_computed(true[c.before], spare, replay, comparison.tolerance)
+    ]
     kept = {c.origin for step in training.steps[1:] for c in step.constants}
     frozen = [c for c in reached if c.origin in kept and other_operand(c.reads[0]) in flow.reach]
     frozen = [constant for constant in frozen if constant.origin.name in MADE]
