@@ -14,7 +14,14 @@ from shapecheck.checks.matching import Match, fit, fit_with_decay
 from shapecheck.checks.rates import is_same, with_penalty
 from shapecheck.checks.roles import Parameter
 from shapecheck.diagnosis.locating import Location, Locator, after_lines
-from shapecheck.diagnosis.plainness import between, is_cut_off, is_settled, loose_ends, odd_layers
+from shapecheck.diagnosis.plainness import (
+    are_in_line,
+    between,
+    is_cut_off,
+    is_settled,
+    loose_ends,
+    odd_layers,
+)
 from shapecheck.recording.nodes import PRODUCTS, Node, ancestors, in_order
 
 _OF_ONE_LINE = ("summed-over-all-axes", "missing-l2", "extra-l2", "overwritten-gradient")
@@ -93,6 +100,12 @@ def _of_wrong(judgement: Judgement, locator: Locator, wrong: list[Match]) -> Ite
             "wrong-gradient", "backward", None, tuple(m.parameter for m in [wrong[0], *followers])
         )
         cause = _named(judgement, locator, wrong[0], Cause(fault, location))
+        if cause.fault.rule == "wrong-gradient" and not are_in_line(judgement.layers):
+            # Of gates that stand side by side, the one with the mistake is the furthest off.
+            worst = sorted([wrong[0], *followers], key=lambda match: -match.error)
+            cause = replace(
+                cause, fault=replace(fault, parameters=tuple(m.parameter for m in worst))
+            )
         yield _with_forward(judgement, locator, cause)
         wrong = [match for match in wrong[1:] if match not in followers]
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from shapecheck.findings import Finding, Suspect
 from shapecheck.recording.nodes import Node
-from shapecheck.source.syntax import spans
+from shapecheck.source.syntax import spans, walk
 from shapecheck.source.units import Unit
 
 Units = Mapping[str, Unit]  # by the filename that their code carries
@@ -33,6 +33,18 @@ def at_node(finding: Finding, node: Node, units: Units, *, whole: bool = True) -
     if whole and isinstance(site.statement, ast.Assign | ast.AugAssign | ast.Return | ast.Expr):
         part = site.statement.value or part
     return placed(finding, units.get(site.filename), part, site.function)
+
+
+def at_copy(finding: Finding, node: Node, units: Units) -> Finding | None:
+    """Return the finding at a later `total = value`, which computes nothing and so has no node."""
+    made, unit = node.site.statement, units.get(node.site.filename)
+    if unit is None or not isinstance(made, ast.Assign):
+        return None
+    loops = (n for n in walk(unit.tree) if isinstance(n, ast.For) and made in n.body)
+    later = (line for loop in loops for line in loop.body[loop.body.index(made) :])
+    name = ast.unparse(made.targets[0])
+    copies = [s for s in later if isinstance(s, ast.Assign) and ast.unparse(s.value) == name]
+    return placed(finding, unit, copies[0], node.site.function) if len(copies) == 1 else None
 
 
 def suspects(nodes: Iterable[Node], units: Units) -> tuple[Suspect, ...]:

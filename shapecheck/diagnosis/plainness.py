@@ -19,10 +19,13 @@ _LONGEST_ACTIVATION = 12  # operations
 def is_dense(judgement: Judgement) -> bool:
     """Return whether every parameter belongs to a layer, and each layer follows the last."""
     own = {each for layer in judgement.layers for each in (layer.weights, layer.bias)}
-    products = {layer.Z for layer in judgement.layers}
-    if not own >= set(judgement.flow.parameters) or len(products) != len(judgement.layers):
-        return False
-    return all(_feeds(a.Z, b) for a, b in pairwise(judgement.layers))  # gates stand side by side
+    return own >= set(judgement.flow.parameters) and are_in_line(judgement.layers)
+
+
+def are_in_line(layers: list[Layer]) -> bool:
+    """Return whether each follows the last, and none stands beside another as gates do."""
+    is_apart = len({layer.Z for layer in layers}) == len(layers)
+    return is_apart and all(_feeds(a.Z, b) for a, b in pairwise(layers))
 
 
 def odd_layers(judgement: Judgement) -> list[Layer]:

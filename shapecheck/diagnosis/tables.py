@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from shapecheck.checks.judgement import Judgement
 from shapecheck.diagnosis.gradients import Cause
 from shapecheck.diagnosis.names import Names
+from shapecheck.diagnosis.plainness import are_in_line
 from shapecheck.findings import Architecture, DimensionRow, GradientRow, Shape, Status
 from shapecheck.shapes.network import network_report
 
@@ -18,7 +19,7 @@ def description(judgement: Judgement) -> list[str]:
     """Return what was recognised, and what was assumed."""
     layers, count = judgement.layers, len(judgement.flow.parameters)
     facts = [f"{count} trained array{'s' * (count > 1)}"]
-    if layers:
+    if layers and are_in_line(layers):
         inputs = layers[0].weights.reads[0].operand.size // max(layers[0].units, 1)
         sizes = _shortened([inputs, *(layer.units for layer in layers)])
         kinds = _shortened([layer.activation or "its own activation" for layer in layers])

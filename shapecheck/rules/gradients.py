@@ -11,6 +11,8 @@ RULES: list[Rule] = [
         "data set overshoots on the next.",
         "db = np.sum(dZ, axis=1, keepdims=True)",
         "db = np.sum(dZ, axis=1, keepdims=True) / m",
+        headline="the gradient of {name} is m times too large",
+        advice="it is a sum over the examples where the others are means: divide it by m",
     ),
     Rule(
         "extra-average",
@@ -20,6 +22,8 @@ RULES: list[Rule] = [
         "m times more slowly.",
         "dZ = (A - Y) / m\ndW = dZ @ A_prev.T / m",
         "dZ = A - Y\ndW = dZ @ A_prev.T / m",
+        headline="the gradient of {name} is m times too small",
+        advice="it is divided by the number of examples once more than it should be",
     ),
     Rule(
         "wrong-sign",
@@ -28,6 +32,9 @@ RULES: list[Rule] = [
         "flipped, each step raises the cost.",
         "dZ = Y - A",
         "dZ = A - Y",
+        headline="{name} moves uphill, so the cost grows",
+        advice="look for labels minus output where output minus labels belongs, or + where - "
+        "belongs",
     ),
     Rule(
         "wrong-factor",
@@ -37,6 +44,9 @@ RULES: list[Rule] = [
         "was read from the wrong axis, or that np.mean ran over the units too.",
         "m = A_prev.shape[0]",
         "m = A_prev.shape[1]",
+        headline="the gradient of {name} is {factor} times what it should be",
+        advice="look for a constant, a size or a learning rate that this parameter gets and the "
+        "others do not, or the other way round",
     ),
     Rule(
         "transposed-gradient",
@@ -63,6 +73,8 @@ RULES: list[Rule] = [
         "changes the number that is printed, and does not regularise.",
         "dW = dZ @ A_prev.T / m",
         "dW = dZ @ A_prev.T / m + lambd / m * W",
+        headline="the gradient of {name} lacks some of the cost's L2 term",
+        advice="c * sum(W**2) in the cost adds 2 * c * W to the gradient",
     ),
     Rule(
         "extra-l2",
@@ -71,6 +83,8 @@ RULES: list[Rule] = [
         "out the L2 term of this layer, or the gradient's term lacks its 1/m.",
         "dW = dZ @ A_prev.T / m + lambd * W",
         "dW = dZ @ A_prev.T / m + lambd / m * W",
+        headline="the gradient of {name} has an L2 term that the cost lacks",
+        advice="penalise the same arrays, with the same constant, in the cost and in the gradient",
     ),
     Rule(
         "wrong-elements",
@@ -87,6 +101,8 @@ RULES: list[Rule] = [
         "gradient starts as zeros and its result is stored somewhere else.",
         "for l in range(L, 1, -1):",
         "for l in range(L, 0, -1):",
+        headline="the gradient of {name} is all zeros, so it never learns",
+        advice="check that the backward pass reaches this layer, and that its result is stored",
     ),
     Rule(
         "nan-gradient",
@@ -95,6 +111,8 @@ RULES: list[Rule] = [
         "overflow, most often when an output rounds to exactly 0 or 1.",
         "dZ = (-Y / A + (1 - Y) / (1 - A)) * A * (1 - A)",
         "dZ = A - Y",
+        headline="the gradient of {name} holds NaN or infinity",
+        advice="look for 0/0, the log of 0, or an exp that overflows",
     ),
     Rule(
         "gradient-shape",
@@ -103,6 +121,8 @@ RULES: list[Rule] = [
         "makes a bias of shape (n, n).",
         "db = np.sum(dZ, axis=1) / m",
         "db = np.sum(dZ, axis=1, keepdims=True) / m",
+        headline="the gradient of {name} does not have its shape, {shape}",
+        advice="in a sum over the examples, use axis={axis} and check keepdims",
     ),
     Rule(
         "missing-gradient",
@@ -111,6 +131,8 @@ RULES: list[Rule] = [
         "misspelt key, a layer number that is off by one, or a missing return.",
         'grads["dW" + str(l)] = dW  # l counts from 0',
         'grads["dW" + str(l + 1)] = dW',
+        headline="{name} has no gradient",
+        advice="the backward pass must reach every layer",
     ),
     Rule(
         "wrong-gradient",
@@ -120,6 +142,8 @@ RULES: list[Rule] = [
         "wrong: check its activation's derivative, and the cache that it reads.",
         "dZ = dA",
         "dZ = dA * (Z > 0)",
+        headline="the gradient of {name} is not the derivative of {cost}",
+        advice="compare this step of the backward pass with the forward step that it undoes",
     ),
     Rule(
         "log-epsilon",
@@ -127,6 +151,8 @@ RULES: list[Rule] = [
         "This is no mistake. An epsilon or a clip, as in np.log(A + 1e-8), keeps the cost finite, "
         "and the gradient usually leaves it out. The two then differ slightly, and by more where "
         "an output is very near 0 or 1.",
+        headline="the cost adds a small number inside a log, which the gradient leaves out",
+        advice="this is usual, and was allowed for",
     ),
     Rule(
         "nan-cost",

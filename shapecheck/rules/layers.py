@@ -34,6 +34,8 @@ RULES: list[Rule] = [
         "sum of two: the output's, and the one that the next step sends back.",
         "dh = Why.T @ dy",
         "dh = Why.T @ dy + Whh.T @ dz_next",
+        headline="no error is carried back through {name} to the time step before",
+        advice="add to each step's error what the next step sends back through these weights",
     ),
     Rule(
         "mixed-examples",
@@ -58,6 +60,9 @@ RULES: list[Rule] = [
         "divide by the share of units that is kept, or multiply by that share when testing.",
         "mask = (np.random.rand(*A.shape) > keep_prob) / keep_prob",
         "mask = (np.random.rand(*A.shape) < keep_prob) / keep_prob",
+        headline="with dropout the output is on average {factor} times what it is without",
+        advice="divide by the share of units that is kept, and check which way round the "
+        "comparison is",
     ),
     Rule(
         "running-average",
@@ -81,6 +86,8 @@ RULES: list[Rule] = [
         "By the chain rule, the gradient of a value is the sum over all its uses.",
         "self.grad = other.data * out.grad",
         "self.grad += other.data * out.grad",
+        headline="the gradient of {name} comes from only one of its uses",
+        advice="add each use's share to the total with +=, rather than replace the total",
     ),
     Rule(
         "backward-order",

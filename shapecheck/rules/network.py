@@ -10,12 +10,16 @@ RULES: list[Rule] = [
         "equal for ever, and the layer acts as one unit. Biases may start at zero.",
         "W = np.zeros((n_l, n_prev))",
         "W = np.random.randn(n_l, n_prev) * 0.01",
+        headline="all of {name} starts as one number, so the layer's units stay alike",
+        advice="draw the weights at random; only biases may start at zero",
     ),
     Rule(
         "nan-weights",
         "a parameter starts as NaN or infinity",
         "One NaN spreads to the whole network in a step. It usually comes from the scale of the "
         "weights: a division by zero, or the root of a negative number.",
+        headline="{name} starts as NaN or infinity",
+        advice="check the scale of the first weights",
     ),
     Rule(
         "missing-layer",
@@ -53,6 +57,8 @@ RULES: list[Rule] = [
         "layer cannot. A few models, such as word2vec, are meant to be like that.",
         "Z2 = W2 @ Z1 + b2",
         "Z2 = W2 @ np.maximum(Z1, 0) + b2",
+        headline="no activation stands between {name} and the next layer",
+        advice="two layers in a row can learn no more than one, so put ReLU or tanh between them",
     ),
     Rule(
         "softmax-axis",
@@ -61,6 +67,8 @@ RULES: list[Rule] = [
         "prediction depends on which others are in the batch.",
         "A = E / np.sum(E, axis=1, keepdims=True)",
         "A = E / np.sum(E, axis=0, keepdims=True)",
+        headline="softmax does not make each example's outputs add up to 1",
+        advice="sum over the classes only: axis={class_axis}, with keepdims=True",
     ),
     Rule(
         "unshifted-softmax",
@@ -69,6 +77,8 @@ RULES: list[Rule] = [
         "example's largest Z changes no result, and keeps every exp at or below 1.",
         "E = np.exp(Z)",
         "E = np.exp(Z - Z.max(axis=0, keepdims=True))",
+        headline="softmax overflows for inputs above 709",
+        advice="subtract each example's largest input before exp; the result stays the same",
     ),
     Rule(
         "unused-parameter",
@@ -77,6 +87,8 @@ RULES: list[Rule] = [
         "skipped or fed a stale A, or a bias that is not added.",
         "Z = W @ A_prev",
         "Z = W @ A_prev + b",
+        headline="this bias has a gradient, but the forward pass never adds it",
+        advice="add the bias in the forward pass",
     ),
     Rule(
         "output-shape",
@@ -98,6 +110,9 @@ RULES: list[Rule] = [
         "is an m by m matrix, which is then summed.",
         "cost = -np.sum(Y.T * np.log(AL)) / m",
         "cost = -np.sum(Y * np.log(AL)) / m",
+        headline="this is not the cost that the gradients belong to, which is {followed} of the "
+        "output",
+        advice="check its formula, and that it is given the last layer's output",
     ),
     Rule(
         "cost-mismatch",
@@ -107,6 +122,8 @@ RULES: list[Rule] = [
         "is not the one that training lowers.",
         "cost = np.sum((A - Y) ** 2) / (2 * m)\ndZ = A - Y",
         "cost = np.sum((A - Y) ** 2) / (2 * m)\ndZ = (A - Y) * A * (1 - A)",
+        headline="the cost is {own}, but the gradients are those of {followed}",
+        advice="use one loss for both: change the cost, or the line where the backward pass starts",
     ),
     Rule(
         "saturated-log",
@@ -130,6 +147,8 @@ RULES: list[Rule] = [
         "NumPy raises nothing.",
         "db = np.sum(dZ) / m",
         "db = np.sum(dZ, axis=1, keepdims=True) / m",
+        headline="the gradient of {name} is one number for the whole layer",
+        advice="each unit needs its own: sum over the examples only, with axis={axis}",
     ),
     Rule(
         "relu-mask",
@@ -146,6 +165,9 @@ RULES: list[Rule] = [
         "Each layer also needs the derivative of its own activation.",
         "dZ = dA * Z * (1 - Z)",
         "dZ = dA * A * (1 - A)",
+        headline="the error on its way back to {name} meets a wrong derivative of {activation}",
+        advice="check the derivative's formula, and whether it is given the activation's input "
+        "or its output",
     ),
     Rule(
         "softmax-slope",
@@ -154,6 +176,9 @@ RULES: list[Rule] = [
         "its derivative. Together with cross-entropy, the whole of it is simple.",
         "dZ = dA * A * (1 - A)",
         "dZ = A - Y",
+        headline="softmax is given an elementwise derivative",
+        advice="each output of softmax depends on every input; with cross-entropy, the error of "
+        "its input is simply the output minus the labels",
     ),
     Rule(
         "early-update",
@@ -162,6 +187,8 @@ RULES: list[Rule] = [
         "difference is slight, so the network learns, but not by gradient descent.",
         "W -= rate * dW\ndA_prev = W.T @ dZ",
         "dA_prev = W.T @ dZ\nW -= rate * dW",
+        headline="{name} is updated before the error has passed back through it",
+        advice="work out the error of the layer below first, and change the weights afterwards",
     ),
     Rule(
         "stale-gradient",
@@ -170,6 +197,8 @@ RULES: list[Rule] = [
         "step repeats all the earlier ones.",
         "self.dW += dZ @ A_prev.T",
         "self.dW = dZ @ A_prev.T",
+        headline="the gradient of {name} is added to the last step's",
+        advice="set it back to zero before each step",
     ),
     Rule(
         "lost-examples",
@@ -177,6 +206,8 @@ RULES: list[Rule] = [
         "In a loop over the examples, each gradient must be added to the total.",
         "total = gradient",
         "total += gradient",
+        headline="only some examples of a batch move {name}",
+        advice="add each example's gradient to the total, rather than replace the total",
     ),
     Rule(
         "no-update",
@@ -184,6 +215,9 @@ RULES: list[Rule] = [
         "The new values go to a copy or to a local name, and are lost when the function returns.",
         "W = parameters['W1'] - rate * dW",
         "parameters['W1'] = parameters['W1'] - rate * dW",
+        headline="training leaves {name} as it is",
+        advice="subtract the learning rate times the gradient, and store the result where the "
+        "next forward pass reads it",
     ),
     Rule(
         "restarted-training",
@@ -192,6 +226,8 @@ RULES: list[Rule] = [
         "the loop calls. Each step then starts from new random numbers.",
         "for i in range(steps):\n    parameters = initialize(sizes)",
         "parameters = initialize(sizes)\nfor i in range(steps):",
+        headline="{name} is drawn anew in every step, so nothing that is learned is kept",
+        advice="make the weights once, before the training loop",
     ),
     Rule(
         "update-after-loop",
@@ -200,6 +236,8 @@ RULES: list[Rule] = [
         "and the network takes a single step.",
         "for i in range(steps):\n    dW = gradient(W)\nW -= rate * dW",
         "for i in range(steps):\n    dW = gradient(W)\n    W -= rate * dW",
+        headline="{name} is updated only once, after the loop has ended",
+        advice="indent the update, so that it is part of every turn of the loop",
     ),
     Rule(
         "skipped-update",
@@ -207,6 +245,8 @@ RULES: list[Rule] = [
         "Layers are numbered from 1 to L, and range stops one short of its end.",
         "for l in range(1, L):",
         "for l in range(1, L + 1):",
+        headline="{name} is never updated",
+        advice="update every layer's weights and bias, and store each result",
     ),
     Rule(
         "ignored-rate",
@@ -222,6 +262,8 @@ RULES: list[Rule] = [
         "from the line above, and for a second 1/m.",
         "b = W - learning_rate * db",
         "b = b - learning_rate * db",
+        headline="the update makes {name} grow, even with no gradient",
+        advice="weight decay must shrink the weights: check the sign of that term",
     ),
     Rule(
         "wrong-optimiser",
@@ -248,6 +290,8 @@ RULES: list[Rule] = [
         "mean of squares, and counts its steps from 1.",
         "s = beta2 * s + (1 - beta2) * dW",
         "s = beta2 * s + (1 - beta2) * dW**2",
+        headline="the update turns {name} into NaN or infinity",
+        advice="look for a division by 0; Adam's step counter must be 1, not 0, in the first step",
     ),
     Rule(
         "labels-shuffled",

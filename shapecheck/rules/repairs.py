@@ -150,6 +150,8 @@ RULES: list[Rule] = [
         "`W =- step` reads as `W = -step`, which throws away all that has been learnt.",
         "W =- learning_rate * dW",
         "W -= learning_rate * dW",
+        headline="{name} is replaced by its step, and not moved by it",
+        advice="subtract the step from it: -=, where =- would only store the step's negative",
     ),
     Rule(
         "loop-direction",
@@ -202,6 +204,8 @@ RULES: list[Rule] = [
         "derivative. Only cross-entropy after a sigmoid or softmax cancels it, in the last layer.",
         "dZ1 = W2.T @ dZ2",
         "dZ1 = W2.T @ dZ2 * A1 * (1 - A1)",
+        headline="the error skips the derivative of {activation} on its way back to {name}",
+        advice="multiply it, element by element, by the activation's derivative",
     ),
     Rule(
         "wrong-assert",

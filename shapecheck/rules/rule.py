@@ -9,3 +9,6 @@ class Rule(NamedTuple):
     explanation: str  # a paragraph for a beginner: why it matters, and what to look for
     wrong: str = ""  # a line or two that break the rule
     right: str = ""  # the same lines, fixed
+    # The words for a `Fault` of a training. `diagnosis/wording.py` fills in `{name}` and the rest.
+    headline: str = ""
+    advice: str = ""

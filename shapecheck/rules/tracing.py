@@ -11,6 +11,8 @@ RULES: list[Rule] = [
         "arrays one shape. If you want every pair, write a[:, None] and b[None, :].",
         "error = predictions - y  # (m, 1) - (m,)",
         "error = predictions - y.reshape(-1, 1)",
+        headline="every output is compared with every label, not with its own",
+        advice="give the labels the shape of the output, with reshape",
     ),
     Rule(
         "missing-keepdims",
@@ -43,6 +45,8 @@ RULES: list[Rule] = [
         "grow. It is only a note when the number of values stays the same.",
         "db = dZ.sum(axis=1) / m\nb = b - rate * db",
         "db = dZ.sum(axis=1, keepdims=True) / m\nb = b - rate * db",
+        headline="the update changes the shape of {name} from {shape} to {after}",
+        advice="its gradient must have its shape: sum over the examples, and check keepdims",
     ),
     Rule(
         "rank-1-transpose",

@@ -1,7 +1,7 @@
 """A network that is no chain of dense layers is fixed in either of its passes."""
 
 import pytest
-from support.learners import changed
+from support.learners import audit, changed
 from support.repairs import line_of, new_lines, saved
 
 from shapecheck import check
@@ -85,3 +85,16 @@ def test_the_faulty_line_is_restored(tmp_path, right, wrong):
     assert sorted(line.replace(" ", "")) == sorted(
         LSTM.splitlines()[finding.line - 1].replace(" ", "")
     )
+
+
+def test_without_a_fix_the_words_name_the_gate_and_no_chain_of_layers(tmp_path):
+    report = audit(tmp_path, changed(LSTM, "dc * c_prev", "dc * c"))
+    [finding] = report.errors
+    assert finding.line == line_of(LSTM, "dc * c_prev")
+    assert "gradient of Wf " in finding.message
+    assert "9 trained arrays" in report.found[0]
+
+
+def test_a_total_that_is_only_a_copy_is_pointed_at_before_any_search(tmp_path):
+    [finding] = audit(tmp_path, changed(LSTM, "dbi +=", "dbi =")).errors
+    assert (finding.rule, finding.line) == ("overwritten-gradient", line_of(LSTM, "dbi +="))
