@@ -217,3 +217,18 @@ def own_nodes(scope: ast.AST) -> Iterator[ast.AST]:
 def spans(node: ast.AST, line: int) -> bool:
     """Return whether the line is one of the node's."""
     return getattr(node, "lineno", line + 1) <= line <= (getattr(node, "end_lineno", 0) or 0)
+
+
+def loop_items(nodes: list[ast.AST]) -> Iterator[tuple[str, ast.expr]]:
+    """Yield a loop's variable with each item of its list, where the code writes that list out."""
+    assigned: dict[str, list[ast.expr]] = {}
+    for node in nodes:
+        match node:
+            case ast.Assign([ast.Name(name)], value):
+                assigned.setdefault(name, []).append(value)
+    for node in nodes:
+        match node:
+            case ast.For(ast.Name(name), over):
+                values = assigned.get(over.id, []) if isinstance(over, ast.Name) else [over]
+                items = getattr(values[0], "elts", ()) if len(values) == 1 else ()
+                yield from ((name, item) for item in items)

@@ -75,7 +75,7 @@ class Guesser:
             result = failed if failed.errors or result is None else result
         result = result or undecided(found.name, kind, "no call of it could be made to train")
         if result.status == "pass":
-            result.findings += self._option_notes(found)
+            self._add_options(found, result)
         return replace(result, driver_kind=kind, is_used=False, adapter=found.adapter or None)
 
     def _judged(self, name: str, text: str) -> Result | None:
@@ -117,12 +117,19 @@ class Guesser:
             return undecided(found.name, "guessed", reason)
         return next(iter(failing or judged), None)
 
-    def _option_notes(self, found: Guess) -> Iterator[Finding]:
+    def _add_options(self, found: Guess, result: Result) -> None:
+        """Note each mistake behind an option. If the author uses that option, nothing passes."""
         for setting, text in found.options:
-            result = self._judged(found.name, text)
-            for error in result.errors[:1] if result else ():
-                message = f"with {setting}, which your code does not use: {error.message}"
-                yield replace(error, severity="note", message=message)
+            other = self._judged(found.name, text)
+            is_used = setting in found.used_options
+            for error in other.errors[:1] if other else ():
+                aside = "" if is_used else ", which your code does not use"
+                message = f"with {setting}{aside}: {error.message}"
+                result.findings.append(replace(error, severity="note", message=message))
+                # It is no error, since they may use it for one layer or with other settings.
+                if is_used:
+                    reason = f"it looks wrong with {setting}; check a script that trains with that"
+                    result.open_stages.setdefault("backward", reason)
 
     def _of_failure(self, found: Guess, failure: Failure, has_right_gradients: bool) -> Result:
         seen = self._observe(failure.text)

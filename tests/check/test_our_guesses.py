@@ -185,3 +185,41 @@ def test_a_well_known_package_comes_with_its_install_command(tmp_path):
         "import theano\nW = theano.shared([1.0])\nfor step in range(9):\n    W = W - W.dot(W)\n"
     )
     assert "pip install theano" in audit(tmp_path, "import numpy\n" + source).subjects[0].reason
+
+
+TWO_ACTIVATIONS = """
+import numpy as np
+
+def step(X, Y, W1, W2, kind):
+    H = np.tanh(X @ W1) if kind == "tanh" else 1 / (1 + np.exp(-(X @ W1)))
+    D2 = H @ W2 - Y
+    if kind == "tanh":
+        D1 = D2 @ W2.T * (1 - H**2)
+    elif kind == "sigmoid":
+        D1 = D2 @ W2.T * H * (1 + H)
+    return W1 - 0.01 * X.T @ D1, W2 - 0.01 * H.T @ D2
+
+def train(X, Y, kind):
+    W1, W2 = np.random.randn(X.shape[1], 5), np.random.randn(5, Y.shape[1])
+    for epoch in range(100):
+        W1, W2 = step(X, Y, W1, W2, kind)
+    return W1, W2
+
+def compare():
+    for kind in KINDS:
+        X, Y = load()
+        train(X, Y, kind)
+"""
+
+
+@pytest.mark.parametrize(
+    ("kinds", "verdict", "words"),
+    [
+        (["tanh"], "pass", "with kind='sigmoid', which your code does not use: "),
+        (["sigmoid", "tanh"], "unchecked", "with kind='sigmoid': "),
+    ],
+)
+def test_a_mistake_behind_an_option_passes_only_if_it_is_unused(tmp_path, kinds, verdict, words):
+    report = audit(tmp_path, changed(TWO_ACTIVATIONS, "KINDS", str(kinds)))
+    assert report.verdict == verdict
+    assert [note.rule for note in report.findings if words in note.message] == ["wrong-slope"]

@@ -41,6 +41,13 @@ def test_a_stride_that_the_author_never_asks_for_is_a_note(tmp_path):
     assert "stride=2" in report.findings[0].message
 
 
+def test_a_stride_that_the_author_loops_over_is_asked_for(tmp_path):
+    source = changed(only("Conv"), *MISTAKES["stride left out going back"][1:3])
+    loop = "\n\ndef make():\n    for step in (1, 2):\n        yield Conv(1, 8, 3, stride=step)\n"
+    (error,) = audit(tmp_path, source + loop).errors
+    assert "stride=2" in error.message
+
+
 def test_windows_that_overlap_count_once_the_author_asks_for_them(tmp_path):
     source = changed(only("max_pool"), "dx[window] +=", "dx[window] =")
     assert audit(tmp_path, source).verdict == "pass"

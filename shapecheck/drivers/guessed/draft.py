@@ -37,7 +37,7 @@ class Workspace:
     layers: Callable[[Draft], list[str]]  # expressions that make a small stack of layers
     trials: int  # that are left
     deadline: float = float("inf")  # in processor time, after which none are
-    authors: dict[tuple[Function, str], str | None] = field(default_factory=dict)  # arguments
+    authors: dict[tuple[Function, str], list[str]] = field(default_factory=dict)  # arguments
     _usages: dict[tuple[Function, str], Usage] = field(default_factory=dict)
 
     def usage(self, function: Function, parameter: str) -> Usage:
@@ -64,6 +64,11 @@ class Switch(NamedTuple):
     value: str
     values: list[str]
     is_ours: bool  # the author never says which they use
+    used: tuple[str, ...] = ()  # the values that the author passes
+
+    @property
+    def text(self) -> str:
+        return f"{self.name}={self.value}"
 
 
 def _are_alike(first: Any, second: Any) -> bool:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from functools import cached_property
 
 from shapecheck.drivers.execution import Execution
-from shapecheck.source.syntax import called_name, statements
+from shapecheck.source.syntax import called_name, loop_items, statements
 from shapecheck.source.users import scripts_that_use
 
 _MOST_SCRIPTS = 3
@@ -42,21 +42,15 @@ class Examples:
         """The numbers and strings that each variable is set to or loops over, if nothing else."""
         found: dict[str | None, list[ast.expr]] = defaultdict(list)
         varying = set()
-        assigned = defaultdict(list)
-        for node in self.nodes:
-            match node:
-                case ast.Assign([ast.Name(name)], value):
-                    assigned[name].append(value)
         for node in self.nodes:
             match node:
                 case ast.Assign([ast.Name(name)], ast.Constant() as value):
                     found[name].append(value)
-                case ast.For(ast.Name(name), over):
-                    values = assigned[over.id] if isinstance(over, ast.Name) else [over]
-                    items = getattr(values[0], "elts", ()) if len(values) == 1 else ()
-                    found[name] += [item for item in items if isinstance(item, ast.Constant)]
                 case ast.Assign([ast.Name(name)]) | ast.AugAssign(ast.Name(name)):
                     varying.add(name)
+        for name, item in loop_items(self.nodes):
+            if isinstance(item, ast.Constant):
+                found[name].append(item)
         return defaultdict(list, {k: values for k, values in found.items() if k not in varying})
 
     @cached_property

@@ -255,20 +255,20 @@ def variables(request: Request) -> Offers:
     return offers
 
 
-def authors_argument(draft: Draft, function: Function, name: str) -> str | None:
-    """Return what the author last passes for a parameter, if it needs no data.
+def authors_arguments(draft: Draft, function: Function, name: str) -> list[str]:
+    """Return what the author passes for a parameter, where it needs no data.
 
-    An option that they ever switch on counts as one that they use.
+    The last comes first, but any value that switches an option on comes before one that does not.
     """
     examples, namespace = draft.outline.examples, draft.outline.namespace
     given = [function.arguments_in(call).get(name) for call in examples.calls[function.called_as]]
     texts: list[str] = []
     for argument in filter(None, given):
-        constants = examples.constants[getattr(argument, "id", None)]
-        texts += map(
-            ast.unparse, [argument] if is_self_contained(argument, namespace) else constants
-        )
-    return max(reversed(texts), key=lambda text: text not in _OFF, default=None)
+        texts += map(ast.unparse, examples.constants[getattr(argument, "id", None)])
+        if is_self_contained(argument, namespace):
+            texts.append(ast.unparse(argument))
+    texts.reverse()
+    return sorted(texts, key=lambda text: text in _OFF)
 
 
 def is_self_contained(node: ast.AST, namespace: dict[str, Any]) -> bool:

@@ -27,10 +27,11 @@ class Guess:
 
     name: str
     texts: tuple[str, ...] = ()  # the calls that ran cleanly, the best first
-    options: tuple[tuple[str, str], ...] = ()  # a setting that the author leaves off, and its text
+    options: tuple[tuple[str, str], ...] = ()  # another value of a setting, and its text
     failure: Failure | None = None
     is_certain: bool = True  # if not, a difference may come from our arguments
     functions: frozenset[Location] = frozenset()  # that the drivers run
+    used_options: frozenset[str] = frozenset()  # that the author also passes somewhere
 
     @property
     def adapter(self) -> str:
@@ -72,11 +73,12 @@ def complete(space: Workspace, plan: Plan, found: Outcome, subject: Function, na
     return Guess(
         name,
         tuple(dict.fromkeys(outcome.draft.text() for outcome in outcomes)),
-        tuple((f"{s.name}={s.value}", outcome.draft.text()) for s, outcome in switched),
+        tuple((switch.text, outcome.draft.text()) for switch, outcome in switched),
         failure,
         # Our layers may not end as the author's loss needs them to.
         best.draft.is_certain and (best.draft.is_seeded_by_us or not best.draft.has_our_layers),
         frozenset(best.called),
+        frozenset(switch.text for switch, _ in switched if switch.value in switch.used),
     )
 
 

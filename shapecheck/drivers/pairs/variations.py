@@ -14,6 +14,7 @@ from shapecheck.drivers.pairs.collaborators import Descent
 from shapecheck.drivers.pairs.finding import Pair
 from shapecheck.drivers.pairs.layouts import Layout, shape_of
 from shapecheck.drivers.pairs.offers import DEFAULT, TESTING, Offer, role_of, strings_in
+from shapecheck.source.syntax import loop_items
 
 _OTHER_VALUES = {"stride": (1, 2, 3), "pad": (0, 1, 2), "dilation": (2,), "groups": (2,)}
 _MODES = re.compile(r"train|test|mode|phase|eval")
@@ -146,7 +147,8 @@ def _dicts_given(call: ast.Call, nodes: list[ast.AST]) -> Iterator[ast.Dict]:
 def _values(node: ast.expr, nodes: list[ast.AST]) -> Iterator[Any]:
     """Yield a literal's value, or else each literal that is given to a variable of its name."""
     name = getattr(node, "id", None) or getattr(node, "attr", None)
-    for each in [node, *(value for n in nodes for key, value in _bindings(n) if key == name)]:
+    bound = [*(binding for n in nodes for binding in _bindings(n)), *loop_items(nodes)]
+    for each in [node, *(value for key, value in bound if key == name)]:
         with suppress(ValueError, TypeError):
             yield ast.literal_eval(each)
 
