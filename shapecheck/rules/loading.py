@@ -5,10 +5,10 @@ from shapecheck.rules.rule import Rule
 RULES: list[Rule] = [
     Rule(
         "syntax-error",
-        "Python cannot read a line that the network needs",
-        "A function with a syntax error is never defined, so nothing can call it. Python often "
-        "notices late: look for an unclosed bracket, a missing colon or a wrong indent on the "
-        "line shown and on the one above. Your other functions are still checked.",
+        "Python cannot read a line of the script or the network",
+        "A script with a syntax error does not start, and a cell with one defines nothing. Python "
+        "often notices late: look for an unclosed bracket, a missing colon or a wrong indent on "
+        "the line shown and on the one above. Your other functions are still checked.",
         "Z = np.dot(W, A_prev + b",
         "Z = np.dot(W, A_prev) + b",
     ),

@@ -26,9 +26,10 @@ _NOT_MADE_OUT = "we could not make out how this network is built and trained"
 
 
 def unreadable(found: Authored, is_decided: bool) -> Result | None:
-    """Return an error for a part of the network that Python cannot read.
+    """Return an error for code that Python cannot read.
 
-    Once a network is decided without it, only a definition that the network's code uses counts.
+    One such line keeps a whole script from starting. In a cell or in another file, it counts only
+    if it is part of a network that cannot be decided without it.
     """
     execution = found.seen.execution
     code = NetworkCode(execution)
@@ -38,9 +39,9 @@ def unreadable(found: Authored, is_decided: bool) -> Result | None:
         is_used = any(code.uses(name) or name in code.names for name in names)
         is_stray = crash.place.cell is not None or crash.place.file != execution.entry
         text = execution.units[crash.frames[-1].filename].text
-        is_code = not is_stray or any(re.search(rf"\bdef +{name}\b", text) for name in names)
+        is_code = any(re.search(rf"\bdef +{name}\b", text) for name in names)
         is_code |= any(re.search(rf"\b{name}\(", text) for name in code.names)
-        if (is_used and not (is_decided and is_stray)) or (is_code and not is_decided):
+        if not is_stray or ((is_used or is_code) and not is_decided):
             finding = explained(crash.error, execution)
             function = crash.defines[0] if len(crash.defines) == 1 else None
             finding = replace(finding, function=function, **crash.place._asdict())

@@ -1,5 +1,8 @@
 import pytest
+from support.learners import audit
 from support.running import executed, place_of
+from support.scripts import base
+from support.sources import write
 
 from shapecheck import check
 
@@ -86,3 +89,19 @@ def test_a_character_from_a_web_page_is_named_as_such(tmp_path, typed, advice):
     (tmp_path / "net.py").write_text(source, encoding="utf-8")
     helps = [finding.help for finding in check(tmp_path / "net.py").findings if finding.line == 2]
     assert advice in helps[0]
+
+
+UNUSED = "def unused(x):\n    return (x\n"
+
+
+@pytest.mark.parametrize("source", [UNUSED + base(), base() + UNUSED], ids=["before", "after"])
+def test_a_script_that_cannot_start_fails_though_its_training_is_right(tmp_path, source):
+    report = audit(tmp_path, source)
+    assert [(error.rule, error.function) for error in report.errors] == [("syntax-error", "unused")]
+    assert "pass" in [subject.status for subject in report.subjects]
+
+
+def test_a_cell_that_the_training_does_without_is_a_note(tmp_path):
+    report = check(write(tmp_path, {"net.ipynb": [UNUSED, base()]}))
+    assert report.verdict == "pass"
+    assert "broken-cell" in [finding.rule for finding in report.findings]
