@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from shapecheck.findings import Report
-from shapecheck.repair import proof
+from shapecheck.repair import no_worse, proof
 from shapecheck.repair.budget import SECONDS, Budget, impatient
 from shapecheck.repair.course import Course, fixed_course, likeliest_lines
 from shapecheck.repair.draft import Draft
@@ -135,7 +135,7 @@ def _of_training(
     if (
         best is None
         or proof.suits_odd_forward(first, best)
-        or not proof.learns_as_well(first, best)
+        or not no_worse.learns_as_well(first, best)
     ):
         return None
     first.judgement = None  # its recording may take the room that the next one needs
@@ -175,7 +175,7 @@ def _harms_nothing(examination: Examination, own: Result, draft: Draft, edited: 
     """Return whether the author's run gets as far as it did, and what passed still passes."""
     runner, unedited = examination.runner, Draft(draft.originals)
     driver = own.driver or Driver(examination.entry)
-    if not proof.runs_as_far(runner.loaded(driver), edited.loaded(driver), draft):
+    if not no_worse.runs_as_far(runner.loaded(driver), edited.loaded(driver), draft):
         return False
     for result in examination.results:
         if result is not own and result.status == "pass" and result.judgement:

@@ -22,11 +22,10 @@ from shapecheck.diagnosis.plainness import (
     oddness,
     rewards_weights,
 )
-from shapecheck.drivers import Crash, Execution
 from shapecheck.recording.nodes import PRODUCTS, Array, Node, ancestors
 from shapecheck.recording.replay import Replay, ReplayError
 from shapecheck.repair.candidates import Edit
-from shapecheck.repair.draft import Draft, key_of
+from shapecheck.repair.draft import key_of
 from shapecheck.repair.due import Amended, Due
 from shapecheck.repair.edits import arithmetic, names, statements, terms
 from shapecheck.repair.outcomes import Outcome, Step
@@ -40,7 +39,6 @@ _OF_STATE = {
 }  # slips that no formula holds
 _EXACT = 1e-9
 _OBVIOUS = 0.7  # a cheaper edit, such as that of a misspelt name, needs no gradient to vouch for it
-_SETTLING_STEPS = 30
 FRESH_SEED = 1001  # added to the user's own, for values that the search never saw
 
 
@@ -365,57 +363,3 @@ def behaviour(judgement: Judgement) -> Array:
     assert comparison is not None
     sizes = [float(np.linalg.norm(match.true)) for match in comparison.matches]
     return np.array([*sizes, *(factor or 0.0 for factor in factors(judgement))])
-
-
-def runs_as_far(old: Execution, new: Execution, draft: Draft) -> bool:
-    """Return whether every statement of the author's own run that finished still does."""
-    known = {_start(crash) for crash in old.crashes}
-    # What follows a crash was not really run before, so it may now fail for the first time.
-    reached = min((_start(crash) for crash in old.crashes if crash.kind == "own"), default=None)
-    for crash in new.crashes:
-        file, cell, line = _start(crash)
-        if (file, cell or None) in draft.originals:
-            line = draft.origin((file, cell or None), line)
-        is_new = (file, cell, line) not in known and crash.kind in ("own", "limit")
-        if is_new and not crash.follows and (reached is None or (file, cell, line) < reached):
-            return False
-    return True
-
-
-def _start(crash: Crash) -> tuple[str, int, int]:
-    place = crash.frames[0].place
-    return place.file, place.cell or 0, crash.statement.lineno if crash.statement else place.line
-
-
-def learns_as_well(before: Outcome, after: Outcome) -> bool:
-    """Return whether the updates are finite, and lower the cost if they did before.
-
-    A large rate may overshoot in its first steps, and settle all the same.
-    """
-    for steps in (1, _SETTLING_STEPS):
-        old, new = (_descent(each.judgement, steps) for each in (before, after))
-        if new is None or not np.isfinite(new):
-            return new is None and steps == 1
-        if new > 0 or old is None or not old > 0 or new >= old:
-            return True
-    return False
-
-
-def _descent(judgement: Judgement | None, steps: int) -> float | None:
-    """Return how far the real update, taken so many times, lowers the cost of its own examples."""
-    if judgement is None or judgement.comparison is None or judgement.flow.step.gradients:
-        return None
-    nodes, objective = judgement.flow.nodes, judgement.comparison.objective
-    updates = [(p.before, p.after) for p in judgement.flow.parameters if p.after]
-    replay = recorded = Replay(nodes)
-    try:
-        for _ in range(steps):
-            moved = {old: replay[new] for old, new in updates if new.shape == old.shape}
-            if not all(np.isfinite(value).all() for value in moved.values()):
-                return float("nan")
-            replay = Replay(nodes, moved)
-        with np.errstate(all="ignore"):
-            gain = objective.value(recorded) - objective.value(replay)
-    except ReplayError:
-        return None
-    return gain if np.isfinite(gain) else None

@@ -22,6 +22,7 @@ from shapecheck.assignments.course.check import check_course, recheck
 from shapecheck.isolation import InProcessSteps
 
 CORRECT = CONVENTIONS | {
+    "a broken spare statement": COURSE + "print('done'\n",
     "tanh in the hidden layers": changed(
         COURSE,
         "np.maximum(0, Z)",

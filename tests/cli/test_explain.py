@@ -15,7 +15,7 @@ def explain(*arguments):
 def test_every_rule_is_explained_in_full():
     for rule in RULES.values():
         said = " ".join(explain(rule.name).output.split())
-        for part in rule:
+        for part in (rule.name, rule.summary, rule.explanation, rule.wrong, rule.right):
             assert " ".join(part.split()) in said
 
 

@@ -199,5 +199,4 @@ CONVENTIONS = {
     ),
     "a broken predict": COURSE
     + "def predict(X, parameters):\n    return L_model_forward(parameters, X)[7]\n",
-    "a broken spare statement": COURSE + "print('done'\n",
 }
