@@ -249,8 +249,8 @@ class Comparer:
     def loss_of(self, comparison: Comparison) -> Objective | None:
         """Return the usual loss that the code's own cost is a multiple of, if there is one."""
         fits = {each: self.as_multiple(comparison, each) for each in self.usual()}
-        alike = [each for each, found in fits.items() if found and found.factor > 0]
-        return min(alike, key=lambda each: round((fits[each] or Fit(0, 1)).error, 6), default=None)
+        errors = {each: found.error for each, found in fits.items() if found and found.factor > 0}
+        return min(errors, key=lambda each: round(errors[each], 6), default=None)
 
     def as_multiple(self, comparison: Comparison, usual: Objective) -> Fit | None:
         """Return the own cost as a multiple of a usual loss, judged at the last layer."""

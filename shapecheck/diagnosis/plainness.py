@@ -6,6 +6,7 @@ we cannot vouch for is a suspect itself.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from itertools import pairwise, zip_longest
 
 from shapecheck.checks.judgement import Judgement
@@ -43,11 +44,16 @@ def odd_layers(judgement: Judgement) -> list[Layer]:
     ]
 
 
+def _true(judgement: Judgement) -> Mapping[Node, Array]:
+    """Return the true gradient of each value that the cost depends on, if any were worked out."""
+    return judgement.comparison.true if judgement.comparison else {}
+
+
 def _is_odd_gate(judgement: Judgement, layer: Layer) -> bool:
     """Return whether a layer with a bias has no usual activation, in a network that is no chain."""
     if layer.activation is not None or layer.bias is None or layer is judgement.layers[-1]:
         return False
-    true, reach = judgement.comparison.true if judgement.comparison else {}, judgement.flow.reach
+    true, reach = _true(judgement), judgement.flow.reach
     uses = [node for node in true if layer.Z in node.parents]
     is_partial = any(sum(parent in reach for parent in node.parents) > 1 for node in uses)
     return not is_partial  # or another term is still to be added
@@ -61,7 +67,7 @@ def is_cut_off(judgement: Judgement) -> bool:
 
 def loose_ends(judgement: Judgement) -> list[Node]:
     """Return one value for each formula of the forward pass that does not lead to the output."""
-    flow, true = judgement.flow, judgement.comparison.true if judgement.comparison else {}
+    flow, true = judgement.flow, _true(judgement)
     first = judgement.comparison.objective.nodes[0].index if judgement.comparison else 0
     made = (node for node in flow.nodes[:first] if flow.is_live(node) and node.is_float)
     leading = {node.site for node in true}
@@ -70,7 +76,7 @@ def loose_ends(judgement: Judgement) -> list[Node]:
 
 def _meets_labels(judgement: Judgement, Z: Node) -> bool:
     """Return whether it is a linear output, which goes into nothing but its own error."""
-    true, reach = judgement.comparison.true if judgement.comparison else {}, judgement.flow.reach
+    true, reach = _true(judgement), judgement.flow.reach
     uses = [node for node in true if Z in node.parents]
     return bool(uses) and all(
         node.name == "sub" and sum(parent in reach for parent in node.parents) == 1 for node in uses
@@ -105,7 +111,7 @@ def oddness(judgement: Judgement) -> int:
 
 
 def _subtracts_parameter(judgement: Judgement) -> bool:
-    true, alone = judgement.comparison.true if judgement.comparison else {}, judgement.flow.alone
+    true, alone = _true(judgement), judgement.flow.alone
     return any(n.name == "sub" and n not in alone and n.parents[-1] in alone for n in true)
 
 
@@ -133,5 +139,5 @@ def rewards_weights(judgement: Judgement) -> bool:
 
 def _penalties(judgement: Judgement) -> list[Array]:
     """Return the factor that the cost gives to each sum of the weights themselves."""
-    true, alone = judgement.comparison.true if judgement.comparison else {}, judgement.flow.alone
+    true, alone = _true(judgement), judgement.flow.alone
     return [true[node] for node in true if node in alone and node.name in ("sum", "norm")]

@@ -31,12 +31,8 @@ from shapecheck.repair.edits import arithmetic, names, statements, terms
 from shapecheck.repair.outcomes import Outcome, Step
 
 _SHAPING = ("outer-broadcast", "unused-parameter")  # they are fixed in the forward pass
-_OF_STATE = {
-    "lost-state",
-    "division-by-zero",
-    "negated",
-    "no-update",
-}  # slips that no formula holds
+# Slips that no formula holds.
+_OF_STATE = {"lost-state", "division-by-zero", "negated", "no-update"}
 _EXACT = 1e-9
 _OBVIOUS = 0.7  # a cheaper edit, such as that of a misspelt name, needs no gradient to vouch for it
 FRESH_SEED = 1001  # added to the user's own, for values that the search never saw

@@ -6,7 +6,7 @@ import ast
 import re
 
 from shapecheck.checks.running_averages import keeps_averages
-from shapecheck.drivers.guessed.outline import DRAWS, PRODUCTS, Function
+from shapecheck.drivers.guessed.outline import MASK_DRAWS, PRODUCTS, Function
 from shapecheck.drivers.pairs.finding import Pair, is_mathematics, own_reach
 from shapecheck.recording.nodes import Caller
 from shapecheck.subjects.authored import Authored, lines_of, step_nodes
@@ -72,7 +72,7 @@ class Coverage:
             is_chain = pair.is_network and not self.is_exercised(pair)
             return pair.computes or is_chain or any(map(is_mathematics, pair.forward.nodes))
         names = {name for f in pair.functions for name in f.names | f.attributes}
-        if names & {*DRAWS, "binomial"} or any(map(_OPTIONS.search, names)) or keeps_averages(pair):
+        if names & MASK_DRAWS or any(map(_OPTIONS.search, names)) or keeps_averages(pair):
             return pair.computes
         # A first layer's dx leads to no update.
         is_telling = is_mathematics if is_deep(pair) else _is_product

@@ -13,7 +13,7 @@ from shapecheck.diagnosis.names import variable
 from shapecheck.diagnosis.pairs import cause
 from shapecheck.diagnosis.places import Units
 from shapecheck.drivers import unavoidable
-from shapecheck.drivers.guessed.outline import DRAWS, Function
+from shapecheck.drivers.guessed.outline import MASK_DRAWS, Function
 from shapecheck.drivers.pairs.building import failing_lines
 from shapecheck.drivers.pairs.finding import Pair
 from shapecheck.findings import Finding
@@ -107,7 +107,7 @@ def _outside(cleared: Collection[Function], finding: Finding, node: Node, units:
 
 def of_forward(fault: ForwardFault, pair: Pair) -> Finding:
     finding, forward = wording.of_forward(fault), pair.forward
-    draws = [call for call in forward.calls if called_name(call) in {*DRAWS, "binomial"}]
+    draws = [call for call in forward.calls if called_name(call) in MASK_DRAWS]
     if fault.rule != "dropout-scale" or not draws:
         return at_definition(finding, forward, pair)
     unit = pair.outline.execution.units.get(forward.location[0])

@@ -9,7 +9,7 @@ from shapecheck.drivers.guessed.arguments import call_text, construction
 from shapecheck.drivers.guessed.draft import DeadEndError, Draft, Value
 from shapecheck.drivers.guessed.names import value_role
 from shapecheck.drivers.guessed.offers import size_parameters
-from shapecheck.drivers.guessed.outline import DRAWS, Function, Outline
+from shapecheck.drivers.guessed.outline import MASK_DRAWS, Function, Outline
 from shapecheck.drivers.guessed.probe import arrays_in
 
 _LENGTH = 2  # dense layers, which is enough to use the gradient that one hands to the other
@@ -45,7 +45,7 @@ def _activation(outline: Outline, dense: Layer) -> Layer | None:
         if not forward or not backward or (constructor and constructor.required):
             continue
         own = [f for f in outline.reach(forward) if f.owner in (kind, None)]
-        mixes = any(f.called & {*DRAWS, "binomial", "sum", "mean", "reshape"} for f in own)
+        mixes = any(f.called & {*MASK_DRAWS, "sum", "mean", "reshape"} for f in own)
         takes_gradient = forward.stores & backward.attributes or len(backward.required) > 1
         is_alike = len(forward.required) == len(dense.forward.required)
         if is_alike and takes_gradient and not mixes and not outline.products(forward):

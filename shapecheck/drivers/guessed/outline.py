@@ -20,6 +20,7 @@ Location = tuple[str, int]  # a code object's co_filename and co_firstlineno
 
 PRODUCTS = {"dot", "matmul", "einsum", "outer", "inner", "tensordot"}
 DRAWS = {"randn", "rand", "random", "normal", "uniform", "standard_normal", "random_sample", "rvs"}
+MASK_DRAWS = DRAWS | {"binomial"}  # from which dropout may make its mask
 CREATORS = DRAWS | {"zeros", "ones", "empty", "full", "eye"}
 _MATRIX_MAKERS = {"matrix", "mat", "asmatrix"}  # after these, `*` is a product too
 
