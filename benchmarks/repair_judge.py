@@ -19,12 +19,12 @@ from shapecheck.drivers.pairs.building import Space
 from shapecheck.drivers.pairs.finding import pairs_in
 from shapecheck.drivers.pairs.search import Stage, attempt
 from shapecheck.drivers.pairs.variations import variations
-from shapecheck.gradients.dice import Dice
 from shapecheck.gradients.pairs import judging
 from shapecheck.gradients.pairs.comparison import SMALL, Comparison
 from shapecheck.isolation import Steps
 from shapecheck.recording.nodes import Array, Caller, ancestors
 from shapecheck.recording.replay import Replay
+from shapecheck.seeding import preserved_generators
 from shapecheck.source import Project
 from shapecheck.subjects.examination import examine
 from shapecheck.subjects.programs import Driver, Files
@@ -84,10 +84,10 @@ def _called(verdict: Verdict) -> set[Caller]:
 def _verdicts(runner: Runner, entry: str, layers: list[str]) -> Iterator[tuple[Space, Verdict]]:
     if layers:
         execution = runner.loaded(Driver(entry))
-        with execution.active(), Dice(_SEED) as dice:
+        with execution.active(), preserved_generators():
             for pair in pairs_in(Outline(execution)):
                 if pair.name in layers:
-                    space = Space(pair, dice, _SEED)
+                    space = Space(pair, _SEED)
                     with runner.steps.step(pair.name):
                         verdict = searched(space)
                     yield space, verdict
@@ -127,7 +127,7 @@ def _varied(space: Space, verdict: Verdict) -> Iterator[judging.Judgement]:
     for variation in variations(verdict.builder) if verdict.builder else ():
         trials = (attempt(space, *call) for call in variation.calls)
         if call := next((t.call for t in trials if t.stage >= Stage.BACKWARD), None):
-            yield judging.judge(call, space.dice, _SEED)
+            yield judging.judge(call, _SEED)
 
 
 def _of_call(found: Comparison) -> list[float]:

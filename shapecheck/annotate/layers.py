@@ -14,11 +14,11 @@ from shapecheck.drivers.pairs.finding import pairs_in
 from shapecheck.drivers.pairs.layouts import Layout
 from shapecheck.drivers.pairs.offers import Offer
 from shapecheck.drivers.pairs.search import Stage, attempt
-from shapecheck.gradients.dice import Dice
 from shapecheck.gradients.pairs.calls import Binding, Passes, RaisedError
 from shapecheck.gradients.pairs.comparison import Comparison
 from shapecheck.gradients.pairs.judging import judge
 from shapecheck.isolation import Steps, Stopped
+from shapecheck.seeding import preserved_generators
 
 _SECONDS = 1.0  # to try a layer on another rank
 _OTHER_RANK = {2: "m n H W", 4: "m n"}
@@ -47,16 +47,14 @@ class LayerCall(NamedTuple):
     def make(self, outline: Outline, seed: int) -> None:
         """Run both passes, and let what they raise through."""
         for pair in (pair for pair in pairs_in(outline) if pair.name == self.name):
-            with Dice(seed) as dice:
+            with preserved_generators():
                 try:
-                    builder = _Repeater(
-                        Space(pair, dice, seed), self.layout, {}, places=self.places
-                    )
+                    builder = _Repeater(Space(pair, seed), self.layout, {}, places=self.places)
                     call = builder.call()
                     if pair.owner is None:
                         forward, backward = map(_decorated, (call.forward, call.backward))
                         call = replace(call, forward=forward, backward=backward)
-                    Passes(call, dice).both({}, lambda _: (self.binding, self.sent))
+                    Passes(call, seed).both({}, lambda _: (self.binding, self.sent))
                 except (BuildError, RaisedError) as raised:
                     raise raised.error from None
 
@@ -80,10 +78,10 @@ def _at_other_rank(builder: Builder, execution: Execution, steps: Steps) -> list
     layout = builder.layout._replace(axes=_OTHER_RANK[builder.layout.rank])
     seed = builder.space.seed
     try:
-        with execution.active(), Dice(seed) as dice, steps.step(builder.pair.name, _SECONDS):
-            trial = attempt(Space(builder.pair, dice, seed), layout, builder.choices)
+        with execution.active(), preserved_generators(), steps.step(builder.pair.name, _SECONDS):
+            trial = attempt(Space(builder.pair, seed), layout, builder.choices)
             if trial.call and trial.stage is Stage.CLEAN:
-                found = judge(trial.call, dice, seed)
+                found = judge(trial.call, seed)
                 if found.comparison and found.is_right:
                     return [_layer_call(trial.builder, found.comparison)]
     except Stopped:

@@ -55,7 +55,7 @@ def searched(space: Space) -> Verdict:
         assert trial.call is not None
         if not trial.builder.layout.has_batch and _is_for_batches(pair, judged):
             continue
-        verdict = Verdict(pair, trial.text, judge(trial.call, space.dice, space.seed))
+        verdict = Verdict(pair, trial.text, judge(trial.call, space.seed))
         verdict.builder = trial.builder
         if verdict.is_right and any(_hides(verdict, other) for other in judged):
             continue
@@ -106,7 +106,7 @@ def _with_plain_options(space: Space, builder: Builder) -> Verdict | None:
     """Return a right verdict if only a stride or a pad was wrong, which a variation then shows."""
     for choices in plainer(builder):
         trial = attempt(space, builder.layout, choices)
-        if trial.call and (judgement := judge(trial.call, space.dice, space.seed)).is_right:
+        if trial.call and (judgement := judge(trial.call, space.seed)).is_right:
             return Verdict(space.pair, trial.text, judgement, builder=trial.builder)
     return None
 
@@ -154,7 +154,7 @@ def _reduces_an_axis(call: ast.Call) -> bool:
 def of_authors_call(space: Space, call: Call) -> Verdict:
     rng, judged = np.random.default_rng(space.seed), list[Verdict]()
     for smaller in reduced(call, space.pair.is_loss, rng):
-        judgement = judge(smaller, space.dice, space.seed)
+        judgement = judge(smaller, space.seed)
         judged.append(Verdict(space.pair, "", judgement, is_authors=True))
         if judgement.is_right:
             return judged[-1]
@@ -190,7 +190,7 @@ def _failing(space: Space, trials: Iterable[Trial]) -> Judgement | None:
     failing = None
     for trial in trials:
         assert trial.call is not None
-        judgement = judge(trial.call, space.dice, space.seed)
+        judgement = judge(trial.call, space.seed)
         if judgement.is_right:
             return None
         if judgement.wrong or (judgement.raised and not failing):
@@ -199,7 +199,7 @@ def _failing(space: Space, trials: Iterable[Trial]) -> Judgement | None:
 
 
 def _passes(space: Space, layout: Layout, choices: Choices) -> Passes:
-    return Passes(Builder(space, layout, choices).call(), space.dice)
+    return Passes(Builder(space, layout, choices).call(), space.seed)
 
 
 def _ignored(space: Space, builder: Builder, variation: Variation) -> ForwardFault | None:
@@ -277,7 +277,7 @@ def _testing(space: Space, builder: Builder) -> Passes | None:
     attributes = getattr(getattr(call.forward, "__self__", None), "__dict__", {})
     for name in [name for name in attributes if isinstance(attributes[name], bool)]:
         attributes[name] = not attributes[name]
-        if not properties.is_random(passes := Passes(call, space.dice)):
+        if not properties.is_random(passes := Passes(call, space.seed)):
             return passes
         attributes[name] = not attributes[name]
     return None

@@ -12,7 +12,6 @@ import numpy as np
 from shapecheck.findings import Check, Finding, GradientRow, Report
 from shapecheck.gradients import obstacles, verdicts, wording
 from shapecheck.gradients.closures import reachable
-from shapecheck.gradients.dice import Dice
 from shapecheck.gradients.factors import FactorNames
 from shapecheck.gradients.guards import NeedsCopyError
 from shapecheck.gradients.kinds import Mistake
@@ -24,6 +23,7 @@ from shapecheck.gradients.sampling import Sampler
 from shapecheck.gradients.settings import find_settings
 from shapecheck.gradients.slopes import SHARP, Point
 from shapecheck.gradients.survey import Survey
+from shapecheck.seeding import is_generator, preserved_generators
 
 
 @dataclass(frozen=True)
@@ -46,10 +46,10 @@ def run(functions: Functions, parameters: Any, options: Options) -> Report:
 
 def run_here(functions: Functions, parameters: Any, options: Options) -> Report:
     layout = Layout(parameters)
-    with Dice(options.seed) as dice, layout.preserved(), np.errstate(all="ignore"):
-        problem = Problem(functions, layout, dice)
+    with preserved_generators(), layout.preserved(), np.errstate(all="ignore"):
+        problem = Problem(functions, layout, options.seed)
         if settings := find_settings(problem, parameters):
-            problem = Problem(functions, Layout(parameters, settings), dice)
+            problem = Problem(functions, Layout(parameters, settings), options.seed)
         report = _check(problem, options)
     found = [
         f"{path_text(path, 'parameters')} has no gradient, and was taken for a setting"
@@ -69,9 +69,12 @@ def _check(problem: Problem, options: Options) -> Report:
             for i, tensor in enumerate(layout.tensors)
         ]
         return Report("", tuple(Check(row.tensor, "pass") for row in rows), gradients=tuple(rows))
-    # A new sampler, so that errors stay comparable however far the first stage got.
-    report = _investigate(problem, Sampler(layout, options.seed + 1), options)
-    problem.cost_or_nan(layout.given.copy())  # a model that keeps its argument ends as it began
+    reached = reachable(problem.functions.cost, problem.functions.gradient, layout.build)
+    problem.generators = list(filter(is_generator, reached))
+    with preserved_generators(problem.generators):
+        # A new sampler, so that errors stay comparable however far the first stage got.
+        report = _investigate(problem, Sampler(layout, options.seed + 1), options)
+        problem.cost_or_nan(layout.given.copy())  # a model that keeps its argument ends as it began
     return report
 
 
@@ -84,9 +87,6 @@ def _investigate(problem: Problem, sampler: Sampler, options: Options) -> Report
     layout, functions = problem.layout, problem.functions
     try:
         cost, repeatable = _is_repeatable(problem)
-        if not repeatable:
-            problem.dice.adopt(reachable(functions.cost, functions.gradient, layout.build))
-            cost, repeatable = _is_repeatable(problem)
         given = Point(
             problem, sampler, layout.given, 0, cost, problem.gradient(layout.given.copy())
         )

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from shapecheck.findings import UsageError
-from shapecheck.gradients.dice import Dice
 from shapecheck.gradients.layout import Layout, Vector
 from shapecheck.gradients.pairing import Gradient, Pairing
+from shapecheck.seeding import reseed
 
 
 @dataclass(frozen=True)
@@ -57,15 +57,16 @@ def is_scalar(value: Any) -> bool:
 class Problem:
     """Cost and gradient as functions of a flat vector, which the user's code may overwrite."""
 
-    def __init__(self, functions: Functions, layout: Layout, dice: Dice) -> None:
+    def __init__(self, functions: Functions, layout: Layout, seed: int) -> None:
         self.functions = functions
         self.layout = layout
-        self.dice = dice
+        self.seed = seed
+        self.generators: list[Any] = []  # the user's own, which are seeded before each call too
         self._pairing = Pairing(layout)
 
     def _call(self, role: str, flat: Vector, draw: int) -> Any:
         function, parameters = getattr(self.functions, role), self.layout.build(flat)
-        self.dice.reset(draw)
+        reseed(self.seed + draw, self.generators)
         try:
             return function(parameters)
         except WrongFormError:

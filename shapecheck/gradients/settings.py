@@ -32,7 +32,7 @@ def find_settings(problem: Problem, parameters: Any) -> list[Path]:
     function = problem.functions.gradient
     functions = replace(problem.functions, gradient=lambda _: function(trial.build(trial.given)))
     try:
-        gradient = Problem(functions, layout, problem.dice).gradient(layout.given)
+        gradient = Problem(functions, layout, problem.seed).gradient(layout.given)
     except CallError:
         return []
 

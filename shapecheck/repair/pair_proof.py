@@ -31,7 +31,7 @@ class PairProof:
         others: list[Result],
         runner: Runner,
     ) -> None:
-        self._space = Space(space.pair, space.dice, space.seed + FRESH_SEED)
+        self._space = Space(space.pair, space.seed + FRESH_SEED)
         self._trials, self._verdict, self._steps = trials, verdict, runner.steps
         self._is_dropout = is_random(trials.passes)
         self._others = [r.pair for r in others if r.pair and r.status == "pass"]
@@ -72,7 +72,7 @@ class PairProof:
             for other in self._others
             if other.judgement and any(f.node.lineno in edited for f in other.pair.functions)
         ]
-        fresh = (judge(call, self._space.dice, self._space.seed) for call in calls)
+        fresh = (judge(call, self._space.seed) for call in calls)
         return _is_exact(trial) and all(judgement.is_right for judgement in fresh)
 
     def _varied(self) -> Verdict:

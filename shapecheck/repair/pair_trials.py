@@ -47,7 +47,7 @@ class PairTrials:
         self._steps, self._guess, self._seed = steps, guess, space.seed
         self._form = found.form if found else 0
         self._wrong = [gradient.source for gradient in failing.wrong]
-        self.passes = Passes(failing.passes.call, space.dice)
+        self.passes = Passes(failing.passes.call, space.seed)
         rng = np.random.default_rng(space.seed)
         point = found.point if found else generic_point(self.passes, rng, ())
         self._base = Differences(self.passes, point, space.seed)

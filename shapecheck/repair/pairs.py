@@ -16,7 +16,6 @@ import numpy as np
 from shapecheck.checks.pairs import Verdict
 from shapecheck.drivers.pairs.building import Space
 from shapecheck.findings import Finding
-from shapecheck.gradients.dice import Dice
 from shapecheck.gradients.pairs.judging import Judgement
 from shapecheck.gradients.pairs.properties import is_random
 from shapecheck.repair.budget import Budget
@@ -35,6 +34,7 @@ from shapecheck.repair.outcomes import Step
 from shapecheck.repair.pair_proof import PairProof
 from shapecheck.repair.pair_trials import PairTrials, Trial
 from shapecheck.repair.region import Region
+from shapecheck.seeding import preserved_generators
 from shapecheck.source.syntax import spans
 from shapecheck.subjects.results import Result
 from shapecheck.subjects.runs import Runner
@@ -56,8 +56,8 @@ def fixed_pair(
     failing = verdict and _failing(verdict)
     if not verdict or not failing:
         return ()
-    with verdict.pair.outline.execution.active(), Dice(runner.seed) as dice:
-        space = Space(verdict.pair, dice, runner.seed)
+    with verdict.pair.outline.execution.active(), preserved_generators():
+        space = Space(verdict.pair, runner.seed)
         trials = PairTrials(space, failing, runner.steps)
         search = _Search(trials, result.errors[0], draft, budget.share(_SHARE))
         proof = PairProof(space, trials, verdict, others, runner)

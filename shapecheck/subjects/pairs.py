@@ -13,9 +13,9 @@ from shapecheck.drivers.pairs.building import Space
 from shapecheck.drivers.pairs.capturing import Capture
 from shapecheck.drivers.pairs.engines import GRADIENT, node_classes
 from shapecheck.drivers.pairs.finding import Pair, pairs_in
-from shapecheck.gradients.dice import Dice
 from shapecheck.gradients.pairs.calls import Call
 from shapecheck.isolation import Stopped
+from shapecheck.seeding import preserved_generators
 from shapecheck.subjects.authored import Authored
 from shapecheck.subjects.autograd import of_engine
 from shapecheck.subjects.coverage import Coverage, is_deep
@@ -39,15 +39,13 @@ def with_pairs(
     kinds = node_classes(outline)
     # An engine's operations are often written as pairs, which only it can call.
     every = [] if kinds else pairs_in(outline)
-    with execution.active(), Dice(runner.seed) as dice:
-        results = [r for r in results if not _is_our_misuse(r, every, runner, dice)]
+    with execution.active(), preserved_generators():
+        results = [r for r in results if not _is_our_misuse(r, every, runner)]
         results = [r for r in results if not (kinds and _is_backward_pass(r))]
         coverage = Coverage(run, results)
         pairs = [pair for pair in every if coverage.is_open(pair)]
         found = [of_engine(outline, kind, runner.steps, runner.seed) for kind in kinds]
-        found += _of_pairs(
-            [Space(pair, dice, runner.seed) for pair in pairs], runner, run, coverage
-        )
+        found += _of_pairs([Space(pair, runner.seed) for pair in pairs], runner, run, coverage)
     decided = {result.name for result in found if result.status != "unchecked"}
     if not decided:
         is_empty = all(map(_is_placeholder, results)) and not run.obstacle
@@ -73,7 +71,7 @@ def with_pairs(
     return _in_place_of(stuck[0], [r for r in results if r is not stuck[0]]) if stuck else results
 
 
-def _is_our_misuse(result: Result, pairs: list[Pair], runner: Runner, dice: Dice) -> bool:
+def _is_our_misuse(result: Result, pairs: list[Pair], runner: Runner) -> bool:
     """Return whether it is a stack of ours that is wrong, though its layer alone is right.
 
     It may have an output layer inside it, or hand a backward pass its arrays in the wrong order.
@@ -83,7 +81,7 @@ def _is_our_misuse(result: Result, pairs: list[Pair], runner: Runner, dice: Dice
         return False
     if all(layer.kind is not pair.owner for layer in dense_layers(pair.outline)):
         return False  # we stack nothing else, and a right pair clears no other part of a network
-    judgement = _limited(Space(pair, dice, runner.seed), runner).judgement
+    judgement = _limited(Space(pair, runner.seed), runner).judgement
     if not judgement or not judgement.comparison or not judgement.is_right:
         return False
     is_clash = result.crash is not None and isinstance(result.crash.error, ValueError)

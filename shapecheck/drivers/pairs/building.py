@@ -21,10 +21,10 @@ from shapecheck.drivers.pairs import collaborators, layouts, offers
 from shapecheck.drivers.pairs.finding import Pair
 from shapecheck.drivers.pairs.layouts import Layout, shape_of
 from shapecheck.drivers.pairs.offers import DEFAULT, INPUT, LABELS, Offer
-from shapecheck.gradients.dice import Dice
 from shapecheck.gradients.layout import WEIGHT_NAME
 from shapecheck.gradients.pairs.calls import Call, as_exception
 from shapecheck.render.text import shape_text
+from shapecheck.seeding import reseed
 
 _SETTING_UP = re.compile(r"init\w*|build|setup|set|connect|compile|configure|call")
 _OPTIMISER = re.compile("optimi[sz]er")
@@ -53,7 +53,6 @@ class Space:
     """What all the calls of one pair share."""
 
     pair: Pair
-    dice: Dice
     seed: int
 
     def __post_init__(self) -> None:
@@ -103,7 +102,7 @@ class Builder:
     def call(self) -> Call:
         """Raises `BuildError`."""
         pair = self.pair
-        self.space.dice.reset(0)
+        reseed(self.space.seed)
         owner = self._layer(pair.owner) if pair.owner else None
         arguments, positional = self._arguments(pair.forward, 0)
         self.texts.append(_text(pair.forward.node.name, arguments))

@@ -65,7 +65,7 @@ def attempt(space: Space, layout: Layout, choices: Choices) -> Trial:
             builder, Stage.BUILD, (raised.done, *offsets(raised.error, files)), None, raised.error
         )
     try:
-        return Trial(builder, Stage.CLEAN, (-_misfits(Passes(call, space.dice)),), call)
+        return Trial(builder, Stage.CLEAN, (-_misfits(Passes(call, space.seed)),), call)
     except RaisedError as raised:
         stage = Stage.FORWARD if raised.where == "forward" else Stage.BACKWARD
         return Trial(builder, stage, offsets(raised.error, files), call, raised.error)
@@ -163,7 +163,7 @@ class Search:
     def _kept(self, trial: Trial) -> int:
         if trial.call is None or trial.stage < Stage.BACKWARD:
             return -1
-        return len(Passes(trial.call, self.space.dice).forward({}).kept)
+        return len(Passes(trial.call, self.space.seed).forward({}).kept)
 
     def _less_square(self, best: Trial) -> Trial:
         """Undo each change to the input's size that the forward pass can do without."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,7 +12,6 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from shapecheck.gradients.dice import Dice
 from shapecheck.gradients.layout import WEIGHT_NAME
 from shapecheck.gradients.pairs.results import (
     has_parts,
@@ -23,6 +22,7 @@ from shapecheck.gradients.pairs.results import (
     stored_output,
 )
 from shapecheck.gradients.pairs.state import Array, Arrays, State, floats_in
+from shapecheck.seeding import preserved_generators, reseed
 
 Function = Callable[..., Any]
 Pass = Literal["forward", "backward"]
@@ -100,8 +100,8 @@ Plan = Callable[[Outcome], tuple[Binding, Mapping[str, Any]]]
 class Passes:
     """Runs a call as often as need be, each time from the same state and with the same draws."""
 
-    def __init__(self, call: Call, dice: Dice) -> None:
-        self.call, self._dice = call, dice
+    def __init__(self, call: Call, seed: int) -> None:
+        self.call, self.seed = call, seed
         self._arguments = dict(call.arguments)
         self._functions = tuple(filter(None, (call.forward, call.backward)))
         self.state = State({**self._arguments, "": self._arguments}, self._functions)
@@ -198,14 +198,11 @@ class Passes:
 
     @contextmanager
     def _from(self, point: Arrays, draw: int) -> Iterator[Arrays]:
-        self._dice.reset(draw)
-        with ExitStack() as stack:
-            if self.state.generators:
-                own = stack.enter_context(Dice(0))
-                own.adopt(self.state.generators)
-                own.reset(draw)
-            stack.enter_context(np.errstate(all="ignore"))
-            yield stack.enter_context(self.state.on_copies(point))
+        own = self.state.generators
+        with preserved_generators(own) if own else nullcontext(), np.errstate(all="ignore"):
+            reseed(self.seed + draw, own)
+            with self.state.on_copies(point) as copies:
+                yield copies
 
     def _held(self) -> Arrays:
         arrays = State(self._arguments, self._functions).arrays
@@ -216,7 +213,7 @@ class Passes:
         outcome, result = self._forward(arguments=arguments)
         sent = {path: np.full(a.shape, earlier.upstream) for path, a in outcome.outputs.items()}
         self._backward(arguments, outcome, result, plan(outcome)[0], sent, None)
-        self._dice.reset(0)
+        reseed(self.seed, self.state.generators)
 
     def _forward(
         self, hear: Listener | None = None, arguments: dict[str, Any] | None = None

@@ -10,7 +10,6 @@ from typing import Literal
 
 import numpy as np
 
-from shapecheck.gradients.dice import Dice
 from shapecheck.gradients.pairs.binding import Guess, guesses
 from shapecheck.gradients.pairs.calls import Call, Earlier, Passes, RaisedError
 from shapecheck.gradients.pairs.comparison import SMALL, Comparison, compare, is_softmax
@@ -41,12 +40,12 @@ class Judgement:
         return self.comparison is not None and not self.wrong
 
 
-def judge(call: Call, dice: Dice, seed: int) -> Judgement:
-    passes, rng = Passes(call, dice), np.random.default_rng([seed, 1])
+def judge(call: Call, seed: int) -> Judgement:
+    passes, rng = Passes(call, seed), np.random.default_rng([seed, 1])
     if found := quickly(passes, rng):
         return Judgement(passes, found)
     try:
-        passes = Passes(_with_lazy_weights(passes), dice)
+        passes = Passes(_with_lazy_weights(passes), seed)
         differences = Differences(passes, generic_point(passes, rng, ()), seed)
         if doubt := _unusable(differences):
             return Judgement(passes, doubt=doubt)

@@ -9,11 +9,11 @@ from typing import Any
 
 from shapecheck.findings import Check, Finding, GradientError, Report, Status, Subject, UsageError
 from shapecheck.gradients import places
-from shapecheck.gradients.dice import Dice
 from shapecheck.gradients.pairs import wording
 from shapecheck.gradients.pairs.binding import parameters_of
 from shapecheck.gradients.pairs.calls import Call, Function, RaisedError
 from shapecheck.gradients.pairs.judging import Judgement, judge
+from shapecheck.seeding import preserved_generators
 
 _FORWARDS = ("forward", "forward_pass", "forward_propagation", "feedforward", "fprop", "__call__")
 _BACKWARDS = ("backward", "backward_pass", "backward_propagation", "backprop", "bprop", "gradient")
@@ -96,8 +96,8 @@ def _method(layer: object, names: tuple[str, ...]) -> Function | None:
 
 
 def _report(name: str, call: Call, seed: int) -> Report:
-    with Dice(seed) as dice:
-        judgement = judge(call, dice, seed)
+    with preserved_generators():
+        judgement = judge(call, seed)
     findings = tuple(replace(finding, check=name) for finding in _findings(judgement, call))
     comparison, reason = judgement.comparison, _reason(judgement)
     status: Status = "fail" if findings else "unchecked" if reason else "pass"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dis
-import random
 import sys
 import sysconfig
 from collections import deque
@@ -16,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from shapecheck.gradients.closures import names_in
+from shapecheck.seeding import is_generator
 
 Array = np.ndarray
 Arrays = dict[str, Array]  # by the expression that gives each
@@ -142,7 +142,7 @@ class State:
                 } | self._classes
             elif isinstance(value, SimpleNamespace) or self._is_ours(type(value)):
                 self._visit_object(path, value)
-            elif isinstance(value, np.random.Generator | np.random.RandomState | random.Random):
+            elif is_generator(value):
                 self.generators.append(value)
 
     def _visit_items(self, path: str, value: Any) -> None:
