@@ -14,7 +14,7 @@ from shapecheck.checks.judgement import Judgement
 from shapecheck.checks.pairs import Verdict, searched
 from shapecheck.checks.roles import Step
 from shapecheck.checks.training import judge
-from shapecheck.drivers.guessed.outline import Outline
+from shapecheck.drivers.outline import Outline
 from shapecheck.drivers.pairs.building import Space
 from shapecheck.drivers.pairs.finding import pairs_in
 from shapecheck.drivers.pairs.search import Stage, attempt

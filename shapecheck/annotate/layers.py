@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from shapecheck.checks.pairs import Verdict
 from shapecheck.drivers import Execution
-from shapecheck.drivers.guessed.outline import Outline
+from shapecheck.drivers.outline import Outline
 from shapecheck.drivers.pairs.building import Builder, BuildError, Slot, Space
 from shapecheck.drivers.pairs.finding import pairs_in
 from shapecheck.drivers.pairs.layouts import Layout

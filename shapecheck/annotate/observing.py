@@ -13,7 +13,7 @@ from shapecheck.annotate.log import Log
 from shapecheck.annotate.sites import Observer, ObservingInstrumenter
 from shapecheck.checks.session import Session
 from shapecheck.drivers import Execution
-from shapecheck.drivers.guessed.outline import Outline
+from shapecheck.drivers.outline import Outline
 from shapecheck.isolation import Steps
 from shapecheck.recording.instrument import compile_recorded
 from shapecheck.seeding import reseed

@@ -15,7 +15,7 @@ from shapecheck.annotate.log import Call
 from shapecheck.annotate.naming import Sizes, Variable
 from shapecheck.annotate.outlines import Outline
 from shapecheck.annotate.stores import exits
-from shapecheck.drivers.guessed.names import value_role
+from shapecheck.drivers.names import value_role
 from shapecheck.shapes import ArrayHint
 from shapecheck.shapes.spec import Named
 from shapecheck.source.syntax import defaults

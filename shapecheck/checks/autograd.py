@@ -13,7 +13,7 @@ from typing import Any, Literal
 import numpy as np
 
 from shapecheck.checks.operators import Case, cases
-from shapecheck.drivers.guessed.outline import Outline
+from shapecheck.drivers.outline import Outline
 from shapecheck.drivers.pairs.engines import Engine, unary_functions
 from shapecheck.recording.nodes import Array, Caller
 

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from shapecheck.drivers.guessed.outline import Function
+from shapecheck.drivers.functions import Function
 
 Shape = tuple[int, ...]
 Expression = Callable[..., Any]

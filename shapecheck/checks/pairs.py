@@ -13,7 +13,7 @@ import numpy as np
 from shapecheck.checks.running_averages import differs_in_testing, keeps_averages
 from shapecheck.drivers.pairs.building import Builder, BuildError, Choices, Space
 from shapecheck.drivers.pairs.capturing import reduced
-from shapecheck.drivers.pairs.finding import Pair, own_reach
+from shapecheck.drivers.pairs.finding import Pair
 from shapecheck.drivers.pairs.layouts import Layout
 from shapecheck.drivers.pairs.search import Search, Stage, Trial, attempt
 from shapecheck.drivers.pairs.variations import Variation, plainer, testing, variations
@@ -122,8 +122,8 @@ def _is_for_batches(pair: Pair, judged: list[Verdict]) -> bool:
     """Return whether one example alone could only hide what a batch or a sequence has shown."""
     ran = [v.judgement for v in judged if v.judgement and not v.judgement.raised]
     rules = {gradient.rule for judgement in ran for gradient in judgement.wrong}
-    backward = own_reach(pair.outline, pair.backward or pair.forward)
-    if any(_reduces_an_axis(call) for function in backward for call in function.calls):
+    backward = pair.last_pass.own_reach
+    if any(function.reduces_an_axis for function in backward):
         return bool(rules) or any(judgement.doubt == "no-gradient" for judgement in ran)
     is_recurrent = bool(re.search("rnn|lstm|gru|recur", pair.words))
     return bool(rules) and rules.isdisjoint(_MISSHAPEN) and is_recurrent and len(judged) > 2
@@ -143,12 +143,6 @@ def _hides(right: Verdict, earlier: Verdict) -> bool:
         for path, array in passes.sources.items()
         if passes.is_weight(path) or (right.pair.forward.loops and array.squeeze().ndim < 2)
     )
-
-
-def _reduces_an_axis(call: ast.Call) -> bool:
-    is_sum = getattr(call.func, "attr", None) in ("sum", "mean")
-    has_number = any(isinstance(argument, ast.Constant) for argument in call.args)
-    return is_sum and (has_number or any(keyword.arg == "axis" for keyword in call.keywords))
 
 
 def of_authors_call(space: Space, call: Call) -> Verdict:
@@ -245,7 +239,7 @@ def _forward_faults(space: Space, verdict: Verdict) -> Iterator[ForwardFault]:
 
 
 def _words_of_forward(pair: Pair) -> set[str]:
-    reached = own_reach(pair.outline, pair.forward)
+    reached = pair.forward.own_reach
     strings = (n.value for f in reached for n in f.nodes if isinstance(n, ast.Constant))
     return {x for f in reached for x in f.names | f.attributes} | set(map(str, strings))
 

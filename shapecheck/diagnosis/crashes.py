@@ -32,40 +32,6 @@ _ABOUT_SHAPES = re.compile(
 _LONGEST_TEXT = 300
 
 
-def bound_at_top(execution: Execution) -> set[str]:
-    """Return every name that some statement at the top of a file or cell may bind."""
-    names, waiting = set(), list[ast.AST](execution.trees.values())
-    for node in waiting:
-        if isinstance(node, ast.FunctionDef | ast.ClassDef):
-            names.add(node.name)
-            names |= {x for n in ast.walk(node) if isinstance(n, ast.Global) for x in n.names}
-            continue
-        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-            names.add(node.id)
-        elif isinstance(node, ast.alias):
-            names.add((node.asname or node.name).partition(".")[0])
-        waiting += ast.iter_child_nodes(node)
-    return names
-
-
-def may_be_defined_elsewhere(error: BaseException, execution: Execution) -> bool:
-    """Return whether a name is undefined only in our order, or without some cells or a module."""
-    if type(error) is not NameError:
-        return False
-    frames = learners_frames(error, execution.units)
-    if not frames:
-        return False
-    if frames[-1].place.cell is None:
-        return frames[-1].function == "<module>" and _stars_missing_module(execution)
-    return frames[-1].function == "<module>" or error.name in bound_at_top(execution)
-
-
-def _stars_missing_module(execution: Execution) -> bool:
-    lines = (node for tree in execution.trees.values() for node in tree.body)
-    stars = (n for n in lines if isinstance(n, ast.ImportFrom) and n.names[0].name == "*")
-    return any(node.module in execution.missing_modules for node in stars)
-
-
 def explained(error: BaseException, execution: Execution) -> Finding:
     """Return the finding for an exception, at the innermost of the learner's lines."""
     if blank := blank_behind(error, execution.trees):

@@ -8,13 +8,13 @@ from functools import partial
 from pathlib import PurePosixPath
 
 from shapecheck.drivers.execution import Execution
+from shapecheck.drivers.functions import Function
 from shapecheck.drivers.guessed import Attempt, Guess, plans
 from shapecheck.drivers.guessed.draft import DeadEndError, Draft, Value
 from shapecheck.drivers.guessed.failures import failure_of
-from shapecheck.drivers.guessed.outline import Function
+from shapecheck.drivers.guessed.networks import workspace
 from shapecheck.drivers.guessed.probe import arrays_in
 from shapecheck.drivers.guessed.search import search
-from shapecheck.drivers.guessed.subjects import workspace
 from shapecheck.drivers.guessed.variants import complete
 from shapecheck.isolation import Steps
 

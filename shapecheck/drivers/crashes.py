@@ -14,7 +14,7 @@ from urllib.error import URLError
 from shapecheck.isolation import Frame, Stopped
 from shapecheck.source.placeholders import is_placeholder
 from shapecheck.source.records import Place
-from shapecheck.source.syntax import bound_names, changed_names, names_in, walk
+from shapecheck.source.syntax import bound_names, changed_names, names_in, spans, walk
 from shapecheck.source.units import Unit
 
 CrashKind = Literal[
@@ -34,6 +34,31 @@ class CrashFrame(NamedTuple):
     filename: str
     function: str  # "<module>" at the top level
     place: Place
+
+
+class TracebackEntry(NamedTuple):
+    """One of the learner's frames, with its variables."""
+
+    frame: FrameType
+    line: int
+    offset: int  # of the instruction
+    unit: Unit
+
+    @property
+    def location(self) -> tuple[str, int]:
+        return self.unit.filename, self.line
+
+    @property
+    def source(self) -> str:
+        return self.unit.place(self.line).source or ""
+
+    @property
+    def nodes(self) -> list[ast.AST]:
+        """The nodes on its line, and those around them."""
+        return [node for node in walk(self.unit.tree) if spans(node, self.line)]
+
+    def value_of(self, name: str) -> object:
+        return self.frame.f_locals.get(name, self.frame.f_globals.get(name, ...))
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,22 +117,24 @@ def learners_frames(error: BaseException, units: Mapping[str, Unit]) -> tuple[Cr
     )
 
 
+def traceback_in(error: BaseException | None, units: Mapping[str, Unit]) -> list[TracebackEntry]:
+    """Return the entries of an exception's traceback that lie in `units`, outermost first."""
+    found, trace = [], error.__traceback__ if error else None
+    while trace:
+        if unit := units.get(trace.tb_frame.f_code.co_filename):
+            found.append(TracebackEntry(trace.tb_frame, trace.tb_lineno or 1, trace.tb_lasti, unit))
+        trace = trace.tb_next
+    return found
+
+
 def involves_placeholder(error: BaseException, units: Mapping[str, Unit]) -> bool:
     """Return whether the line that raised reads a variable that holds a placeholder's result."""
-    walked = traceback.walk_tb(error.__traceback__)
-    own = [(frame, line) for frame, line in walked if frame.f_code.co_filename in units]
-    if not own or isinstance(error, NameError):
-        return False
-    frame, line = own[-1]
-    return any(
-        is_placeholder(_look_up(frame, node.id))
-        for node in walk(units[frame.f_code.co_filename].tree)
-        if isinstance(node, ast.Name) and node.lineno == line and isinstance(node.ctx, ast.Load)
+    return not isinstance(error, NameError) and any(
+        is_placeholder(last.value_of(node.id))
+        for last in traceback_in(error, units)[-1:]
+        for node in last.nodes
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
     )
-
-
-def _look_up(frame: FrameType, name: str) -> object:
-    return frame.f_locals.get(name, frame.f_globals.get(name))
 
 
 class Damage:

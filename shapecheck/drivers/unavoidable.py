@@ -6,6 +6,7 @@ import ast
 import re
 from traceback import walk_tb
 
+from shapecheck.drivers.crashes import TracebackEntry, traceback_in
 from shapecheck.drivers.execution import Execution
 from shapecheck.drivers.outdated import was_in_numpy
 from shapecheck.source.running import is_shells
@@ -14,7 +15,7 @@ from shapecheck.source.syntax import (
     attributes_set,
     bound_names,
     called_name,
-    spans,
+    identifier,
     statements,
     walk,
 )
@@ -36,64 +37,63 @@ def is_unavoidable(
     """
     if kept_none(error, execution):
         return True
+    own = traceback_in(error, execution.units)
     if isinstance(error, AttributeError):
         if getattr(error.obj, "__name__", "").partition(".")[0] == "numpy":
             return not (is_our_call and was_in_numpy(error.name or ""))
         if is_our_call and error.name in _members(execution):
             return False  # we may have built a base class, whose subclasses define it
-        if is_our_call and _is_argument(error, execution):
+        if is_our_call and _is_argument(error.obj, own):
             return False
         return is_certain and _is_never_set(error, execution)
     frames = [frame for frame, _ in walk_tb(error.__traceback__)]
-    if is_our_call and not (frames and frames[-1].f_code.co_filename in execution.trees):
+    if is_our_call and not (own and own[-1].frame is frames[-1]):
         return False
     if isinstance(error, NameError):
         if is_our_call and {error.name, "*"} & (_global_names(execution) | _lost(execution)):
             return False
         return not is_shells(error.name or "") and (type(error) is NameError or not is_our_call)
     is_wrong_call = isinstance(error, TypeError) and bool(_WRONG_CALL.search(str(error)))
-    return is_certain and is_wrong_call and not (is_our_call and _hands_on(error, execution))
+    # The number of arguments that a line unpacks may be our doing.
+    unpacks = is_our_call and any(isinstance(node, ast.Starred) for node in own[-1].nodes)
+    return is_certain and is_wrong_call and not unpacks
 
 
-def _hands_on(error: BaseException, execution: Execution) -> bool:
-    """Return whether the line that raised unpacks its arguments, whose number may be our doing."""
-    *_, (frame, line) = walk_tb(error.__traceback__)
-    nodes = walk(execution.trees[frame.f_code.co_filename])
-    return any(isinstance(node, ast.Starred) and spans(node, line) for node in nodes)
+def may_be_defined_elsewhere(error: BaseException, execution: Execution) -> bool:
+    """Return whether a name is undefined only in our order, or without some cells or a module."""
+    own = traceback_in(error, execution.units)
+    if type(error) is not NameError or not own:
+        return False
+    is_at_top = own[-1].frame.f_code.co_name == "<module>"
+    if own[-1].unit.cell is not None:
+        return is_at_top or error.name in _global_names(execution)
+    lines = (node for tree in execution.trees.values() for node in tree.body)
+    stars = (n for n in lines if isinstance(n, ast.ImportFrom) and n.names[0].name == "*")
+    return is_at_top and any(node.module in execution.missing_modules for node in stars)
 
 
-def _is_argument(error: AttributeError, execution: Execution) -> bool:
-    """Return whether the object came in through a parameter, so that we may have chosen it."""
-    for frame, _ in walk_tb(error.__traceback__):
-        names = frame.f_code.co_varnames[: frame.f_code.co_argcount]
-        given = [frame.f_locals.get(name) for name in names]
-        if given and frame.f_code.co_filename in execution.trees:  # the function that we called
-            return any(each is error.obj for each in given[names[0] == "self" :])
+def _is_argument(value: object, own: list[TracebackEntry]) -> bool:
+    """Return whether it came in through a parameter, so that we may have chosen it."""
+    for entry in own:
+        code = entry.frame.f_code
+        if names := code.co_varnames[: code.co_argcount]:  # the function that we called
+            return any(entry.value_of(name) is value for name in names[names[0] == "self" :])
     return False
 
 
 def kept_none(error: BaseException, execution: Execution) -> tuple[str, ast.Call] | None:
     """Return the file and the call, if it crashed on the None of `x = np.random.shuffle(x)`."""
-    frames = [
-        (f, n) for f, n in walk_tb(error.__traceback__) if f.f_code.co_filename in execution.trees
-    ]
-    if "NoneType" not in str(error) or not frames:
+    if "NoneType" not in str(error) or not (own := traceback_in(error, execution.units)):
         return None
-    frame, line = frames[-1]
-    tree = execution.trees[frame.f_code.co_filename]
-    around = [node for node in walk(tree) if spans(node, line)]
-    scope = max(
-        (n for n in around if isinstance(n, ast.FunctionDef)), key=lambda n: n.lineno, default=None
-    )
-    variables = {**frame.f_globals, **frame.f_locals}
-    empty = {n.id for n in around if isinstance(n, ast.Name) and variables.get(n.id, ...) is None}
-    before = [
-        n for n in statements((scope or tree).body, into_definitions=False) if n.lineno < line
-    ]
+    last = own[-1]
+    functions = [node for node in last.nodes if isinstance(node, ast.FunctionDef)]
+    scope = functions[-1] if functions else last.unit.tree
+    empty = {n.id for n in last.nodes if isinstance(n, ast.Name) and last.value_of(n.id) is None}
+    before = [n for n in statements(scope.body, into_definitions=False) if n.lineno < last.line]
     for name in sorted(empty):
         values = [assigned(node)[name] for node in before if name in assigned(node)]
         if values and isinstance(call := values[-1], ast.Call) and called_name(call) in _IN_PLACE:
-            return frame.f_code.co_filename, call
+            return last.unit.filename, call
     return None
 
 
@@ -123,8 +123,7 @@ def _is_never_set(error: AttributeError, execution: Execution) -> bool:
     classes = {node.name for node in nodes if isinstance(node, ast.ClassDef)}
     kinds = type(error.obj).__mro__[:-1]
     is_own = bool(kinds) and all(kind.__name__ in classes for kind in kinds)
-    mentioned = {getattr(node, "id", None) or getattr(node, "attr", None) for node in nodes}
-    is_dynamic = bool(mentioned & {"setattr", "__dict__"})
+    is_dynamic = any(identifier(node) in ("setattr", "__dict__") for node in nodes)
     spellings = {(error.name or "").removeprefix(f"_{kind}") for kind in classes}  # of self.__w
     is_set = not spellings.isdisjoint(attributes_set(nodes) | _lost(execution))
     return is_own and not is_dynamic and not is_set

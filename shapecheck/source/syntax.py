@@ -121,9 +121,19 @@ def root_name(node: ast.AST) -> str | None:
     return node.id if isinstance(node, ast.Name) else None
 
 
+def identifier(node: ast.AST) -> str | None:
+    """`b`, for `b` and for `a.b`."""
+    return getattr(node, "id", None) or getattr(node, "attr", None)
+
+
+def identifiers_in(tree: ast.AST) -> set[str]:
+    """Return the variables and attributes that it mentions."""
+    return set(filter(None, map(identifier, walk(tree))))
+
+
 def called_name(call: ast.Call) -> str | None:
     """`f`, for `f()` and for `a.b.f()`."""
-    return getattr(call.func, "id", None) or getattr(call.func, "attr", None)
+    return identifier(call.func)
 
 
 def names_in(node: ast.AST, context: type[ast.expr_context] = ast.Load) -> set[str]:
@@ -163,6 +173,18 @@ def assigned(node: ast.stmt) -> dict[str, ast.expr | None]:
                 pairs = list(zip(target.elts, node.value.elts, strict=False))
             values |= {name.id: value for name, value in pairs if isinstance(name, ast.Name)}
     return values
+
+
+def named_values(node: ast.AST) -> dict[str, ast.expr]:
+    """Return what this node gives to variables, an attribute, a keyword or parameters."""
+    match node:
+        case ast.Assign([ast.Attribute(attr=name)], value) | ast.keyword(str(name), value):
+            return {name: value}
+        case ast.Assign() | ast.AnnAssign():
+            return {name: given for name, given in assigned(node).items() if given}
+        case ast.FunctionDef():
+            return defaults(node.args)
+    return {}
 
 
 def nested_code(code: CodeType) -> Iterator[CodeType]:

@@ -11,7 +11,7 @@ from shapecheck.checks.autograd import Trial, gives_gradients, has_idle_backward
 from shapecheck.checks.operators import Case
 from shapecheck.diagnosis import places
 from shapecheck.diagnosis.crashes import explained
-from shapecheck.drivers.guessed.outline import Outline
+from shapecheck.drivers.outline import Outline
 from shapecheck.drivers.pairs.engines import Engine, engines
 from shapecheck.drivers.unavoidable import is_unavoidable
 from shapecheck.findings import Finding, Suspect

@@ -6,11 +6,11 @@ import ast
 import re
 
 from shapecheck.checks.running_averages import keeps_averages
-from shapecheck.drivers.guessed.outline import MASK_DRAWS, PRODUCTS, Function
-from shapecheck.drivers.pairs.finding import Pair, is_mathematics, own_reach
-from shapecheck.recording.nodes import Caller
+from shapecheck.drivers.names import MASK_DRAWS
+from shapecheck.drivers.pairs.finding import Pair, is_mathematics
+from shapecheck.recording.nodes import PRODUCTS, Caller
 from shapecheck.subjects.authored import Authored, lines_of, step_nodes
-from shapecheck.subjects.outlook import DEEP_LAYER
+from shapecheck.subjects.prefilters import DEEP_LAYER
 from shapecheck.subjects.results import Result
 
 _OPTIONS = re.compile("stride|pad|group|dilat")
@@ -18,11 +18,6 @@ _OPTIONS = re.compile("stride|pad|group|dilat")
 
 def is_deep(pair: Pair) -> bool:
     return bool(DEEP_LAYER.search(f"class {pair.name}"))
-
-
-def _ran(function: Function, lines: set[Caller]) -> bool:
-    numbers = range(function.node.lineno, (function.node.end_lineno or 0) + 1)
-    return any((function.location[0], number) in lines for number in numbers)
 
 
 def _is_product(node: ast.AST) -> bool:
@@ -49,10 +44,10 @@ class Coverage:
                     self._authors |= lines
 
     def is_used(self, pair: Pair) -> bool:
-        return _ran(pair.backward or pair.forward, self._authors)
+        return pair.last_pass.holds_any(self._authors)
 
     def is_exercised(self, pair: Pair) -> bool:
-        return _ran(pair.backward or pair.forward, self.judged)
+        return pair.last_pass.holds_any(self.judged)
 
     def is_unlisted(self, pair: Pair) -> bool:
         """Return whether it is a layer that only a network of our making has used."""
@@ -78,7 +73,7 @@ class Coverage:
         is_telling = is_mathematics if is_deep(pair) else _is_product
         return any(
             (function.location[0], node.lineno) not in self.judged
-            for function in own_reach(pair.outline, pair.backward or pair.forward)
+            for function in pair.last_pass.own_reach
             for node in function.nodes
             if isinstance(node, ast.expr | ast.stmt) and is_telling(node)
         )

@@ -7,16 +7,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from types import ModuleType
 
-from shapecheck.diagnosis import crashes as words
 from shapecheck.diagnosis.blanks import blank_behind
 from shapecheck.drivers import Crash, Execution
 from shapecheck.drivers.crashes import CrashFrame
-from shapecheck.drivers.unavoidable import is_unavoidable
+from shapecheck.drivers.names import DRAWS
+from shapecheck.drivers.unavoidable import is_unavoidable, may_be_defined_elsewhere
 from shapecheck.recording.nodes import PRODUCTS, Caller, Node, ancestors
-from shapecheck.source.syntax import called_name, names_in, spans, walk
+from shapecheck.source.syntax import called_name, identifiers_in, names_in, spans, walk
 from shapecheck.subjects.runs import Observation, Runner
 
-_DRAWS = {"randn", "rand", "normal", "uniform", "random", "standard_normal"}
 _Definition = ast.FunctionDef | ast.ClassDef
 
 
@@ -35,7 +34,7 @@ class NetworkCode:
     def names(self) -> set[str]:
         """Return the functions and classes that do."""
         found = {node.name for node in self._definitions if _multiplies(node)}
-        calls = {node: _mentions(node) for node in self._definitions}
+        calls = {node: identifiers_in(node) for node in self._definitions}
         while new := {node.name for node in calls if calls[node] & found} - found:
             found |= new
         return found
@@ -48,7 +47,7 @@ class NetworkCode:
         """Return whether the network's code calls something by this name, or is called so."""
         users = (node for node in self._definitions if node.name in self.names)
         loops = (n for t in self.execution.trees.values() for n in t.body if self._is_training(n))
-        return any(name in _mentions(node) for node in (*users, *loops))
+        return any(name in identifiers_in(node) for node in (*users, *loops))
 
     def _is_training(self, statement: ast.stmt) -> bool:
         return isinstance(statement, ast.For | ast.While) and self.runs(statement)
@@ -57,10 +56,10 @@ class NetworkCode:
         """Return whether it multiplies, moves an array, or calls two parts of the network."""
         moves = (n for n in walk(function) if isinstance(n, ast.BinOp | ast.AugAssign))
         is_step = any(isinstance(n.op, ast.Add | ast.Sub) and _has_product(n) for n in moves)
-        return is_step or _multiplies(function) or len(_mentions(function) & self.names) > 1
+        return is_step or _multiplies(function) or len(identifiers_in(function) & self.names) > 1
 
     def runs(self, statement: ast.AST) -> bool:
-        return _multiplies(statement) or bool(_mentions(statement) & self.names)
+        return _multiplies(statement) or bool(identifiers_in(statement) & self.names)
 
     def has_own_products(self, frame: CrashFrame, lines: set[Caller]) -> bool:
         """Return whether the definition around a frame multiplies, and is none of `lines`."""
@@ -79,13 +78,7 @@ class NetworkCode:
         if any(map(self.runs, [*simple, *loops])):
             return True
         calls = (n for statement in simple for n in walk(statement) if isinstance(n, ast.Call))
-        return frame.function != "<module>" and not _DRAWS.isdisjoint(map(called_name, calls))
-
-
-def _mentions(tree: ast.AST) -> set[str]:
-    nodes = list(walk(tree))
-    names = {node.id for node in nodes if isinstance(node, ast.Name)}
-    return names | {node.attr for node in nodes if isinstance(node, ast.Attribute)}
+        return frame.function != "<module>" and not DRAWS.isdisjoint(map(called_name, calls))
 
 
 def _has_product(tree: ast.AST) -> bool:
@@ -94,7 +87,7 @@ def _has_product(tree: ast.AST) -> bool:
 
 def _multiplies(tree: ast.AST) -> bool:
     is_operator = any(isinstance(node, ast.MatMult) for node in walk(tree))
-    return is_operator or bool(_mentions(tree) & PRODUCTS)
+    return is_operator or bool(identifiers_in(tree) & PRODUCTS)
 
 
 def in_network(seen: Observation, crash: Crash, code: NetworkCode) -> bool:
@@ -119,12 +112,12 @@ def _is_wrong_draw(seen: Observation, crash: Crash, code: NetworkCode) -> bool:
     is_outdated = "float" in str(crash.error)  # an older NumPy took floats for sizes
     stopped = (later.statement for later in seen.crashes if later.cause is crash)
     is_needed = any(code.runs(statement) for statement in stopped if statement)
-    return bool(_mentions(drawn) & _DRAWS) and is_numpys and is_needed and not is_outdated
+    return bool(identifiers_in(drawn) & DRAWS) and is_numpys and is_needed and not is_outdated
 
 
 def is_proof(runner: Runner, seen: Observation, crash: Crash) -> bool:
     """Return whether a crash in the network is an error, given where the data came from."""
-    if words.may_be_defined_elsewhere(crash.error, seen.execution):
+    if may_be_defined_elsewhere(crash.error, seen.execution):
         return False
     # A cell that is run a second time may meet variables that its first run has changed.
     # A script beside the file may be out of date, or call it wrongly.

@@ -15,9 +15,9 @@ from shapecheck.isolation import Steps
 from shapecheck.subjects.authored import Authored, as_note, authored
 from shapecheck.subjects.course import course_of, with_course
 from shapecheck.subjects.crashes import NetworkCode
-from shapecheck.subjects.obstacles import left_out, unexamined, unreadable
-from shapecheck.subjects.outlook import has_deep_layers, has_unrun_mathematics, may_have_pairs
+from shapecheck.subjects.prefilters import has_deep_layers, has_unrun_mathematics, may_have_pairs
 from shapecheck.subjects.programs import SCRIPT_SECONDS, Program
+from shapecheck.subjects.reasons import left_out, unexamined, unreadable
 from shapecheck.subjects.results import STAGES, Result
 from shapecheck.subjects.runs import Runner
 

@@ -4,35 +4,28 @@ from __future__ import annotations
 
 import ast
 import math
-from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 from shapecheck.checks.faults import Fault
 from shapecheck.checks.training import has_fitting_labels
 from shapecheck.diagnosis.blanks import blank_behind
 from shapecheck.diagnosis.crashes import explained
-from shapecheck.drivers import Execution
 from shapecheck.drivers.adapters import declared
 from shapecheck.drivers.guessed import Evidence, Failure, Guess, guess
 from shapecheck.findings import DriverKind, Finding
 from shapecheck.isolation import Stopped
 from shapecheck.recording.nodes import Caller
-from shapecheck.source.syntax import spans, walk
+from shapecheck.source.syntax import walk
 from shapecheck.subjects import crashes
 from shapecheck.subjects.authored import crashed, never_updated
 from shapecheck.subjects.confirming import confirmed
-from shapecheck.subjects.obstacles import NO_BACKWARD, reason_for
 from shapecheck.subjects.programs import Driver
+from shapecheck.subjects.reasons import NO_BACKWARD, reason_for
 from shapecheck.subjects.results import Result, of_judgement, undecided, with_forward
 from shapecheck.subjects.runs import Observation, Runner
 from shapecheck.subjects.watched import with_shapes
 
 _FRUGAL_SECONDS = 5.0  # for the search, where the layers can be judged in its place
-
-
-class _Trial(NamedTuple):
-    worked: bool
 
 
 class Guesser:
@@ -46,11 +39,11 @@ class Guesser:
             self._seen[text] = self._runner.observe(self._base._replace(text=text))
         return self._seen[text]
 
-    def _attempt(self, text: str) -> _Trial:
+    def _attempt(self, text: str) -> bool:
         # Code that has outgrown a limit once would do so in each further trial, and as slowly.
         if any(isinstance(c.error, Stopped) for seen in self._seen.values() for c in seen.crashes):
-            return _Trial(False)
-        return _Trial(any(map(has_fitting_labels, self._observe(text).run.trainings)))
+            return False
+        return any(map(has_fitting_labels, self._observe(text).run.trainings))
 
     def declared(self) -> Result | None:
         found = declared(self._execution, self._attempt, self._runner.steps)
@@ -58,9 +51,8 @@ class Guesser:
 
     def guessed(self, already_run: set[Caller]) -> list[Result]:
         """Return a result for each network that has none of the lines `already_run`."""
-        functions = set(_functions_around(already_run, self._execution))
         seconds = _FRUGAL_SECONDS if self._runner.is_frugal else math.inf
-        found = guess(self._execution, self._attempt, functions, self._runner.steps, seconds)
+        found = guess(self._execution, self._attempt, already_run, self._runner.steps, seconds)
         return [self._result(each, "guessed") for each in found]
 
     def _result(self, found: Guess, kind: DriverKind) -> Result:
@@ -171,12 +163,3 @@ class Guesser:
     def _at_definition(self, finding: Finding, failure: Failure) -> Finding:
         place = self._execution.place(*failure.location)
         return replace(finding, function=failure.function, **(place._asdict() if place else {}))
-
-
-def _functions_around(lines: set[Caller], execution: Execution) -> Iterator[Caller]:
-    """Yield the first line of each function that holds one of the lines, as its code tells it."""
-    for filename, tree in execution.trees.items():
-        numbers = {line for name, line in lines if name == filename}
-        for node in walk(tree) if numbers else ():
-            if isinstance(node, ast.FunctionDef) and any(spans(node, n) for n in numbers):
-                yield filename, min([node.lineno, *(each.lineno for each in node.decorator_list)])

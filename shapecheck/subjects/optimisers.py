@@ -12,9 +12,8 @@ from shapecheck.checks.formulas import FormulaReader, Term, UnknownFormulaError
 from shapecheck.checks.optimiser_forms import Form, form_of
 from shapecheck.diagnosis.optimisers import slip_finding
 from shapecheck.drivers.guessed import optimisers
-from shapecheck.drivers.guessed.outline import Outline
-from shapecheck.recording.nodes import Caller, Node, ancestors
-from shapecheck.source.syntax import spans
+from shapecheck.drivers.outline import Outline
+from shapecheck.recording.nodes import Node, ancestors
 from shapecheck.subjects.programs import Driver
 from shapecheck.subjects.results import Result
 from shapecheck.subjects.runs import Observation, Runner
@@ -28,26 +27,16 @@ def with_optimisers(runner: Runner, base: Driver, results: list[Result]) -> list
     if not optimisers.mentions_optimiser(execution):
         return results
     outline = Outline(execution)
-    lines = set(_lines_run(results))
-    already_run = {
-        function.location
-        for function in outline.everything
-        if any(file == function.location[0] and spans(function.node, n) for file, n in lines)
-    }
-    found = [_judged(runner, base, each) for each in optimisers.candidates(outline, already_run)]
+    nodes = (node for result in results if result.judgement for node in result.judgement.flow.used)
+    lines = {(node.site.filename, node.site.node.lineno) for node in nodes}
+    found = [_judged(runner, base, each) for each in optimisers.candidates(outline, lines)]
     decided = {result.name for result in found if result.status != "unchecked"}
     results = [r for r in results if r.status != "unchecked" or r.name not in decided]
-    if found and not any(map(outline.products, outline.everything)):  # there is no network
+    if found and not any(f.own_products for f in outline.everything):  # there is no network
         return [*(result for result in results if result.status != "unchecked"), *found]
     # A function may only sound like one, but a class that nothing has checked must be named.
     classes = {name for kind, name in outline.classes.items() if not kind.__subclasses__()}
     return [*results, *(r for r in found if r.status != "unchecked" or r.name in classes)]
-
-
-def _lines_run(results: list[Result]) -> Iterator[Caller]:
-    for result in results:
-        for node in result.judgement.flow.used if result.judgement else ():
-            yield node.site.filename, node.site.node.lineno
 
 
 def _judged(runner: Runner, base: Driver, candidate: optimisers.Candidate) -> Result:

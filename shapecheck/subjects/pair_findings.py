@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 from dataclasses import replace
-from traceback import walk_tb
 
 from shapecheck.checks.pairs import Verdict
 from shapecheck.diagnosis import crashes, places
@@ -13,8 +12,8 @@ from shapecheck.diagnosis.names import variable
 from shapecheck.diagnosis.pairs import cause
 from shapecheck.diagnosis.places import Units
 from shapecheck.drivers import unavoidable
-from shapecheck.drivers.guessed.outline import MASK_DRAWS, Function
-from shapecheck.drivers.pairs.building import failing_lines
+from shapecheck.drivers.functions import Function
+from shapecheck.drivers.names import MASK_DRAWS
 from shapecheck.drivers.pairs.finding import Pair
 from shapecheck.findings import Finding
 from shapecheck.gradients.pairs import wording
@@ -22,7 +21,7 @@ from shapecheck.gradients.pairs.comparison import Comparison
 from shapecheck.gradients.pairs.judging import Judgement
 from shapecheck.gradients.pairs.properties import ForwardFault
 from shapecheck.recording.nodes import Node, Place
-from shapecheck.source.syntax import called_name, spans
+from shapecheck.source.syntax import called_name
 from shapecheck.subjects.runs import Runner
 
 _LARGEST_CONSTANT = 4  # a larger number on a line that fails is a size, which our call lacks
@@ -60,27 +59,23 @@ def is_unavoidable(error: Exception, pair: Pair) -> bool:
     else:
         name = re.escape(str(error).partition("()")[0].rpartition(".")[2])
         is_certain = bool(
-            re.search(rf"(np\.|self\.|[^.\w]){name}\([^*]", failing_lines(error, pair))
+            re.search(rf"(np\.|self\.|[^.\w]){name}\([^*]", pair.failing_lines(error))
         )
     execution = pair.outline.execution
     return unavoidable.is_unavoidable(error, execution, is_our_call=True, is_certain=is_certain)
 
 
 def _has_size(error: Exception, pair: Pair) -> bool:
-    lines = {(frame.f_code.co_filename, line) for frame, line in walk_tb(error.__traceback__)}
-    functions = [
-        f
-        for f in pair.functions
-        if any(f.location[0] == name and spans(f.node, n) for name, n in lines)
-    ]
-    numbers = (getattr(node, "value", 0) for function in functions for node in function.nodes)
+    lines = [entry.location for entry in pair.traceback(error)]
+    nodes = (node for f in pair.functions if f.holds_any(lines) for node in f.nodes)
+    numbers = (getattr(node, "value", 0) for node in nodes)
     return any(type(number) is int and number > _LARGEST_CONSTANT for number in numbers)
 
 
 def _of_gradients(
     found: Comparison, pair: Pair, runner: Runner, cleared: Collection[Function]
 ) -> Finding:
-    function, units = pair.backward or pair.forward, pair.outline.execution.units
+    function, units = pair.last_pass, pair.outline.execution.units
     site = Place(function.location[0], function.node, function.node, function.title)
     wrong, location = cause(found, runner.recorder, runner.steps, site)
     finding, last = wording.finding(found, wrong), location.last_right
@@ -97,7 +92,7 @@ def _outside(cleared: Collection[Function], finding: Finding, node: Node, units:
     """Return the finding at a node, or at its call if its own function has proved to be right."""
     lines = [(node.site.filename, node.site.node.lineno), *node.callers]
     for filename, line in lines:
-        if not any(f.location[0] == filename and spans(f.node, line) for f in cleared):
+        if not any(f.holds_any([(filename, line)]) for f in cleared):
             break
     if (filename, line) == lines[0] or filename not in units:
         return places.at_node(finding, node, units)

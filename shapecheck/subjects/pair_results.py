@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import ast
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from shapecheck.checks.pairs import Verdict
 from shapecheck.diagnosis.crashes import explained
-from shapecheck.drivers.guessed.outline import Function
+from shapecheck.drivers.call_sites import CallSites
+from shapecheck.drivers.functions import Function
 from shapecheck.drivers.pairs.finding import Pair
 from shapecheck.drivers.pairs.variations import Variation, is_asked_for, is_only_an_option
 from shapecheck.findings import DriverKind, Finding
@@ -70,10 +71,11 @@ class Reporter:
 
     def _is_unchosen(self, pair: Pair) -> bool:
         is_foreign = not pair.is_own and not self.coverage.is_used(pair)
-        return is_foreign and is_only_an_option(pair, self._trees())
+        return is_foreign and is_only_an_option(pair, self._sites)
 
-    def _trees(self) -> list[ast.Module]:
-        return [unit.tree for file in self.runner.program.project.files.values() for unit in file]
+    @cached_property
+    def _sites(self) -> CallSites:
+        return CallSites([unit.tree for unit in self.runner.program.project.units])
 
     def _errors(self, judgement: Judgement, pair: Pair, is_ours: bool) -> list[Finding]:
         return pair_findings.errors(judgement, pair, self.runner, self.cleared, is_ours)
@@ -132,7 +134,7 @@ class Reporter:
         elif variation.role == "optimiser":  # it cannot learn without one
             is_asked = True
         else:
-            is_asked = is_asked_for(variation, pair, self._trees(), error.rule == "ignored-option")
+            is_asked = is_asked_for(variation, pair, self._sites, error.rule == "ignored-option")
         is_trained = self.coverage.has_trained and self.coverage.is_exercised(pair)
         error = replace(error, message=f"with {variation.text}, {error.message}")
         is_error = is_asked and is_certain and not is_trained
@@ -154,7 +156,7 @@ def _is_named_by_entry(pair: Pair) -> bool:
 
 def with_shared_errors(results: list[Result], pairs: list[Pair]) -> list[Result]:
     """Return the results, where a pair that fails inside another one has that one's error."""
-    own = {pair.name: (pair.backward or pair.forward).title for pair in pairs}
+    own = {pair.name: pair.last_pass.title for pair in pairs}
     roots = {e.function: e for r in results for e in r.errors if e.function == own.get(r.name)}
     return [
         replace(r, findings=[roots.get(f.function, f) if f in r.errors else f for f in r.findings])

@@ -8,7 +8,7 @@ from dataclasses import replace
 from shapecheck.checks import pairs as checks
 from shapecheck.checks.pairs import Verdict
 from shapecheck.drivers.guessed.layers import dense_layers
-from shapecheck.drivers.guessed.outline import Outline
+from shapecheck.drivers.outline import Outline
 from shapecheck.drivers.pairs.building import Space
 from shapecheck.drivers.pairs.capturing import Capture
 from shapecheck.drivers.pairs.engines import GRADIENT, node_classes

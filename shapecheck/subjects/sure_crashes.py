@@ -10,8 +10,9 @@ import numpy as np
 
 from shapecheck.diagnosis import places
 from shapecheck.drivers import Execution
-from shapecheck.drivers.guessed.outline import Function, Outline
-from shapecheck.drivers.pairs.finding import is_mathematics, used_in
+from shapecheck.drivers.functions import Function
+from shapecheck.drivers.outline import Outline
+from shapecheck.drivers.pairs.finding import is_mathematics
 from shapecheck.findings import Finding
 from shapecheck.source.syntax import attributes_set, names_in, walk
 from shapecheck.subjects.results import Result
@@ -24,8 +25,8 @@ def with_sure_crash(execution: Execution, results: list[Result]) -> list[Result]
     if any(result.errors or result.judgement for result in results):
         return results
     outline = Outline(execution)
-    used = used_in(outline)
-    stored = attributes_set([node for tree in outline.trees.values() for node in walk(tree)])
+    used = outline.used
+    stored = attributes_set(outline.nodes)
     for function in outline.everything:
         if function.owner in used and (lost := _lost_operator(outline, function, stored)):
             message = f"{lost.name} is defined inside {function.title}, so its class lacks it"
@@ -35,7 +36,7 @@ def with_sure_crash(execution: Execution, results: list[Result]) -> list[Result]
             found = [places.placed(finding, unit, lost, function.title)]
             others = [result for result in results if not result.is_absent]
             return [Result(function.title, "autograd", "guessed", findings=found), *others]
-        computes = "backward" in function.called or outline.own_products[function]
+        computes = "backward" in function.called or function.own_products
         computes = computes or (
             function.role == "backward" and any(map(is_mathematics, function.nodes))
         )

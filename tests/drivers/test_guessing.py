@@ -93,8 +93,7 @@ def test_names_are_not_needed(tmp_path, source):
 def test_a_trainer_that_never_ends_is_found(tmp_path):
     endless = changed(ONE_CLASS, "for epoch in range(epochs)", "while True")
     execution = executed(tmp_path, endless)
-    trial = type("Trial", (), {"worked": True})
-    (found,) = guess(execution, lambda text: trial, set(), InProcessSteps())
+    (found,) = guess(execution, lambda text: True, set(), InProcessSteps())
     assert "model.train(X, Y" in found.adapter
 
 
@@ -185,8 +184,7 @@ def test_trials_leave_the_programs_own_weights_alone(tmp_path):
             b = b - 0.1 * miss.sum(axis=0)
     """
     execution = executed(tmp_path, source)
-    trial = type("Trial", (), {"worked": True})
-    (found,) = guess(execution, lambda text: trial, set(), InProcessSteps())
+    (found,) = guess(execution, lambda text: True, set(), InProcessSteps())
     assert "size=(14, 4)" in found.adapter
     assert (execution.namespace["W"] == 1).all()
     assert not execution.namespace["b"].any()

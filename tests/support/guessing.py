@@ -2,7 +2,6 @@
 
 import runpy
 import sys
-from types import SimpleNamespace
 
 from support.running import executed
 
@@ -13,7 +12,7 @@ from shapecheck.isolation import InProcessSteps
 
 def _attempt(execution):
     def attempt(text):
-        return SimpleNamespace(worked=not execution.run(text, namespace=dict(execution.namespace)))
+        return not execution.run(text, namespace=dict(execution.namespace))
 
     return attempt
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Literal
 
 from shapecheck.drivers.data.columns import TableUse, table_use
-from shapecheck.source.syntax import assigned, called_name, walk
+from shapecheck.source.syntax import called_name, named_values, walk
 from shapecheck.source.units import Unit
 
 _INPUTS = re.compile(r"inp|feat|^n_?x$|^n_?in|^d(im)?_?in|^in_|^d$", re.IGNORECASE)
@@ -27,7 +27,7 @@ class Clues:
         self._constants: dict[str, int] = {}
         self._settings: list[tuple[str, int]] = []
         for node in self._nodes:
-            for name, value in _named_values(node):
+            for name, value in named_values(node).items():
                 if (number := self._number(value)) is not None:
                     self._constants.setdefault(name, number)
                     self._settings.append((name, number))
@@ -170,14 +170,3 @@ class Clues:
 def _in_order(tree: ast.AST) -> list[ast.AST]:
     nodes = [node for node in walk(tree) if hasattr(node, "lineno")]
     return sorted(nodes, key=lambda n: (getattr(n, "lineno", 0), getattr(n, "col_offset", 0)))
-
-
-def _named_values(node: ast.AST) -> Iterator[tuple[str, ast.expr | None]]:
-    """Yield the names that get a value here: variables, attributes, keywords and defaults."""
-    match node:
-        case ast.Assign([ast.Attribute(attr=name)], value) | ast.keyword(str(name), value):
-            yield name, value
-        case ast.Assign() | ast.AnnAssign():
-            yield from assigned(node).items()
-        case ast.FunctionDef(args=ast.arguments(args=names, defaults=defaults)):
-            yield from zip((name.arg for name in names[::-1]), defaults[::-1], strict=False)

@@ -11,12 +11,12 @@ from inspect import Parameter
 
 import numpy as np
 
+from shapecheck.drivers.functions import Function
 from shapecheck.drivers.guessed import offers
 from shapecheck.drivers.guessed.draft import DeadEndError, Draft, Switch, Value
-from shapecheck.drivers.guessed.names import value_role, words
 from shapecheck.drivers.guessed.offers import BLIND, NAMED, SIZES, USED, Offers, Request
-from shapecheck.drivers.guessed.outline import Function
 from shapecheck.drivers.guessed.probe import arrays_in
+from shapecheck.drivers.names import value_role, words
 
 _DEFAULT, _AUTHORS = "its default", "the author's"
 _DATA = ("inputs", "labels", "pairs")
@@ -87,7 +87,7 @@ class _Call:
         role = value_role(name)
         if role == "pairs" and "labels" in map(value_role, self.function.required):
             return "inputs"
-        if role in (*_DATA, "output") and self.draft.space.usage(self.function, name).has("size"):
+        if role in (*_DATA, "output") and self.function.usage(name).has("size"):
             return "n_in" if role == "inputs" else "n_out"
         return role
 
@@ -176,7 +176,7 @@ class _Call:
         if value.role != "upstream":
             return True
         # A backward pass starts from the labels, or from a gradient, and never from both.
-        usages = (self.draft.space.usage(self.function, other) for other in self.roles)
+        usages = (self.function.usage(other) for other in self.roles)
         takes_labels = any(usage.is_compared and not usage.is_multiplied for usage in usages)
         return self.roles[name] == "gradients" or not ("Y" in self.given or takes_labels)
 
@@ -210,7 +210,7 @@ def _objects(request: Request) -> Offers:
         if kind is not request.function.owner and has & wanted:
             cost = USED + len(wanted - has) + any(method.is_stub for method in methods)
             # A container of layers is a better network than one of its layers.
-            cost += 0.3 * any(outline.own_products[method] for method in methods)
+            cost += 0.3 * any(method.own_products for method in methods)
             found[spelt] = (cost, partial(instance, request.draft, kind, request.parameter.name))
     return found
 

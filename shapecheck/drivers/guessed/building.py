@@ -9,12 +9,13 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import pairwise
 
+from shapecheck.drivers.functions import Function
 from shapecheck.drivers.guessed.arguments import call_text, construction, instance
 from shapecheck.drivers.guessed.data import N_IN
 from shapecheck.drivers.guessed.draft import Draft, Value
-from shapecheck.drivers.guessed.names import value_role
 from shapecheck.drivers.guessed.offers import SIZES, is_self_contained
-from shapecheck.drivers.guessed.outline import DRAWS, Function, Outline
+from shapecheck.drivers.names import DRAWS, value_role
+from shapecheck.drivers.outline import Outline
 from shapecheck.source.syntax import called_name, root_name
 
 _MOST_CANDIDATES = 4
@@ -30,7 +31,7 @@ def ranked(candidates: list[Function], role: str, partner: Function) -> dict[Fun
         distance = min(abs(function.node.lineno - partner.node.lineno), 500) / 2000
         return {role: 1.0, None: 1.8}.get(function.role, 2.6) - likeness / 2 + distance
 
-    costs = {function: cost(function) for function in candidates if function.role != "aside"}
+    costs = {function: cost(function) for function in candidates if function.role != "utility"}
     return {f: costs[f] for f in sorted(costs, key=costs.__getitem__)[:_MOST_CANDIDATES]}
 
 
@@ -65,7 +66,7 @@ def build(draft: Draft, subject: Function) -> None:
         for f in outline.functions
         if f.owner in (None, subject.owner)
         and f.name != "__init__"
-        and outline.draws(f)
+        and f.draws
         and (f.owner or f.returns or f.globals_set)
     ]
     chosen = draft.choose("builder", _ways_to_build(draft, subject, builders))
@@ -87,13 +88,12 @@ def _ways_to_build(
     draft: Draft, subject: Function, builders: list[Function]
 ) -> dict[object, float]:
     """Return the cost of each builder, of none, and of each way to make up the weights."""
-    outline = draft.outline
-    has_any_depth = any(f.loops for f in outline.reach(subject))
+    has_any_depth = any(f.loops for f in subject.reach)
     costs: dict[object, float] = {
         builder: cost + 0.4 * (builder.loops != has_any_depth)
         for builder, cost in ranked(builders, "build", subject).items()
     }
-    has_own = any(f.called & DRAWS and outline.draws(f) for f in outline.reach(subject))
+    has_own = any(f.called & DRAWS and f.draws for f in subject.reach)
     roles = {value_role(name) for name in subject.required}
     takes = roles & {"model", "weight"}
     has_weights = any(array.ndim > 1 for array in draft.held().values())
@@ -132,7 +132,7 @@ def _weight_names(draft: Draft, subject: Function) -> tuple[list[str], list[str]
     """Return the names of the weights and the biases, and of the dict that holds them, if any."""
     names, holder = subject.required, None
     for parameter in subject.required:
-        keys = draft.space.usage(subject, parameter).details("key")
+        keys = subject.usage(parameter).details("key")
         if any(value_role(key) == "weight" for key in keys):
             names, holder = keys, parameter
     weights = sorted(name for name in names if value_role(name) == "weight")
@@ -158,7 +158,7 @@ def _invent_weights(draft: Draft, subject: Function, by_rows: bool) -> None:
 def _build_object(draft: Draft, kind: type) -> None:
     name = draft.objects[kind] = draft.variable("model", "model")
     methods = [f for f in draft.outline.methods[kind].values() if f.name != "__init__"]
-    setters = [f for f in methods if not draft.outline.products(f) and f.role in (None, "build")]
+    setters = [f for f in methods if not f.products and f.role in (None, "build")]
     adder = next((f for f in setters if _adds_a_layer(draft, f)), None)
     authors = next(_authors_lines(draft.outline, kind, name), None)
     costs = {"ours": 0.5} | ({"the author's": 0.0 if adder else 2.0} if authors else {})
@@ -185,16 +185,16 @@ def _build_object(draft: Draft, kind: type) -> None:
 def _factory(outline: Outline, kind: type) -> Function | None:
     """Return the class method that draws the weights, where the constructor only takes them."""
     constructor = outline.constructor(kind)
-    if constructor is None or outline.draws(constructor):
+    if constructor is None or constructor.draws:
         return None
     methods = outline.methods[kind].values()
-    return next((f for f in methods if "cls" in f.called and outline.draws(f)), None)
+    return next((f for f in methods if "cls" in f.called and f.draws), None)
 
 
 def _adds_a_layer(draft: Draft, method: Function) -> bool:
     if len(method.required) != 1 or "append" not in method.called:
         return False
-    wanted = draft.space.usage(method, method.required[0]).details("attribute")
+    wanted = method.usage(method.required[0]).details("attribute")
     return any(attribute in draft.outline.named for attribute in wanted)
 
 
@@ -209,7 +209,7 @@ def _completes(setter: Function, model: Value, methods: list[Function]) -> bool:
 
 def _authors_lines(outline: Outline, kind: type, name: str) -> Iterator[list[str]]:
     """Yield each expression with which the author makes an object, and the calls that follow."""
-    for body in outline.examples.blocks:
+    for body in outline.sites.blocks():
         for position, statement in enumerate(body):
             match statement:
                 case ast.Assign([ast.Name(variable)], ast.Call() as made) if called_name(
@@ -227,7 +227,7 @@ def _set_up_calls(outline: Outline, kind: type, name: str, body: list[ast.stmt])
                 return
             case ast.Expr(ast.Call(ast.Attribute(attr=attr)) as made) if root_name(made) == name:
                 method = outline.methods[kind].get(attr)
-                is_set_up = method and method.role != "aside" and not outline.products(method)
+                is_set_up = method and method.role != "utility" and not method.products
                 # The width of the author's data is the one size that we are free to choose.
                 text = re.sub(r"[\w.]+\.shape\[-?\d\]", str(N_IN), ast.unparse(made))
                 if is_set_up and is_self_contained(ast.parse(text), namespace):

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from shapecheck.drivers.functions import Function
 from shapecheck.drivers.guessed import data
 from shapecheck.drivers.guessed.data import Data
-from shapecheck.drivers.guessed.names import value_role
-from shapecheck.drivers.guessed.outline import Function, Outline
 from shapecheck.drivers.guessed.probe import Arrays, Probe, arrays_in
-from shapecheck.drivers.guessed.usage import Usage
+from shapecheck.drivers.names import value_role
+from shapecheck.drivers.outline import Outline
 
 Choices = Mapping[str, Any]
 
@@ -38,12 +38,6 @@ class Workspace:
     trials: int  # that are left
     deadline: float = float("inf")  # in processor time, after which none are
     authors: dict[tuple[Function, str], list[str]] = field(default_factory=dict)  # arguments
-    _usages: dict[tuple[Function, str], Usage] = field(default_factory=dict)
-
-    def usage(self, function: Function, parameter: str) -> Usage:
-        if (function, parameter) not in self._usages:
-            self._usages[function, parameter] = Usage(self.outline, function, parameter)
-        return self._usages[function, parameter]
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,7 +192,7 @@ class Draft:
         parts = list(result) if isinstance(result, tuple) else [result]
         whole = [value for value in self.values if not value.is_part and value.name]
         # Gradients have the parameters' shapes too, so shapes alone say little of a trainer.
-        by_shape = function.role == "train" or self.outline.is_elementwise(function)
+        by_shape = function.role == "train" or function.is_elementwise
         targets: list[str] = []
         for name, live in zip(function.returned_names(len(parts)), parts, strict=True):
             found = [

@@ -10,12 +10,13 @@ from difflib import get_close_matches
 from enum import IntEnum
 
 from shapecheck.drivers.crashes import classify
+from shapecheck.drivers.functions import Function
 from shapecheck.drivers.guessed.data import BATCH, STACKED
 from shapecheck.drivers.guessed.draft import UPDATES, Workspace
-from shapecheck.drivers.guessed.names import value_role
-from shapecheck.drivers.guessed.outline import Function, Outline
 from shapecheck.drivers.guessed.plans import has_outputs
 from shapecheck.drivers.guessed.search import Outcome
+from shapecheck.drivers.names import value_role
+from shapecheck.drivers.outline import Outline
 from shapecheck.drivers.unavoidable import is_unavoidable
 from shapecheck.source.syntax import names_in, statements
 
@@ -62,7 +63,7 @@ def misspelt_constructor(outline: Outline, kind: type) -> Function | None:
     methods = outline.methods[kind]
     names = [name for name in methods if name.startswith("_") and name.endswith("_")]
     close = [] if "__init__" in methods else get_close_matches("__init__", names, 1, 0.8)
-    return methods[close[0]] if close and not outline.examples.calls[close[0]] else None
+    return methods[close[0]] if close and not outline.sites.calls[close[0]] else None
 
 
 def _stub(outline: Outline, outcome: Outcome) -> Function | None:
@@ -78,7 +79,7 @@ def _stub(outline: Outline, outcome: Outcome) -> Function | None:
         for f in called
         if f.name != "__init__" and (f.owner is None or f.role in ("forward", "backward"))
     ]
-    return next((f for f in needed if f.role != "aside" and not f.is_of_a_base), None)
+    return next((f for f in needed if f.role != "utility" and not f.is_of_a_base), None)
 
 
 def _evidence(space: Workspace, outcome: Outcome, function: Function) -> Evidence:

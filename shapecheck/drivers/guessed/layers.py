@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from shapecheck.drivers.functions import Function
 from shapecheck.drivers.guessed import plans
 from shapecheck.drivers.guessed.arguments import call_text, construction
 from shapecheck.drivers.guessed.draft import DeadEndError, Draft, Value
-from shapecheck.drivers.guessed.names import value_role
 from shapecheck.drivers.guessed.offers import size_parameters
-from shapecheck.drivers.guessed.outline import MASK_DRAWS, Function, Outline
 from shapecheck.drivers.guessed.probe import arrays_in
+from shapecheck.drivers.names import MASK_DRAWS, value_role
+from shapecheck.drivers.outline import Outline
 
 _LENGTH = 2  # dense layers, which is enough to use the gradient that one hands to the other
 
@@ -27,11 +28,11 @@ def dense_layers(outline: Outline) -> list[Layer]:
     found = []
     for kind in outline.classes:
         methods = [f for f in outline.methods[kind].values() if f.required and not f.loops]
-        forward = next((f for f in methods if outline.own_products[f] == 1), None)
-        backward = next((f for f in methods if outline.own_products[f] in (2, 3)), None)
+        forward = next((f for f in methods if f.own_products == 1), None)
+        backward = next((f for f in methods if f.own_products in (2, 3)), None)
         names = (name for f in outline.methods[kind].values() for name in f.required)
         is_network = "labels" in map(value_role, names)
-        if forward and backward and forward not in outline.reach(backward) and not is_network:
+        if forward and backward and forward not in backward.reach and not is_network:
             found.append(Layer(kind, forward, backward))
     return found
 
@@ -44,11 +45,11 @@ def _activation(outline: Outline, dense: Layer) -> Layer | None:
         constructor = outline.constructor(kind)
         if not forward or not backward or (constructor and constructor.required):
             continue
-        own = [f for f in outline.reach(forward) if f.owner in (kind, None)]
+        own = [f for f in forward.reach if f.owner in (kind, None)]
         mixes = any(f.called & {*MASK_DRAWS, "sum", "mean", "reshape"} for f in own)
         takes_gradient = forward.stores & backward.attributes or len(backward.required) > 1
         is_alike = len(forward.required) == len(dense.forward.required)
-        if is_alike and takes_gradient and not mixes and not outline.products(forward):
+        if is_alike and takes_gradient and not mixes and not forward.products:
             return Layer(kind, forward, backward)
     return None
 
@@ -150,7 +151,7 @@ def _pass(
 def _step(draft: Draft, dense: Layer, names: list[str]) -> None:
     """Call the layers' own update, unless the backward pass has made it."""
     methods = draft.outline.methods[dense.kind].values()
-    update = next((f for f in methods if f.updates and not draft.outline.products(f)), None)
+    update = next((f for f in methods if f.updates and not f.products), None)
     if update and not draft.has_stepped():
         draft.stages.append("update")
         draft.values = []

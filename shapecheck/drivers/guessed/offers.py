@@ -13,12 +13,12 @@ from typing import Any
 
 import numpy as np
 
+from shapecheck.drivers.functions import Function
 from shapecheck.drivers.guessed.data import BATCH
 from shapecheck.drivers.guessed.draft import Draft, Switch, Value
-from shapecheck.drivers.guessed.names import value_role, words
-from shapecheck.drivers.guessed.outline import Function
 from shapecheck.drivers.guessed.probe import arrays_in
-from shapecheck.drivers.guessed.usage import Usage
+from shapecheck.drivers.names import value_role, words
+from shapecheck.drivers.usage import Usage
 from shapecheck.source.syntax import names_in
 
 # By label: the cost, and the text or a function that adds set-up lines and returns the text.
@@ -48,7 +48,7 @@ class Request:
 
     @property
     def usage(self) -> Usage:
-        return self.draft.space.usage(self.function, self.parameter.name)
+        return self.function.usage(self.parameter.name)
 
     @property
     def is_size(self) -> bool:
@@ -152,7 +152,7 @@ def _size_by_place(request: Request) -> str:
 
 
 def size_parameters(draft: Draft, function: Function) -> list[str]:
-    return [p.name for p in function.parameters if draft.space.usage(function, p.name).has("size")]
+    return [p.name for p in function.parameters if function.usage(p.name).has("size")]
 
 
 def _lists_of_sizes(request: Request) -> Offers:
@@ -207,7 +207,7 @@ def functions(request: Request) -> Offers:
     return {
         function.name: (USED + position / 100, partial(text, function))
         for position, function in enumerate(fitting)
-        if function.name not in request.given and not outline.products(function)
+        if function.name not in request.given and not function.products
     }
 
 
@@ -260,11 +260,11 @@ def authors_arguments(draft: Draft, function: Function, name: str) -> list[str]:
 
     The last comes first, but any value that switches an option on comes before one that does not.
     """
-    examples, namespace = draft.outline.examples, draft.outline.namespace
-    given = [function.arguments_in(call).get(name) for call in examples.calls[function.called_as]]
+    sites, namespace = draft.outline.sites, draft.outline.namespace
+    given = [function.arguments_in(call).get(name) for call in sites.calls[function.called_as]]
     texts: list[str] = []
     for argument in filter(None, given):
-        texts += map(ast.unparse, examples.constants[getattr(argument, "id", None)])
+        texts += map(ast.unparse, sites.constants(argument))
         if is_self_contained(argument, namespace):
             texts.append(ast.unparse(argument))
     texts.reverse()

@@ -13,9 +13,9 @@ from itertools import product
 from typing import NamedTuple
 
 from shapecheck.drivers.execution import Execution
-from shapecheck.drivers.guessed.names import role_in, words
-from shapecheck.drivers.guessed.outline import Function, Location, Outline
-from shapecheck.drivers.guessed.usage import Usage
+from shapecheck.drivers.functions import Function, Location
+from shapecheck.drivers.names import role_in, words
+from shapecheck.drivers.outline import Outline
 from shapecheck.source.syntax import called_name, walk
 
 STEPS = 5
@@ -100,30 +100,26 @@ def candidates(outline: Outline, already_run: Set[Location]) -> Iterator[Candida
     found: dict[str, list[Call]] = {}
     for function in outline.functions:
         name = outline.classes[function.owner] if function.owner else function.name
-        reach = _own(outline, function) if function.owner else outline.reach(function)
+        reach = _own(function) if function.owner else function.reach
         if name.rpartition(".")[2] not in own or function.name == "__init__":
             continue
-        if any(f.location in already_run for f in reach if f.updates or f is function):
+        if any(f.holds_any(already_run) for f in reach if f.updates or f is function):
             continue
         # Given just weights and their gradient, np.dot can only scale them.
-        multiplies = not _is_given_both(function) and any(outline.own_products[f] for f in reach)
+        multiplies = not _is_given_both(function) and any(f.own_products for f in reach)
         if (
             _NAMED.search(function.title)
             and not multiplies
-            and any(map(_takes_gradients, _own(outline, function)))
+            and any(map(_takes_gradients, _own(function)))
         ):
             found.setdefault(name, []).extend(_calls(outline, function))
     for name, calls in found.items():
         yield Candidate(name, tuple(dict.fromkeys(calls)))
 
 
-def _own(outline: Outline, function: Function) -> list[Function]:
+def _own(function: Function) -> list[Function]:
     """Return the function, and the methods of its own class that it calls."""
-    return [
-        f
-        for f in outline.reach(function)
-        if f is function or (f.owner and f.owner is function.owner)
-    ]
+    return [f for f in function.reach if f is function or (f.owner and f.owner is function.owner)]
 
 
 def _role(name: str) -> str | None:
@@ -144,11 +140,11 @@ def _takes_gradients(function: Function) -> bool:
 def _calls(outline: Outline, function: Function) -> Iterator[Call]:
     methods = list(outline.methods[function.owner].values()) if function.owner else []
     setups = [f for f in methods if f.name != "__init__" and _SETTING_UP & set(words(f.name))]
-    setups = [f for f in setups if f not in outline.reach(function) and not f.is_stub]
+    setups = [f for f in setups if f not in function.reach and not f.is_stub]
     constructor = outline.constructor(function.owner) if function.owner else None
-    if looping := _with_own_loop(outline, function):
+    if looping := _with_own_loop(function):
         yield looping
-    readers = [*_own(outline, function), *setups, *filter(None, [constructor])]
+    readers = [*_own(function), *setups, *filter(None, [constructor])]
     fields = {} if _is_given_both(function) else _fields(readers)
     layouts = [*_LAYOUTS, *_keyed_layouts(function), *(_OF_OBJECTS if fields else ())]
     for layout, holders in product(layouts, _HOLDERS if fields else _HOLDERS[:1]):
@@ -163,9 +159,9 @@ def _calls(outline: Outline, function: Function) -> Iterator[Call]:
         yield writer.call(callee)
 
 
-def _with_own_loop(outline: Outline, function: Function) -> Call | None:
+def _with_own_loop(function: Function) -> Call | None:
     """Return a call of one that is given the function for the gradient, and takes all its steps."""
-    called = [p.name for p in function.parameters if Usage(outline, function, p.name).has("called")]
+    called = [p.name for p in function.parameters if function.usage(p.name).has("called")]
     drawing = [name for name in called if _role(name) == "gradient" or name[0] == "d"] or called
     if function.owner or not drawing or not function.loops:
         return None

@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 
 from shapecheck.drivers.execution import CLAIM
+from shapecheck.drivers.functions import Function
 from shapecheck.drivers.guessed.building import build, call, ranked
 from shapecheck.drivers.guessed.data import SINGLE, STACKED
 from shapecheck.drivers.guessed.draft import UPDATES, DeadEndError, Draft, Value
-from shapecheck.drivers.guessed.names import value_role
-from shapecheck.drivers.guessed.outline import DRAWS, Function, Outline
 from shapecheck.drivers.guessed.probe import Arrays, EndlessError, arrays_in
+from shapecheck.drivers.names import DRAWS, value_role
+from shapecheck.drivers.outline import Outline
 
 _PATIENCE = 1200  # lines without a new one, after which a trainer is taken to be in its loop
 _ACTIVATIONS = {"exp", "tanh", "maximum"}
@@ -49,9 +50,9 @@ def chain(backward: Function, draft: Draft) -> None:
     draft.forbid("layout", STACKED)  # one pass could take these only by broadcasting
     _start(draft, backward)
     forwards = _forward_passes(draft.outline, backward)
-    reach = draft.outline.reach(backward)
+    reach = backward.reach
     has_own = any(f in reach for f in forwards) or (
-        bool(backward.called & _ACTIVATIONS) and draft.outline.products(backward) > 2
+        bool(backward.called & _ACTIVATIONS) and backward.products > 2
     )
     choices: dict[Any, float] = {**forwards}
     choices[None] = 0 if has_own else 2.8
@@ -83,7 +84,7 @@ def chain(backward: Function, draft: Draft) -> None:
 
 def keep_batches(draft: Draft, subject: Function) -> None:
     """Never give one example to code that is written for a batch, as that hides its faults."""
-    if any(f.sums_a_batch for f in draft.outline.reach(subject)):
+    if any(f.reduces_an_axis and f.transposes and "exp" not in f.called for f in subject.reach):
         draft.forbid("layout", SINGLE)
 
 
@@ -108,17 +109,17 @@ def _forward_passes(outline: Outline, partner: Function) -> dict[Function, float
     found = [
         f
         for f in outline.functions
-        if f.owner is partner.owner and outline.products(f) and partner not in outline.reach(f)
+        if f.owner is partner.owner and f.products and partner not in f.reach
     ]
     named = [f for f in found if f.role == "forward"]
-    inner = {f for outer in named if outer.loops for f in outline.reach(outer)[1:]}
-    outer = {f for f in found if f not in named and set(named) & set(outline.reach(f))}
+    inner = {f for outer in named if outer.loops for f in outer.reach[1:]}
+    outer = {f for f in found if f not in named and set(named) & set(f.reach)}
     found = [f for f in found if f not in inner | outer and f.role != "backward"]
     costs = ranked(found, "forward", partner)
     for function in costs:
-        callers = [f for f in found if f is not function and function in outline.reach(f)]
+        callers = [f for f in found if f is not function and function in f.reach]
         costs[function] += 0.6 * (bool(callers) and not function.loops)
-        costs[function] += 0.7 * any("argmax" in f.called for f in outline.reach(function))
+        costs[function] += 0.7 * any("argmax" in f.called for f in function.reach)
     return costs
 
 
@@ -169,7 +170,7 @@ def offer_upstream(draft: Draft, output: Value) -> None:
 
 def _measure(draft: Draft, cost: Function, partner: Function) -> None:
     """Add the author's cost, after a forward pass if it needs one."""
-    if not draft.output and not draft.outline.products(cost):
+    if not draft.output and not cost.products:
         _run_forward(draft, draft.choose("forward pass", _forward_passes(draft.outline, partner)))
     draft.stages.append("cost")
     value = call(draft, cost)
@@ -185,7 +186,7 @@ def _measure(draft: Draft, cost: Function, partner: Function) -> None:
 
 def _responds(draft: Draft, expression: str, before: float, cost: Function) -> bool:
     """Return whether a number moves with the output, as a cost does and an accuracy does not."""
-    uses_output = draft.output and not draft.outline.products(cost)
+    uses_output = draft.output and not cost.products
     array = draft.output.live if draft.output and uses_output else draft.probe.own("X")
     labels, saved = draft.probe.own("Y"), array.copy()
     is_comparable = bool(uses_output) and np.shape(labels) == array.shape
@@ -237,7 +238,7 @@ def _update(draft: Draft, update: Function) -> None:
     for helper in draft.outline.functions:
         missing = set(update.required) - {value.name for value in draft.values}
         returned = {name for count in (1, 2) for name in helper.returned_names(count)}
-        if not helper.owner and missing & returned and draft.outline.draws(helper):
+        if not helper.owner and missing & returned and helper.draws:
             draft.lines = draft.setup  # the optimiser's state
             draft.keep(helper, call(draft, helper), "state")
             draft.lines = draft.body
@@ -252,8 +253,8 @@ def clear_gradients(draft: Draft, kind: type | None, names: list[str]) -> None:
     outline = draft.outline
     summed = set().union(*(function.accumulates for function in outline.everything))
     for method in outline.methods[kind].values() if kind and draft.has_stepped() else ():
-        reach = outline.reach(method)
-        is_plain = not any(outline.own_products[f] or f.called & DRAWS or f.updates for f in reach)
+        reach = method.reach
+        is_plain = not any(f.own_products or f.called & DRAWS or f.updates for f in reach)
         is_set_up = (
             method.required or method.name.startswith("_") or method.role not in (None, "clear")
         )

@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from shapecheck.drivers.guessed.outline import Location, Outline
+from shapecheck.drivers.functions import Location
+from shapecheck.drivers.outline import Outline
 from shapecheck.isolation import Steps, Stopped
 from shapecheck.seeding import saved_generators
 

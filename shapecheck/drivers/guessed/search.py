@@ -12,9 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from shapecheck.drivers.crashes import traceback_in
+from shapecheck.drivers.functions import Function, Location
 from shapecheck.drivers.guessed.data import BATCH
 from shapecheck.drivers.guessed.draft import Choices, DeadEndError, Draft, Workspace
-from shapecheck.drivers.guessed.outline import Function, Location
 from shapecheck.drivers.guessed.probe import EndlessError, RaisedError, arrays_in
 
 Plan = Callable[[Draft], None]
@@ -95,13 +96,10 @@ def _locate(outcome: Outcome, space: Workspace) -> None:
     draft, text = outcome.draft, ""
     arrays = [array for array in draft.weights.values() if array.any()]
     in_frames: list[np.ndarray] = []
-    tb = outcome.error and outcome.error.__traceback__
-    while tb:
-        if place := space.outline.execution.place(tb.tb_frame.f_code.co_filename, tb.tb_lineno):
-            outcome.position += (tb.tb_lineno, tb.tb_lasti)
-            text = f"{outcome.error} {place.source}"
-            in_frames += [] if arrays else arrays_in(dict(tb.tb_frame.f_locals), "").values()
-        tb = tb.tb_next
+    for entry in traceback_in(outcome.error, space.outline.execution.units):
+        outcome.position += (entry.line, entry.offset)
+        text = f"{outcome.error} {entry.source}"
+        in_frames += [] if arrays else arrays_in(dict(entry.frame.f_locals), "").values()
     if outcome.error and not isinstance(outcome.error, ValueError | IndexError | AssertionError):
         return
     shapes = [array.shape for array in arrays or in_frames if array.ndim == 2]

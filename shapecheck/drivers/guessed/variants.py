@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
+from shapecheck.drivers.functions import Function, Location
 from shapecheck.drivers.guessed.building import ranked
 from shapecheck.drivers.guessed.data import N_OUT, SINGLE
 from shapecheck.drivers.guessed.draft import Switch, Workspace
 from shapecheck.drivers.guessed.failures import Failure, failure_of
-from shapecheck.drivers.guessed.names import value_role
-from shapecheck.drivers.guessed.outline import DRAWS, Function, Location
 from shapecheck.drivers.guessed.search import Outcome, Plan, run, search
+from shapecheck.drivers.names import DRAWS, value_role
 
 _EXTRA_TRIALS = 25  # to add one more call to a driver that runs
 _MOST_OPTIONS = 8
@@ -121,13 +121,13 @@ def _updates(space: Workspace, subject: Function) -> list[Function]:
     outline = space.outline
 
     def may_update(f: Function) -> bool:
-        reach = outline.reach(f)
-        if subject in reach or f in outline.reach(subject) or any(g.called & DRAWS for g in reach):
+        reach = f.reach
+        if subject in reach or f in subject.reach or any(g.called & DRAWS for g in reach):
             return False
         if f.owner not in (None, subject.owner) or (not f.owner and len(f.required) < 2):
             return False
         is_beside = f.owner is subject.owner and f.live.__globals__ is subject.live.__globals__
-        subtracts = outline.is_elementwise(f) and any(g.updates for g in reach)
+        subtracts = f.is_elementwise and any(g.updates for g in reach)
         return f.role == "update" or (f.role in ("train", None) and is_beside and subtracts)
 
     costs = ranked(list(filter(may_update, outline.functions)), "update", subject)
@@ -141,14 +141,14 @@ def _costs(space: Workspace, subject: Function, found: Outcome) -> list[Function
         f
         for f in outline.functions
         if f.role in ("cost", None)
-        and (f.owner in (None, subject.owner) or not outline.products(f))
+        and (f.owner in (None, subject.owner) or not f.products)
         and (f.role == "cost" or f.called & _MEASURES)
         and len(f.parameters) + (f.owner is not None and f.owner is subject.owner) > 1
         and not f.name.startswith("__")
-        and subject not in outline.reach(f)
-        and not any(g.updates and outline.products(g) for g in outline.reach(f))
+        and subject not in f.reach
+        and not any(g.updates and g.products for g in f.reach)
     ]
-    ran = [f for f in outline.reach(subject) if f.location in found.called]
+    ran = [f for f in subject.reach if f.location in found.called]
     has_cost = any("log" in f.called or (f.role == "cost" and f.called & _MEASURES) for f in ran)
     if found.draft.cost or (has_cost and "train" in found.draft.stages):
         return []
@@ -186,15 +186,16 @@ def _resized(space: Workspace, plan: Plan, found: Outcome) -> Iterator[Outcome]:
 
 
 def _is_for_batches(space: Workspace, ran: list[Function]) -> bool:
-    nodes = space.outline.examples.nodes
+    nodes = space.outline.sites.nodes
     names = (getattr(node, "id", None) or getattr(node, "arg", None) or "" for node in nodes)
-    passes = [function for function in ran if not space.outline.draws(function)]
-    return any(f.knows_of_batches for f in passes) or "batch" in map(value_role, names)
+    passes = [function for function in ran if not function.draws]
+    is_batched = any(f.reduces_an_axis or f.reads_a_length for f in passes)
+    return is_batched or "batch" in map(value_role, names)
 
 
 def _authors_lengths(space: Workspace) -> set[int]:
     """Return the length of each list of sizes that the author writes."""
-    nodes = space.outline.examples.nodes
+    nodes = space.outline.sites.nodes
     lists = [node.elts for node in nodes if isinstance(node, ast.List | ast.Tuple)]
     lengths = {len(items) for items in lists if all(map(_is_size, items))}
     return lengths if max(lengths, default=0) <= 3 else set()

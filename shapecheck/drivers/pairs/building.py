@@ -8,15 +8,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from inspect import Parameter
-from traceback import walk_tb
-from types import FunctionType, SimpleNamespace, TracebackType
+from types import FunctionType, SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from shapecheck.drivers.guessed.names import words
-from shapecheck.drivers.guessed.outline import Function
-from shapecheck.drivers.guessed.usage import Usage
+from shapecheck.drivers.functions import Function
+from shapecheck.drivers.names import words
 from shapecheck.drivers.pairs import collaborators, layouts, offers
 from shapecheck.drivers.pairs.finding import Pair
 from shapecheck.drivers.pairs.layouts import Layout, shape_of
@@ -56,7 +54,6 @@ class Space:
     seed: int
 
     def __post_init__(self) -> None:
-        self.usage = cache(lambda function, name: Usage(self.pair.outline, function, name))
         self.offers = cache(self._offers)
 
     def _offers(self, layout: Layout, function: Function, name: str, is_key: bool) -> list[Offer]:
@@ -65,7 +62,7 @@ class Space:
         parameter = next(listed, None) or Parameter(
             "_".join(words(name)) or "key", Parameter.KEYWORD_ONLY
         )
-        usage = None if is_key else self.usage(function, name)
+        usage = None if is_key else function.usage(name)
         return offers.offers(self.pair, layout, function, parameter, usage)
 
 
@@ -171,9 +168,7 @@ class Builder:
             inputs = [
                 n
                 for n in names
-                if not WEIGHT_NAME.match(n)
-                and not self.space.usage(forward, n).has("key")
-                and n != "ctx"
+                if not WEIGHT_NAME.match(n) and not forward.usage(n).has("key") and n != "ctx"
             ]
             return {inputs[0]: INPUT} if inputs else {}
         output, labels = sorted(forward.required[:2], key=offers.is_labels)
@@ -247,22 +242,3 @@ def _text(name: str, arguments: dict[str, Any]) -> str:
         return repr(value) if is_plain else f"{type(value).__name__}()"
 
     return f"{name}({', '.join(f'{key}={shown(value)}' for key, value in arguments.items())})"
-
-
-def offsets(error: BaseException, files: Any) -> tuple[int, ...]:
-    """Return how far each of the learner's functions had come, the outermost first."""
-    trace: TracebackType | None = error.__traceback__
-    found = []
-    while trace is not None:
-        if trace.tb_frame.f_code.co_filename in files:
-            found.append(trace.tb_lasti)
-        trace = trace.tb_next
-    return tuple(found)
-
-
-def failing_lines(error: BaseException, pair: Pair) -> str:
-    places = (
-        pair.outline.execution.place(f.f_code.co_filename, line)
-        for f, line in walk_tb(error.__traceback__)
-    )
-    return " ".join(place.source or "" for place in places if place)

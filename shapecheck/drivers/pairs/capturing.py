@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shapecheck.drivers.guessed.outline import Function
+from shapecheck.drivers.functions import Function
 from shapecheck.drivers.pairs.finding import Pair
 from shapecheck.gradients.pairs.calls import Call, Given
 from shapecheck.gradients.pairs.points import is_mask

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from shapecheck.drivers.guessed.outline import Function, Outline
-from shapecheck.drivers.pairs.finding import used_in
+from shapecheck.drivers.functions import Function
+from shapecheck.drivers.outline import Outline
 
 Array = np.ndarray
 _BACKWARD = re.compile(r"back_?(w.rd|prop|pass)|reverse|^grad(ient)?s?$")
@@ -78,8 +78,7 @@ def node_classes(outline: Outline) -> list[type]:
     """Return the classes that overload arithmetic and keep a gradient."""
     kinds = [k for k in outline.methods if hasattr(k, "__add__") and hasattr(k, "__mul__")]
     kinds = [kind for kind in kinds if _backwards(outline, kind)]
-    used = used_in(outline) if kinds else set()
-    return [kind for kind in kinds if kind in used and kind.__base__ not in kinds]
+    return [kind for kind in kinds if kind in outline.used and kind.__base__ not in kinds]
 
 
 def _backwards(outline: Outline, kind: type) -> list[Function]:

@@ -10,12 +10,13 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
-from shapecheck.drivers.guessed.names import words
-from shapecheck.drivers.guessed.outline import Function, Outline
-from shapecheck.drivers.guessed.usage import Usage
+from shapecheck.drivers.crashes import TracebackEntry, traceback_in
+from shapecheck.drivers.functions import Function
+from shapecheck.drivers.names import words
+from shapecheck.drivers.outline import Outline
 from shapecheck.gradients.pairs.binding import UPSTREAM
 from shapecheck.gradients.pairs.calls import Call, Given
-from shapecheck.source.syntax import called_name, walk
+from shapecheck.source.syntax import called_name, identifier
 
 # Each in the order of preference.
 _FORWARD = (
@@ -44,6 +45,11 @@ class Pair:
         return self.forward.owner
 
     @property
+    def last_pass(self) -> Function:
+        """The function that gives the gradients."""
+        return self.backward or self.forward
+
+    @property
     def name(self) -> str:
         is_main = self.owner and not _stem(self.forward, _FORWARD)
         return self.owner.__name__ if self.owner and is_main else self.forward.title
@@ -55,7 +61,7 @@ class Pair:
     @property
     def is_own(self) -> bool:
         """Return whether the checked file defines it, and not one of its modules."""
-        passes = (self.forward, self.backward or self.forward)
+        passes = (self.forward, self.last_pass)
         is_here = any(f.live.__globals__ is self.outline.namespace for f in passes)
         return is_here or getattr(self.owner, "__module__", None) == "__main__"
 
@@ -83,12 +89,18 @@ class Pair:
             settings=self._settings,
         )
 
+    def traceback(self, error: BaseException) -> list[TracebackEntry]:
+        return traceback_in(error, self.outline.execution.units)
+
+    def failing_lines(self, error: BaseException) -> str:
+        return " ".join(entry.source for entry in self.traceback(error))
+
     @cached_property
     def _given_output(self) -> dict[str, Given]:
         """Return the backward function's parameters to which the author hands the output."""
         if self.owner or self.backward is None:
             return {}
-        nodes = [node for tree in self.outline.trees.values() for node in walk(tree)]
+        nodes = self.outline.nodes
         outputs = {
             ast.unparse(node.targets[0])
             for node in nodes
@@ -112,7 +124,7 @@ class Pair:
         for name in self.backward.required:
             if name not in self.backward.names:
                 found[name] = (None,)
-            elif Usage(self.outline, self.backward, name).is_switch:
+            elif self.backward.usage(name).is_switch:
                 found[name] = (False, True)
         return found
 
@@ -126,7 +138,7 @@ class Pair:
     def functions(self) -> list[Function]:
         """Return both passes, and all that they may call."""
         passes = filter(None, (self.forward, self.backward))
-        return list(dict.fromkeys(f for each in passes for f in own_reach(self.outline, each)))
+        return list(dict.fromkeys(f for each in passes for f in each.own_reach))
 
     @cached_property
     def is_network(self) -> bool:
@@ -146,23 +158,20 @@ class Pair:
     def has_gates_apart(self) -> bool:
         """Return whether it names a forget gate's weights, which else lie beside the others'."""
         nodes = (node for function in self.functions for node in function.nodes)
-        names = (
-            getattr(n, "id", None) or getattr(n, "attr", None) or getattr(n, "value", "")
-            for n in nodes
-        )
+        names = (identifier(node) or getattr(node, "value", "") for node in nodes)
         return any(isinstance(name, str) and re.fullmatch(r"[Ww]\w{0,2}f", name) for name in names)
 
     @cached_property
     def computes(self) -> bool:
         """Return whether the backward pass is more than a list of calls of other layers."""
-        reached = own_reach(self.outline, self.backward or self.forward)
+        reached = self.last_pass.own_reach
         return any(is_mathematics(node) for function in reached for node in function.nodes)
 
 
 @lru_cache(maxsize=1)
 def _set_elsewhere(outline: Outline) -> frozenset[str]:
     """Return the attributes that code assigns or empties on objects other than its own."""
-    found = (_changed_attribute(n) for tree in outline.trees.values() for n in walk(tree))
+    found = map(_changed_attribute, outline.nodes)
     return frozenset(x.attr for x in found if x and getattr(x.value, "id", "") != "self")
 
 
@@ -175,17 +184,6 @@ def _changed_attribute(node: ast.AST) -> ast.Attribute | None:
         case ast.Subscript(ast.Attribute() as held, ctx=ast.Store() | ast.Del()):
             return held
     return None
-
-
-def own_reach(outline: Outline, function: Function) -> list[Function]:
-    """Return a function, and the plain functions and its own methods that it may call."""
-    reached = [function]
-    for caller in reached:
-        meant = (f for call in caller.calls for f in outline.meant_by(call.func, caller))
-        reached += dict.fromkeys(
-            f for f in meant if f.owner in (None, function.owner) and f not in reached
-        )
-    return reached
 
 
 def is_mathematics(node: ast.AST) -> bool:
@@ -236,8 +234,9 @@ def pairs_in(outline: Outline) -> list[Pair]:
     for kind, methods in outline.methods.items():
         if not {"__add__", "__mul__"} & set(methods) and not inspect.isabstract(kind):
             found += _of_class(outline, list(methods.values()))
-    used = used_in(outline)
-    return [p for p in found if not p.forward.is_stub and (p.forward.owner or p.forward) in used]
+    return [
+        p for p in found if not p.forward.is_stub and (p.forward.owner or p.forward) in outline.used
+    ]
 
 
 def _is_backward(function: Function) -> bool:
@@ -294,8 +293,8 @@ def _keeping_most(outline: Outline, forwards: list[Function], backward: Function
     first = forwards[0]
     constructor = outline.constructor(first.owner) if first.owner else None
     lacking = backward.attributes - backward.stores - (constructor.stores if constructor else set())
-    lacking -= {name for function in own_reach(outline, first) for name in function.stores}
-    around = (f for f in forwards if f.parameters and first in own_reach(outline, f))
+    lacking -= {name for function in first.own_reach for name in function.stores}
+    around = (f for f in forwards if f.parameters and first in f.own_reach)
     return next((function for function in around if function.stores & lacking), first)
 
 
@@ -308,19 +307,3 @@ def _gives_both(function: Function) -> bool:
     names = function.returned_names(2)
     is_gradient = bool(names[1] and re.match(r"d|.*grad", names[1]))
     return is_gradient and len(function.required) == 2 and bool(_LOSS.search(function.name.lower()))
-
-
-def used_in(outline: Outline) -> set[object]:
-    """Return the entry's own functions and classes, and all that they or its script mention."""
-    execution = outline.execution
-    trees = [unit.tree for unit in execution.units.values() if unit.file == execution.entry]
-    names = {getattr(n, "id", None) or getattr(n, "attr", None) for t in trees for n in walk(t)}
-    own = [f for f in outline.everything if f.live.__globals__ is outline.namespace]
-    used: set[object] = {f.owner or f for f in own}
-    used |= {kind for kind in outline.methods if vars(kind).get("__module__") == "__main__"}
-    waiting = [f for f in outline.everything if f not in own]
-    while new := [f for f in waiting if (f.owner.__name__ if f.owner else f.node.name) in names]:
-        waiting = [function for function in waiting if function not in new]
-        used.update(function.owner or function for function in new)
-        names.update(name for f in new for name in f.names | f.attributes)
-    return used

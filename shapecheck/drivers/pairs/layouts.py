@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from shapecheck.drivers.pairs.finding import Pair, own_reach
+from shapecheck.drivers.pairs.finding import Pair
 
 # Examples, inputs, outputs, time steps, a side of an image, a side of a window, and gates.
 _FLAT = {"m": 5, "n": 8, "o": 6, "T": 3, "H": 7, "W": 7, "k": 3, "g": 1}
@@ -97,7 +97,7 @@ def layouts_for(pair: Pair) -> list[Layout]:
 def _unpacked_ranks(pair: Pair) -> list[int]:
     """Return the number of names in each line such as `N, C, H, W = x.shape`, the input's first."""
     found, first = [], [parameter.name for parameter in pair.forward.parameters[:1]]
-    for function in own_reach(pair.outline, pair.forward)[:1]:
+    for function in pair.forward.own_reach[:1]:
         for node in function.nodes:
             match node:
                 case ast.Assign([ast.Tuple(names)], ast.Attribute(ast.Name(name), "shape")):

@@ -7,12 +7,12 @@ import re
 from inspect import Parameter
 from typing import Any, Literal, NamedTuple
 
-from shapecheck.drivers.guessed.names import words
-from shapecheck.drivers.guessed.outline import Function
-from shapecheck.drivers.guessed.usage import Usage
+from shapecheck.drivers.functions import Function
+from shapecheck.drivers.names import role_in, spelling
 from shapecheck.drivers.pairs import collaborators
 from shapecheck.drivers.pairs.finding import Pair
 from shapecheck.drivers.pairs.layouts import Layout
+from shapecheck.drivers.usage import Usage
 
 Kind = Literal[
     "default",
@@ -97,10 +97,6 @@ _BIASES = [
 _STATES = ["m o", "o m", "o 1", "o", "1 o"]
 
 
-def spelling(name: str) -> str:
-    return f"_{'_'.join(words(name))}_"
-
-
 def role_of(name: str, pair: Pair) -> str | None:
     spelt = spelling(name)
     if spelt == "_p_" and "drop" in pair.words:
@@ -120,7 +116,7 @@ def role_of(name: str, pair: Pair) -> str | None:
         each != spelt and re.search(_ROLES["in"], each) for each in beside
     ):
         return "out"  # another parameter has the size of the input
-    return next((role for role, pattern in _ROLES.items() if re.search(pattern, spelt)), None)
+    return role_in(_ROLES, name)
 
 
 def is_labels(name: str) -> bool:

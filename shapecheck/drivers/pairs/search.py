@@ -10,15 +10,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from shapecheck.drivers.pairs.building import (
-    Builder,
-    BuildError,
-    Choices,
-    Slot,
-    Space,
-    failing_lines,
-    offsets,
-)
+from shapecheck.drivers.pairs.building import Builder, BuildError, Choices, Slot, Space
 from shapecheck.drivers.pairs.layouts import Layout, layouts_for
 from shapecheck.drivers.pairs.offers import Offer
 from shapecheck.gradients.pairs.binding import guesses
@@ -57,18 +49,21 @@ class Trial:
 
 
 def attempt(space: Space, layout: Layout, choices: Choices) -> Trial:
-    builder, files = Builder(space, layout, choices), space.pair.outline.trees
+    def offsets(error: Exception) -> tuple[int, ...]:
+        return tuple(entry.offset for entry in space.pair.traceback(error))
+
+    builder = Builder(space, layout, choices)
     try:
         call = builder.call()
     except BuildError as raised:
         return Trial(
-            builder, Stage.BUILD, (raised.done, *offsets(raised.error, files)), None, raised.error
+            builder, Stage.BUILD, (raised.done, *offsets(raised.error)), None, raised.error
         )
     try:
         return Trial(builder, Stage.CLEAN, (-_misfits(Passes(call, space.seed)),), call)
     except RaisedError as raised:
         stage = Stage.FORWARD if raised.where == "forward" else Stage.BACKWARD
-        return Trial(builder, stage, offsets(raised.error, files), call, raised.error)
+        return Trial(builder, stage, offsets(raised.error), call, raised.error)
 
 
 def _misfits(passes: Passes) -> int:
@@ -154,7 +149,7 @@ class Search:
         forward = self.space.pair.forward
         for name in forward.required:
             slot = Slot(forward.title, name)
-            if slot in best.builder.taken and self.space.usage(forward, name).has("flag"):
+            if slot in best.builder.taken and forward.usage(name).has("flag"):
                 both = ({**best.builder.choices, slot: Offer("value", x)} for x in (True, False))
                 trials = [best, *(self._attempt(best.builder.layout, each) for each in both)]
                 best = max(trials, key=self._kept)
@@ -182,7 +177,7 @@ def _with_missing_key(trial: Trial) -> Choices:
     if not trial.error or not isinstance(key, str) or trial.stage > Stage.FORWARD:
         return {}
     dicts = [(s, o) for s, o in trial.builder.taken.items() if o.kind == "keys"]
-    lines = failing_lines(trial.error, trial.builder.pair)
+    lines = trial.builder.pair.failing_lines(trial.error)
     dicts.sort(key=lambda each: each[0].name not in lines)
     return {s: Offer("keys", (*o.what, key)) for s, o in dicts[:1] if key not in o.what}
 
@@ -190,7 +185,7 @@ def _with_missing_key(trial: Trial) -> Choices:
 def _changes(trial: Trial) -> list[tuple[Slot, Offer]]:
     """Return each choice that could be made otherwise, the most promising first."""
     builder, error = trial.builder, trial.error
-    mentioned = set(re.findall(r"\w+", failing_lines(error, builder.pair))) if error else set()
+    mentioned = set(re.findall(r"\w+", builder.pair.failing_lines(error))) if error else set()
     ranked = []
     for slot, offered in builder.offered.items():
         for place, offer in enumerate(offered):

@@ -6,15 +6,15 @@ import ast
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
+from shapecheck.drivers.call_sites import CallSites
 from shapecheck.drivers.pairs.building import Builder, Choices, Slot
 from shapecheck.drivers.pairs.collaborators import Descent
 from shapecheck.drivers.pairs.finding import Pair
 from shapecheck.drivers.pairs.layouts import Layout, shape_of
 from shapecheck.drivers.pairs.offers import DEFAULT, TESTING, Offer, role_of, strings_in
-from shapecheck.source.syntax import loop_items
+from shapecheck.source.syntax import identifier
 
 _OTHER_VALUES = {"stride": (1, 2, 3), "pad": (0, 1, 2), "dilation": (2,), "groups": (2,)}
 _MODES = re.compile(r"train|test|mode|phase|eval")
@@ -96,7 +96,7 @@ def plainer(builder: Builder) -> Iterator[Choices]:
 def _strings(builder: Builder, slot: Slot) -> list[str]:
     functions = [f for f in builder.pair.outline.everything if f.title == slot.function]
     if functions:
-        return list(dict.fromkeys(builder.space.usage(functions[0], slot.name).details("choice")))
+        return list(dict.fromkeys(functions[0].usage(slot.name).details("choice")))
     return strings_in(builder.pair.functions)
 
 
@@ -110,23 +110,17 @@ def testing(builder: Builder) -> Iterator[Choices]:
         yield from ({**builder.choices, slot: Offer("value", value)} for value in others)
 
 
-def is_asked_for(
-    variation: Variation, pair: Pair, trees: list[ast.Module], is_ignored: bool
-) -> bool:
+def is_asked_for(variation: Variation, pair: Pair, sites: CallSites, is_ignored: bool) -> bool:
     """Return whether the author's code gives this value, or else never uses the layer at all."""
     first = (pair.outline.constructor(pair.owner) if pair.owner else None) or pair.forward
-    name = pair.owner.__name__ if pair.owner else pair.forward.node.name
-    nodes = [node for tree in trees for node in ast.walk(tree)]
-    calls = [
-        n for n in nodes if isinstance(n, ast.Call) and name in ast.unparse(n.func).split(".")[-1:]
-    ]
+    calls = sites.calls[pair.owner.__name__ if pair.owner else pair.forward.node.name]
     given = [first.arguments_in(call).get(variation.name or "") for call in calls]
-    tables = [table for call in calls for table in _dicts_given(call, nodes)]
-    for table in tables or [node for node in nodes if isinstance(node, ast.Dict)]:
+    tables = [table for call in calls for table in _dicts_given(call, sites)]
+    for table in tables or [node for node in sites.nodes if isinstance(node, ast.Dict)]:
         entries = zip(table.keys, table.values, strict=True)
         given += [v for k, v in entries if getattr(k, "value", None) == variation.name]
     default = next((p.default for p in first.parameters if p.name == variation.name), None)
-    values = [x for node in given for x in ([default] if node is None else _values(node, nodes))]
+    values = [x for node in given for x in (sites.possible_values(node) if node else [default])]
     # Few poolings are meant for a stride other than their size, and a pad of 0 is a special case.
     is_unusual = variation.role == "stride" and "pool" in pair.words and not is_ignored
     is_unusual |= variation.role == "pad" and variation.value in (0, (0, 0))
@@ -134,44 +128,23 @@ def is_asked_for(
     return variation.name is not None and (is_offered or variation.value in values)
 
 
-def _dicts_given(call: ast.Call, nodes: list[ast.AST]) -> Iterator[ast.Dict]:
+def _dicts_given(call: ast.Call, sites: CallSites) -> Iterator[ast.Dict]:
     """Yield the dicts among a call's arguments: for a variable, the one assigned just before."""
     for argument in (*call.args, *(keyword.value for keyword in call.keywords)):
-        name = getattr(argument, "id", None) or getattr(argument, "attr", None)
-        bound = [value for node in nodes for key, value in _bindings(node) if key == name]
+        bound = sites.values[identifier(argument)]
         dicts = [each for each in (argument, *bound) if isinstance(each, ast.Dict)]
         earlier = sorted((d for d in dicts if d.lineno <= call.lineno), key=lambda d: d.lineno)
         yield from earlier[-1:] or dicts
 
 
-def _values(node: ast.expr, nodes: list[ast.AST]) -> Iterator[Any]:
-    """Yield a literal's value, or else each literal that is given to a variable of its name."""
-    name = getattr(node, "id", None) or getattr(node, "attr", None)
-    bound = [*(binding for n in nodes for binding in _bindings(n)), *loop_items(nodes)]
-    for each in [node, *(value for key, value in bound if key == name)]:
-        with suppress(ValueError, TypeError):
-            yield ast.literal_eval(each)
-
-
-def _bindings(node: ast.AST) -> list[tuple[str, ast.expr]]:
-    match node:
-        case ast.Assign([ast.Name(name) | ast.Attribute(attr=name)], value):
-            return [(name, value)]
-        case ast.keyword(str(name), value):
-            return [(name, value)]
-        case ast.arguments(args=names, defaults=defaults):
-            return [(a.arg, d) for a, d in zip(names[::-1], defaults[::-1], strict=False)]
-    return []
-
-
-def is_only_an_option(pair: Pair, trees: list[ast.Module]) -> bool:
+def is_only_an_option(pair: Pair, sites: CallSites) -> bool:
     """Return whether the code makes the layer only for a string that it gives nowhere."""
-    name, nodes = pair.name.partition(".")[0], [n for tree in trees for n in ast.walk(tree)]
+    name, nodes = pair.name.partition(".")[0], sites.nodes
     strings = Counter(n.value for n in nodes if isinstance(n, ast.Constant))
     unreached: set[ast.AST] = set()
     for node in nodes:
         match node:
             case ast.If(ast.Compare(_, [ast.Eq()], [ast.Constant(str(text))])) if strings[text] < 2:
                 unreached.update(inner for line in node.body for inner in ast.walk(line))
-    mentions = {n for n in nodes if name in (getattr(n, "id", None), getattr(n, "attr", None))}
+    mentions = {n for n in nodes if identifier(n) == name}
     return bool(mentions) and mentions <= unreached

@@ -3,13 +3,17 @@
 import re
 from functools import lru_cache
 
+DRAWS = {"randn", "rand", "random", "normal", "uniform", "standard_normal", "random_sample", "rvs"}
+MASK_DRAWS = DRAWS | {"binomial"}  # from which dropout may make its mask
+CREATORS = DRAWS | {"zeros", "ones", "empty", "full", "eye"}
+
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _NUMBER_OF = r"(n|num|number|no|nb|dim|size|fan)(_of)?"
 _SIZE = r"(layer_)?(size|dim\w*|nodes|neurons|units|n|num|count|features)"
 
 # Each pattern is searched for in "_words_like_this_". The first that is found decides.
 _FUNCTIONS = {
-    "aside": r"_(test|plot|show|print|save|load|check|num|approx|acc|eval|valid|demo)",
+    "utility": r"_(test|plot|show|print|save|load|check|num|approx|acc|eval|valid|demo)",
     "clear": r"_(zero|clear|reset)_",
     "update": r"_(upd|adjust|apply)",
     "train": r"_(train|fit_|learn_|desc?ent|s?gd_|optimi[sz]e_|model_$)",
@@ -51,8 +55,13 @@ def words(name: str) -> tuple[str, ...]:
     return tuple(word.lower() for word in _WORD.findall(name))
 
 
+def spelling(name: str) -> str:
+    """Return a name's words in the form that patterns search: "_linear_backward_2_"."""
+    return f"_{'_'.join(words(name))}_"
+
+
 def role_in(table: dict[str, str], name: str) -> str | None:
-    spelt = f"_{'_'.join(words(name))}_"
+    spelt = spelling(name)
     return next((role for role, pattern in table.items() if re.search(pattern, spelt)), None)
 
 

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import ast
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from shapecheck.drivers.guessed.outline import CREATORS, PRODUCTS, Function, Outline
-from shapecheck.source.syntax import called_name, walk
+from shapecheck.drivers.names import CREATORS
+from shapecheck.recording.nodes import PRODUCTS
+from shapecheck.source.syntax import called_name, identifier, walk
+
+if TYPE_CHECKING:
+    from shapecheck.drivers.functions import Function
 
 _SAME_ITEMS = {"list", "tuple", "reversed", "array", "asarray", "copy", "deepcopy", "int", "tqdm"}
 _TAKE_BOUNDS_FIRST = {"normal", "uniform"}
@@ -19,8 +23,7 @@ _DEEPEST = 2  # items of items
 class Usage:
     """The kinds of thing that are done with one argument (depth 0), or its items (depth 1)."""
 
-    def __init__(self, outline: Outline, function: Function, parameter: str) -> None:
-        self._outline = outline
+    def __init__(self, function: Function, parameter: str) -> None:
         self._seen: set[tuple[object, str, int]] = set()
         self._uses: dict[tuple[str, int], dict[Any, None]] = {}
         self._variable(function, parameter, 0)
@@ -61,7 +64,7 @@ class Usage:
 
     def _attribute(self, function: Function, name: str, depth: int) -> None:
         if function.owner and self._is_new(function.owner, name, depth):
-            for method in self._outline.methods[function.owner].values():
+            for method in function.outline.methods[function.owner].values():
                 for node in method.nodes if name in method.attributes else ():
                     if isinstance(node, ast.Attribute) and node.attr == name:
                         self._follow(method, node, depth)
@@ -152,10 +155,12 @@ class Usage:
 
     def _keys_of(self, function: Function, table: ast.expr) -> list[str]:
         """Return the strings in a table such as `{"relu": relu, "tanh": tanh}`."""
-        name = getattr(table, "id", None) or getattr(table, "attr", None)
+        name = identifier(table)
         live = function.live.__globals__.get(name or "", getattr(function.owner, name or "", None))
         keys = list(live) if isinstance(live, dict) else []
-        methods = self._outline.methods[function.owner].values() if function.owner else [function]
+        methods = (
+            function.outline.methods[function.owner].values() if function.owner else [function]
+        )
         for node in (node for method in methods for node in method.nodes):
             match node:
                 case ast.Assign([ast.Name(target) | ast.Attribute(attr=target)], ast.Dict(found)):
@@ -180,7 +185,7 @@ class Usage:
         if call.func is node:
             self._note("called", depth, len(call.args))
             return
-        for callee in self._outline.meant_by(call.func, function):
+        for callee in function.meant_by(call.func):
             for name, argument in callee.arguments_in(call).items():
                 if argument is node:
                     self._variable(callee, name, depth)

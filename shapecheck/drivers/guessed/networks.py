@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator, Set
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
-from typing import Protocol
 
 from shapecheck.drivers.execution import Execution
+from shapecheck.drivers.functions import Function, Location
 from shapecheck.drivers.guessed import layers, plans
 from shapecheck.drivers.guessed.draft import Workspace
 from shapecheck.drivers.guessed.failures import (
@@ -19,24 +19,18 @@ from shapecheck.drivers.guessed.failures import (
     failure_of,
     misspelt_constructor,
 )
-from shapecheck.drivers.guessed.names import value_role
-from shapecheck.drivers.guessed.outline import Function, Location, Outline
 from shapecheck.drivers.guessed.probe import Probe, RaisedError
 from shapecheck.drivers.guessed.search import TRIALS, Outcome, Plan, search
 from shapecheck.drivers.guessed.variants import Guess, complete
+from shapecheck.drivers.names import value_role
+from shapecheck.drivers.outline import Outline
 from shapecheck.isolation import Steps
 from shapecheck.source.syntax import walk
 
 MOST_TRIALS = 900  # for one program
 
 
-class Trial(Protocol):
-    @property
-    def worked(self) -> bool:
-        """Whether the driver trained, or claimed gradients."""
-
-
-Attempt = Callable[[str], Trial]
+Attempt = Callable[[str], bool]  # whether a driver trains, or claims gradients
 
 
 @contextmanager
@@ -44,8 +38,8 @@ def workspace(execution: Execution, attempt: Attempt, steps: Steps) -> Iterator[
     """Return a context in which the program's functions can be tried out."""
     with execution.active():
         outline = Outline(execution)
-        works = cache(lambda text: attempt(text).worked)
-        yield Workspace(outline, Probe(outline, steps), works, layers.expressions, MOST_TRIALS)
+        probe = Probe(outline, steps)
+        yield Workspace(outline, probe, cache(attempt), layers.expressions, MOST_TRIALS)
 
 
 def guess(
@@ -55,7 +49,7 @@ def guess(
     steps: Steps,
     seconds: float = math.inf,
 ) -> list[Guess]:
-    """Return drivers for every network whose functions are not among those already run."""
+    """Return drivers for every network that has none of the lines `already_run`."""
     with workspace(execution, attempt, steps) as space:
         space.deadline = time.process_time() + seconds
         return _Finder(space, already_run).find()
@@ -64,29 +58,27 @@ def guess(
 class _Finder:
     def __init__(self, space: Workspace, already_run: Set[Location]) -> None:
         self.space, self.outline = space, space.outline
-        self.covered = set(already_run)
-        self.has_run = bool(already_run)
+        self.covered = {f.location for f in self.outline.everything if f.holds_any(already_run)}
+        self.has_run = bool(self.covered)
         self.found: list[Guess] = []
         self.failed: list[tuple[Function, Failure]] = []
         self.shallow: list[Function] = []  # trainers that ran only with fewer layers than ours
-        self.candidates = [f for f in _of_the_entry(self.outline) if f.role != "aside"]
+        self.candidates = [f for f in _of_the_entry(self.outline) if f.role != "utility"]
 
     def find(self) -> list[Guess]:
         outline = self.outline
         self._check_constructors()
         dense = layers.dense_layers(outline)
         candidates = [f for f in self.candidates if all(f.owner is not d.kind for d in dense)]
-        trainers = [f for f in candidates if _may_train(outline, f)]
+        trainers = [f for f in candidates if _may_train(f)]
         for trainer in self._outermost_first(trainers, "train"):
-            if not any(f.location in self.covered for f in outline.reach(trainer) if f in trainers):
+            if not any(f.location in self.covered for f in trainer.reach if f in trainers):
                 self._try(trainer, partial(plans.train, trainer))
-        backwards = [f for f in candidates if _may_go_backward(outline, f)]
+        backwards = [f for f in candidates if _may_go_backward(f)]
         backwards = self._outermost_first(backwards, "backward")
         for backward in sorted(backwards, key=lambda f: not self._takes_labels(f)):
-            is_inner = any(
-                f.role == "backward" and backward in outline.reach(f)[1:] for f in backwards
-            )
-            is_doubted = backward.loops and any(backward in outline.reach(f) for f in self.shallow)
+            is_inner = any(f.role == "backward" and backward in f.reach[1:] for f in backwards)
+            is_doubted = backward.loops and any(backward in f.reach for f in self.shallow)
             if not is_inner and (is_doubted or self._is_new(backward)):
                 self._try(backward, partial(plans.chain, backward))
         for layer in dense:
@@ -97,27 +89,26 @@ class _Finder:
 
     def _outermost_first(self, functions: list[Function], role: str) -> list[Function]:
         def order(f: Function) -> tuple[bool, bool, int]:
-            return f.role != role, not (f.parameters or f.owner), -len(self.outline.reach(f))
+            return f.role != role, not (f.parameters or f.owner), -len(f.reach)
 
         return sorted(functions, key=order)
 
     def _takes_labels(self, function: Function) -> bool:
         names = [parameter.name for parameter in function.parameters]
-        usages = [self.space.usage(function, name) for name in names if not value_role(name)]
+        usages = [function.usage(name) for name in names if not value_role(name)]
         is_compared = any(usage.is_compared and not usage.is_multiplied for usage in usages)
         return is_compared or "labels" in map(value_role, names)
 
     def _is_new(self, function: Function) -> bool:
         """Return whether it may be the backward pass of a network that has no result yet."""
-        outline, reach = self.outline, self.outline.reach(function)
         stopped = [f for f, failure in self.failed if failure.evidence >= Evidence.BACKWARD]
-        if function.location in self.covered or any(function in outline.reach(f) for f in stopped):
+        if function.location in self.covered or any(function in f.reach for f in stopped):
             return False
         if self._takes_labels(function):  # two networks may share their layers
-            passes = [f for f in reach if _may_go_backward(outline, f) and self._takes_labels(f)]
+            passes = [f for f in function.reach if _may_go_backward(f) and self._takes_labels(f)]
             return not any(f.location in self.covered for f in passes)
         is_one_layer = not function.owner and bool(self.has_run or self.found)
-        return not is_one_layer and bool(outline.multiplying(function) - self.covered)
+        return not is_one_layer and bool(function.multiplying - self.covered)
 
     def _try(self, subject: Function, plan: Plan) -> None:
         outcome = _best_call(self.space, plan)
@@ -139,12 +130,12 @@ class _Finder:
                     Guess(_name(subject), (failure.text,), (), failure, False, called)
                 )
                 self.covered |= called
-            self.shallow = [f for f in self.shallow if subject not in self.outline.reach(f)]
+            self.shallow = [f for f in self.shallow if subject not in f.reach]
             return
         if subject.location not in self.covered:
             self.found.append(complete(self.space, plan, outcome, subject, _name(subject)))
             self.covered |= self.found[-1].functions | outcome.called
-        self.shallow = [f for f in self.shallow if subject not in self.outline.reach(f)]
+        self.shallow = [f for f in self.shallow if subject not in f.reach]
         if draft.taken.get("hidden layers") == 1 and "train" in draft.stages:
             self.shallow.append(subject)
 
@@ -152,7 +143,7 @@ class _Finder:
         for kind, name in self.outline.classes.items():
             method = misspelt_constructor(self.outline, kind)
             members = [f for f in self.candidates if f.owner is kind]
-            if method and method.required and any(map(self.outline.products, members)):
+            if method and method.required and any(f.products for f in members):
                 text = f"{name}({', '.join('3' for _ in method.required)})"
                 try:
                     with self.space.probe.trial():
@@ -167,7 +158,7 @@ class _Finder:
         """Add the strongest failure of each network, to its drivers if it has any."""
         networks = [set(found.functions) for found in self.found]
         for subject, failure in sorted(self.failed, key=lambda failed: -failed[1].evidence):
-            products = self.outline.multiplying(subject)
+            products = subject.multiplying
             is_strong = failure.evidence >= Evidence.NO_UPDATE
             place = next((i for i, known in enumerate(networks) if known & products), None)
             if place is not None and subject.owner and self.found[place].name != _name(subject):
@@ -191,14 +182,12 @@ class _Finder:
         takes = {value_role(parameter.name) for parameter in subject.parameters}
         is_named = subject.role == "train" or (subject.role == "backward" and "labels" in takes)
         is_alone = not self.has_run and not self.found
-        has_backward = any(
-            f.transposes or f.role == "backward" for f in self.outline.reach(subject)
-        )
+        has_backward = any(f.transposes or f.role == "backward" for f in subject.reach)
         return is_named or (has_backward and (is_alone or failure.evidence >= Evidence.BACKWARD))
 
     def _unfinished(self) -> list[Guess]:
         """Return what is missing from a program in which nothing computes gradients."""
-        forward = next((f for f in self.candidates if self.outline.own_products[f]), None)
+        forward = next((f for f in self.candidates if f.own_products), None)
         passes = [f for f in self.candidates if f.role in ("forward", "backward") and f.is_stub]
         # An imported class may be the base of others that this file never loads.
         execution = self.outline.execution
@@ -240,22 +229,22 @@ def _of_the_entry(outline: Outline) -> list[Function]:
         for node in walk(tree)
     }
     roots = [f for f in outline.functions if (f.owner or f.live).__name__ in mentioned]
-    reached = {f for root in roots for f in outline.reach(root)}
+    reached = {f for root in roots for f in root.reach}
     return [f for f in outline.functions if f in reached and f.name != "__init__"]
 
 
-def _may_train(outline: Outline, function: Function) -> bool:
-    reach = outline.reach(function)
+def _may_train(function: Function) -> bool:
+    reach = function.reach
     if function.role == "train":
-        return outline.products(function) > 0
+        return function.products > 0
     is_other = function.role in ("forward", "predict", "cost", "backward")
-    return not is_other and outline.products(function) > 1 and any(f.updates for f in reach)
+    return not is_other and function.products > 1 and any(f.updates for f in reach)
 
 
-def _may_go_backward(outline: Outline, function: Function) -> bool:
-    if function.role in ("forward", "predict", "train") or not outline.products(function):
+def _may_go_backward(function: Function) -> bool:
+    if function.role in ("forward", "predict", "train") or not function.products:
         return False
     is_cost = "log" in function.called and not function.stores and not function.returns_several
     return function.role == "backward" or (
-        not is_cost and any(f.transposes for f in outline.reach(function))
+        not is_cost and any(f.transposes for f in function.reach)
     )
