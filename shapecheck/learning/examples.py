@@ -11,6 +11,7 @@ import numpy as np
 
 from shapecheck.checks.points import other_operand
 from shapecheck.learning.network import Network
+from shapecheck.learning.picks import Pick
 from shapecheck.recording.derivatives import SAME_ELEMENTS
 from shapecheck.recording.nodes import Array, Node, ancestors
 from shapecheck.recording.replay import Replay
@@ -72,7 +73,8 @@ def batches(network: Network) -> list[Batch]:
     for node in meetings[:_MOST_BATCHES]:
         before = bisect_left(reads, node.index, key=lambda read: read.node.index)
         inputs, labels = before and other_operand(reads[before - 1]), network.labels_at(node)
-        count = node.size // (network.reading.units or 1)
+        outputs = node.parents[0] if isinstance(network.pair, Pick) else node
+        count = outputs.size // (network.reading.units or 1)
         if inputs and labels and count:
             found.append(Batch(_traced(inputs, count, replay), _traced(labels, count, replay)))
     return [batch for batch in found if batch.inputs.count == batch.labels.count > 1]

@@ -11,11 +11,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from traceback import walk_stack
 from types import CodeType
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from shapecheck.diagnosis.places import Units
+from shapecheck.drivers.crashes import Crash
 from shapecheck.drivers.patching import patched
 from shapecheck.isolation import Steps
 from shapecheck.learning.network import Network
@@ -25,6 +28,7 @@ from shapecheck.learning.samples import Samples, Window
 from shapecheck.learning.taps import PairTap, ValueTap, as_number
 from shapecheck.recording.nodes import Array, Caller, Node
 from shapecheck.repair.draft import Draft
+from shapecheck.source.syntax import spans
 from shapecheck.subjects.runs import Runner
 
 _WINDOWS_PER_LOOK = 3
@@ -164,21 +168,25 @@ def follow(runner: Runner, network: Network, plan: Plan) -> list[Trial]:
         seed = runner.seed + plan.seed_offset
         execution = program.start(driver, steps, follower.compile, follower.skips, seed)
         follower.skips(ast.Pass())
-        crashed = {crash.statement for crash in execution.crashes}
-        follower.close(is_finished=crashed.isdisjoint(follower.training_statements))
+        has_broken = (follower.was_cut_by(crash, execution.units) for crash in execution.crashes)
+        follower.close(is_finished=not any(has_broken))
     return follower.trials
+
+
+def _calls() -> set[Caller]:
+    return {(frame.f_code.co_filename, line) for frame, line in walk_stack(sys._getframe())}
 
 
 class _Follower:
     def __init__(self, network: Network, plan: Plan, steps: Steps) -> None:
         self.trials: list[Trial] = []
-        self.training_statements: set[ast.stmt | None] = set()
+        self._stepping: set[Caller] = set()  # the lines that led to a step
+        self._starting: set[Caller] = set()  # and to the first weights
         self._network, self._plan, self._steps = network, plan, steps
         self._pair = PairTap(self._hear_window)
         self._tapper = Tapper(network.units, plan.draft)
         self._deadline = time.process_time() + plan.seconds
-        self._statement: ast.stmt | None = None
-        self._steps_before = 0  # that statement
+        self._steps_before = 0  # the top-level statement that is running
         self._start()
         self._place_taps()
 
@@ -235,6 +243,7 @@ class _Follower:
             self.close(is_finished=True)
             if self._plan.draft is not None or self._plan.seed_offset or self._trial.learns:
                 raise _Enough
+        self._starting |= _calls()
         self._start()
         self._listen()
 
@@ -251,6 +260,7 @@ class _Follower:
 
     def _hear_window(self) -> None:
         self._windows += 1
+        self._stepping |= _calls()
         is_late = time.process_time() > self._deadline
         if is_late or self._windows % _WINDOWS_PER_LOOK == 0:
             self._measure()
@@ -264,9 +274,8 @@ class _Follower:
         steps = self._step()
         has_trained = steps > self._steps_before + 1
         if has_trained:
-            self.training_statements.add(self._statement)
             self._measure()
-        self._statement, self._steps_before = statement, steps
+        self._steps_before = steps
         is_over = has_trained and (self._trial.learns or self._plan.is_enough(self._trial))
         left = self._deadline - time.process_time()
         if left < 0 or is_over:
@@ -288,6 +297,20 @@ class _Follower:
         trial.seconds = time.process_time() - self._started
         if trial.learned_at is None and trial.steps >= _LEAST_STEPS and trial.learns:
             trial.learned_at = trial.steps
+
+    def was_cut_by(self, crash: Crash, units: Units) -> bool:
+        """Return whether it left a loop of steps. A loop that draws new weights is none."""
+
+        def holds(loop: ast.AST, filename: str, calls: set[Caller]) -> bool:
+            return any(name == filename and spans(loop, line) for name, line in calls)
+
+        return any(
+            holds(loop, filename, self._stepping) and not holds(loop, filename, self._starting)
+            for filename, _, place in crash.frames
+            if filename in units
+            for loop in ast.walk(units[filename].tree)
+            if isinstance(loop, ast.For | ast.While) and spans(loop, place.line)
+        )
 
     def close(self, *, is_finished: bool) -> None:
         self._measure()

@@ -17,6 +17,7 @@ from shapecheck.checks.roles import Parameter, Read
 from shapecheck.checks.training import judge, step_to_judge
 from shapecheck.diagnosis.places import Units
 from shapecheck.drivers import Execution
+from shapecheck.learning.picks import Pick, picks
 from shapecheck.learning.progress import Reading
 from shapecheck.learning.taps import label_signs, lowered_array
 from shapecheck.recording.nodes import Node, ancestors
@@ -42,7 +43,8 @@ class Network:
         known = judgement.comparison.objective.pairs
         groups = filter(None, (known, *pair_groups(judgement.flow)))
         usable = (group for group in groups if judgement.loss or _is_plain(group[0], judgement))
-        group = next((group for group in usable if _can_be_tapped(group[0], judgement.flow)), None)
+        tappable = (group for group in usable if _can_be_tapped(group[0], judgement.flow))
+        group = picks(judgement.flow) or next(tappable, None)
         return cls(judgement, group[0], seen, len(group)) if group else None
 
     @classmethod
@@ -130,11 +132,13 @@ class Network:
 
     def labels_at(self, node: Node) -> Node | None:
         """Return the labels that meet the outputs at one run of the pair's operation."""
-        if self.pair.labels is not None:
+        is_pick = isinstance(self.pair, Pick)
+        if self.pair.labels is not None and not is_pick:
             labels = node.args[int(self.reading.output_is_left)]
             return labels if type(labels) is Node else None
-        index = node.args[2] if type(node.args[2]) is tuple else (node.args[2],)
-        return next((i for i in index if type(i) is Node and i.name != "arange"), None)
+        index = node.args[1 if is_pick else 2]
+        parts = index if type(index) is tuple else (index,)
+        return next((i for i in parts if type(i) is Node and i.name != "arange"), None)
 
     @cached_property
     def has_random_labels(self) -> bool:

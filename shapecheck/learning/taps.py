@@ -43,6 +43,16 @@ def label_signs(node: ast.AST) -> tuple[int, int] | None:
     return (left, right) if kind is ast.Div or (kind is ast.Add and left != right) else None
 
 
+def picked_divisor(node: ast.AST) -> ast.Subscript | None:
+    """Return `P[rows, y]` in `-1 / P[rows, y]`, with or without a small number added to it."""
+    match node:
+        case ast.BinOp(ast.Constant() | ast.UnaryOp(_, ast.Constant()), ast.Div(), divisor):
+            while isinstance(divisor, ast.BinOp):
+                divisor = divisor.left
+            return divisor if isinstance(divisor, ast.Subscript) else None
+    return None
+
+
 def lowered_array(statement: ast.AST) -> tuple[str, str | None] | None:
     """Return the variable, and its attribute, from which a statement subtracts in place.
 
@@ -69,6 +79,9 @@ class PairTap:
         self._left: Array | None = None
 
     def around_operands(self, rewriter: Rewriter, old: Any, new: Any) -> None:
+        if isinstance(new, ast.Subscript):
+            new.value = rewriter.call(self, "indexed", old, new.value)
+            return
         self._signs = label_signs(old) or self._signs
         match _two(new):
             case [ast.Starred() as gathered]:  # by the watcher
@@ -112,6 +125,13 @@ class PairTap:
     def both(self, values: tuple[Any, Any]) -> tuple[Any, Any]:
         return self.left(values[0]), self.right(values[1])
 
+    def indexed(self, outputs: Any) -> Any:
+        """Return the array, or in a step that is sampled a stand-in that hears the index."""
+        if type(outputs) is not np.ndarray:
+            return outputs
+        self.left(outputs)
+        return outputs if self._left is None else _Indexed(outputs, self.right)
+
     def _array(self, variable: Any) -> Any:
         """An attribute is read without running any property."""
         name = self._attribute
@@ -137,6 +157,17 @@ class PairTap:
             left, right = left * self._signs[0], right * self._signs[1]
         if self.samples.add(left, right) and self._on_window:
             self._on_window()
+
+
+class _Indexed:
+    def __init__(self, outputs: Array, hear_labels: Callable[[Array], object]) -> None:
+        self._outputs, self._hear_labels = outputs, hear_labels
+
+    def __getitem__(self, index: Any) -> Any:
+        picked, labels = self._outputs[index], np.zeros(self._outputs.shape)
+        labels[index] = 1
+        self._hear_labels(labels)
+        return picked
 
 
 def _two(node: Any) -> list[ast.expr]:

@@ -15,7 +15,7 @@ import numpy as np
 from shapecheck.findings import Curve
 from shapecheck.learning.progress import FEWEST_STEPS, Progress, Reading, summary
 from shapecheck.learning.samples import Samples
-from shapecheck.learning.taps import PairTap, label_signs, lowered_array, operands
+from shapecheck.learning.taps import PairTap, label_signs, lowered_array, operands, picked_divisor
 from shapecheck.recording.nodes import PRODUCTS
 from shapecheck.recording.rewriter import Rewriter
 from shapecheck.source.syntax import called_name
@@ -59,7 +59,9 @@ class Follower:
         if name == "log":
             self._logs.append(tap := _LogTap())
             return rewriter.call(tap, "keep", old, new)
-        if label_signs(old) and not any(map(_is_step, operands(old))):
+        if (pick := picked_divisor(old)) and (copy := picked_divisor(new)):
+            self._pair(pick).around_operands(rewriter, pick, copy)
+        elif label_signs(old) and not any(map(_is_step, operands(old))):
             self._pair(old).around_operands(rewriter, old, new)
         return new
 

@@ -1,7 +1,7 @@
 """A network with right gradients that does not learn gets its cause, and a healthy one nothing."""
 
 import pytest
-from support.trainings import BATCHES, COLUMNS, ONLINE, RELU, XOR, changed
+from support.trainings import BATCHES, COLUMNS, ONLINE, PICKED, RELU, XOR, changed
 
 from shapecheck import check
 
@@ -33,7 +33,13 @@ for step in range(120):
     w -= 0.1 * sum(gradients)
 """
 
+_HEAD, _LOOP = changed(COLUMNS, "rate = 0.5", "rate = 2e-6").split("W1, b1 =")
+IN_MAIN = _HEAD + f"def main():\nW1, b1 ={_LOOP.rstrip()}".replace("\n", "\n    ") + "\n"
+
 HEALTHY = {
+    "labels that are an index": PICKED,
+    "a training that a crash cuts short": IN_MAIN
+    + "        if step == 150: raise MemoryError\nmain()\n",
     "batches": BATCHES,
     "no rate and no cost": XOR,
     "one example at a time": ONLINE,
@@ -110,6 +116,21 @@ FAULTS = {
         ),
         "rate-too-high",
         "Net(6, 200)",
+    ),
+    "high rate, where the labels are an index": (
+        changed(PICKED, "Net(6, 0.2)", "Net(6, 2000)"),
+        "rate-too-high",
+        "Net(6, 2000)",
+    ),
+    "labels of other examples, as an index": (
+        changed(PICKED, "y[picks])", "y[start : start + 24])"),
+        "labels-shuffled",
+        "net.step",
+    ),
+    "low rate, in a function that crashes after its loop": (
+        IN_MAIN + "    raise MemoryError\nmain()\n",
+        "rate-too-low",
+        "2e-6",
     ),
     "labels that a softmax cannot reach": (
         changed(BATCHES, "P[np.arange(len(y)), y] -= 1", "P = P - (np.eye(3)[y] + 1)"),

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from support.trainings import BATCHES, COLUMNS, RELU, changed
+from support.trainings import BATCHES, COLUMNS, PICKED, RELU, changed
 
 from shapecheck import Report, check
 
@@ -28,8 +28,9 @@ def shapecheck(folder, text, *arguments):
     return python(folder, "-X", "utf8", "-m", "shapecheck", *arguments)
 
 
-def test_run_shows_the_curve_of_a_training_that_learns(tmp_path):
-    done = shapecheck(tmp_path, BATCHES, "run", "net.py")
+@pytest.mark.parametrize("text", [BATCHES, PICKED], ids=["labels subtracted", "labels as an index"])
+def test_run_shows_the_curve_of_a_training_that_learns(tmp_path, text):
+    done = shapecheck(tmp_path, text, "run", "net.py")
     assert done.returncode == 0, done.stderr
     assert "as it ran" in done.stderr
     assert "to check the gradients too: shapecheck check net.py" in done.stderr

@@ -110,3 +110,10 @@ def changed(text, *pairs):
 
 
 RELU = changed(BATCHES, "np.tanh(", "np.maximum(0, ", "(1 - H**2)", "(H > 0)")
+PICKED = changed(
+    BATCHES,
+    "P[np.arange(len(y)), y] -= 1",
+    "d = np.zeros(P.shape); d[range(len(y)), y] = -1 / (P[range(len(y)), y] + 1e-9)",
+    "top = P / len(y)",
+    "top = P * (d - np.sum(d * P, axis=1, keepdims=True)) / len(y)",
+)
