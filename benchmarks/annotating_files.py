@@ -34,7 +34,7 @@ from shapecheck.isolation import Limits, Steps, WorkerError, run_isolated
 from shapecheck.repair.diffs import changes_in
 from shapecheck.repair.draft import Draft
 from shapecheck.shapes import checks_off
-from shapecheck.shapes.refusals import RefusedError
+from shapecheck.shapes.numpy_errors import ExplainedError
 from shapecheck.source import Project, Unit, read_project
 from shapecheck.subjects.programs import Files
 
@@ -84,7 +84,7 @@ def fate(slip: Slip, crash: Crash | None) -> str:
         return "another error, there" if is_inside else "another error, later"
     if not is_inside and crash.error.findings[0].function != slip.where.title:
         return "ShapeError, later"
-    return EXPLAINED if isinstance(crash.error, RefusedError) else BY_A_HINT
+    return EXPLAINED if isinstance(crash.error, ExplainedError) else BY_A_HINT
 
 
 def kind(crash: Crash) -> tuple[type, str]:

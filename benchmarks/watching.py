@@ -8,7 +8,7 @@ from typing import Any
 from benchmarks.harness import Figure, race, show
 from shapecheck.learning.watching import Follower
 from shapecheck.tracing.importing import compile_watched
-from shapecheck.tracing.recorder import Recorder
+from shapecheck.tracing.watcher import Watcher
 
 # As learners write it: dicts with computed keys, no hints, nothing done in place.
 NETWORK = b"""
@@ -58,18 +58,18 @@ def trainer(dims, m):
 TINY = [2, 4, 1]
 
 
-def _trainer(dims: list[int], m: int, recorder: Recorder | None) -> Callable[[], float]:
+def _trainer(dims: list[int], m: int, watcher: Watcher | None) -> Callable[[], float]:
     namespace: dict[str, Any] = {}
-    exec(compile_watched(NETWORK, "network.py", recorder) if recorder else NETWORK, namespace)
+    exec(compile_watched(NETWORK, "network.py", watcher) if watcher else NETWORK, namespace)
     step: Callable[[], float] = namespace["trainer"](dims, m)
     return step
 
 
 def _slowdown(dims: list[int], m: int, calls: int, target: float) -> Figure:
-    recorder = Recorder(taps=Follower())
-    plain, watched = _trainer(dims, m, None), _trainer(dims, m, recorder)
+    watcher = Watcher(taps=Follower())
+    plain, watched = _trainer(dims, m, None), _trainer(dims, m, watcher)
     best = race({"plain": plain, "watched": watched}, rounds=150, calls=calls)
-    if plain() != watched() or recorder.findings:
+    if plain() != watched() or watcher.findings:
         raise AssertionError("watching changed the cost, or found fault with a correct network")
     detail = ", ".join(f"{name} {seconds * 1e6:.0f} us a step" for name, seconds in best.items())
     ratio = best["watched"] / best["plain"]
@@ -78,7 +78,7 @@ def _slowdown(dims: list[int], m: int, calls: int, target: float) -> Figure:
 
 def _growth(steps: int) -> Figure:
     """The sample of a training halves as its steps double, so 4 times the steps are compared."""
-    step = _trainer(TINY, 4, Recorder(taps=Follower()))
+    step = _trainer(TINY, 4, Watcher(taps=Follower()))
     tracemalloc.start()
     sizes = []
     for count in (steps // 3, steps):

@@ -14,7 +14,7 @@ from shapecheck.findings import Finding, Report
 from shapecheck.tracing.crashes import explain
 from shapecheck.tracing.importing import Finder
 from shapecheck.tracing.live import functions_in, instrument
-from shapecheck.tracing.recorder import Recorder
+from shapecheck.tracing.watcher import Watcher
 
 _KEY = "shapecheck_watch"
 
@@ -24,10 +24,10 @@ class WatchPlugin:
 
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
-        self.recorder = Recorder()
+        self.watcher = Watcher()
         self.findings: dict[tuple[object, ...], Finding] = {}
         self.files = 0
-        self.finder = Finder(self.recorder, config.rootpath.resolve())
+        self.finder = Finder(self.watcher, config.rootpath.resolve())
         self.finder.finishers[AssertionRewritingHook] = self._rewrite_asserts
         self.finder.install()
         config.add_cleanup(self.finder.uninstall)
@@ -48,7 +48,7 @@ class WatchPlugin:
                     and function.__code__.co_name != "<lambda>"
                     and "@pytest_ar" not in function.__code__.co_names
                 ]
-                instrument(functions, self.recorder)
+                instrument(functions, self.watcher)
 
     def _collect(self, findings: tuple[Finding, ...] | list[Finding]) -> None:
         for finding in findings:
@@ -56,9 +56,9 @@ class WatchPlugin:
 
     def _drain(self, during: str) -> None:
         seen = (f"first seen during {during}",)
-        self._collect([replace(f, notes=f.notes + seen) for f in self.recorder.findings])
-        self.recorder.findings.clear()
-        self.recorder.known_wrong.clear()
+        self._collect([replace(f, notes=f.notes + seen) for f in self.watcher.findings])
+        self.watcher.findings.clear()
+        self.watcher.known_wrong.clear()
 
     def pytest_collection_finish(self) -> None:
         self._drain("collection")
@@ -69,9 +69,7 @@ class WatchPlugin:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         if hasattr(report, "wasxfail"):  # a bug that is known must not fail the run
-            self.recorder.findings[:] = [
-                replace(f, severity="note") for f in self.recorder.findings
-            ]
+            self.watcher.findings[:] = [replace(f, severity="note") for f in self.watcher.findings]
         self._drain(item.nodeid)
         if report.failed and call.excinfo and (finding := explain(call.excinfo.value)):
             add_section = getattr(report.longrepr, "addsection", None)
@@ -88,7 +86,7 @@ class WatchPlugin:
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         self._drain("the end of the run")
-        self.files = max(self.files, self.recorder.files)
+        self.files = max(self.files, self.watcher.files)
         report = Report("tests", findings=tuple(self.findings.values()))
         if (output := getattr(self.config, "workeroutput", None)) is not None:
             output[_KEY] = {**report.to_dict(), "files": self.files}

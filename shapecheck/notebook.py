@@ -8,10 +8,9 @@ from shapecheck import magic
 from shapecheck.learning.cells import CellFollower
 from shapecheck.tracing.crashes import explain
 from shapecheck.tracing.importing import Finder
-from shapecheck.tracing.recorder import Recorder, print_finding
-from shapecheck.tracing.rewrite import Rewriter
-from shapecheck.tracing.source import Source
-from shapecheck.tracing.unit import Unit
+from shapecheck.tracing.rewrite import WatchRewriter
+from shapecheck.tracing.watched import WatchedSource
+from shapecheck.tracing.watcher import Watcher, print_finding
 
 
 class _WatchingCompiler:
@@ -24,9 +23,9 @@ class _WatchingCompiler:
         self.shell = shell
         self.compiler = shell.compile
         self.follower = CellFollower(shell)
-        self.recorder = Recorder(print_finding, taps=self.follower)
-        self.finder = Finder(self.recorder)
-        self._cells: dict[str, Rewriter] = {}  # a cell may run another, as %%capture does
+        self.watcher = Watcher(print_finding, taps=self.follower)
+        self.finder = Finder(self.watcher)
+        self._cells: dict[str, WatchRewriter] = {}  # a cell may run another, as %%capture does
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.compiler, name)
@@ -36,8 +35,9 @@ class _WatchingCompiler:
         if filename != "<unknown>":  # as from %timeit, which should time the plain code
             numbers = getattr(self.compiler, "_filename_map", {})  # from IPython 8
             number = numbers.get(filename, self.shell.execution_count)
-            cell = Source(ast.Module(list(tree.body), []), source.split("\n"), f"In [{number}]")
-            self._cells[filename] = Rewriter(Unit(cell, self.recorder))
+            whole, lines = ast.Module(list(tree.body), []), source.split("\n")
+            cell = WatchedSource(whole, lines, f"In [{number}]", self.watcher)
+            self._cells[filename] = WatchRewriter(cell)
         return tree
 
     def __call__(self, tree: Any, filename: str, symbol: str, **options: Any) -> CodeType:
@@ -46,15 +46,15 @@ class _WatchingCompiler:
             try:
                 return rewriter.link(self.compiler(rewriter.rewrite(tree), filename, symbol))
             except RecursionError:
-                self.recorder.unwatched("this statement", "it is nested too deeply")
+                self.watcher.unwatched("this statement", "it is nested too deeply")
         code: CodeType = self.compiler(tree, filename, symbol, **options)
         return code
 
     def after_cell(self, result: Any) -> None:
-        self.recorder.known_wrong.clear()
+        self.watcher.known_wrong.clear()
         error = getattr(result, "error_in_exec", None)
         if error and (finding := explain(error)):
-            self.recorder.add(finding)
+            self.watcher.add(finding)
         self.follower.after_cell(result)
         while len(self._cells) > 20:
             del self._cells[next(iter(self._cells))]
@@ -76,4 +76,4 @@ def unload_ipython_extension(shell: Any) -> None:
         shell.events.unregister("post_run_cell", watcher.after_cell)
         shell.events.unregister("pre_run_cell", watcher.follower.before_cell)
         watcher.finder.uninstall()
-        watcher.recorder.on_finding = None  # functions from earlier cells fall silent too
+        watcher.watcher.on_finding = None  # functions from earlier cells fall silent too

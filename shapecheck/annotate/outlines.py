@@ -73,7 +73,7 @@ def _network(value: Any, layouts: Layouts) -> Outline | None:
     else:
         return None
     try:
-        sizes, _ = Network(part.name, part=part).outline(value)
+        sizes, _ = Network(part.name, part=part).sizes(value)
     except (AttributeError, LookupError, TypeError, ValueError):  # it is not a sound network
         return None
     if part is Part.Caches:

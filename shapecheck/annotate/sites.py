@@ -24,7 +24,7 @@ from shapecheck.isolation import Stopped
 from shapecheck.recording.instrument import Instrumenter
 from shapecheck.recording.sites import Site
 from shapecheck.shapes import assert_shape
-from shapecheck.shapes.peek import Scene
+from shapecheck.shapes.frames import FrameView
 from shapecheck.source.syntax import FUNCTIONS, called_name, parameters
 
 _REPEATS = 12  # of a call or a line with the same shapes; as many as a network has like layers
@@ -121,15 +121,15 @@ class _Site(Site):
         if self._is_following:
             self._note(self.node.targets[0], value)
             if self.recorder.open_calls and (call := self.recorder.open_calls[-1]):
-                self._store(self.node, value, call, Scene(sys._getframe(1)))
+                self._store(self.node, value, call, FrameView(sys._getframe(1)))
         return value
 
-    def _store(self, statement: ast.Assign, value: Any, call: Call, scene: Scene) -> None:
+    def _store(self, statement: ast.Assign, value: Any, call: Call, view: FrameView) -> None:
         runs = call.stores.setdefault(statement.lineno, [])
         if not isinstance(value, np.ndarray) or not value.ndim:
             runs[:] = [None]
         elif len(runs) < _TURNS and None not in runs:
-            runs.append(stores.observed(statement, value, scene, self.recorder.layouts))
+            runs.append(stores.observed(statement, value, view, self.recorder.layouts))
 
     def refuted(self) -> bool:
         """Note an `assert_shape` that has failed, and return whether the program is to go on."""

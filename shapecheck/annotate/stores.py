@@ -10,7 +10,7 @@ import numpy as np
 
 from shapecheck.annotate.axes import Axes, Layouts
 from shapecheck.recording.nodes import PRODUCTS
-from shapecheck.shapes.peek import Scene
+from shapecheck.shapes.frames import FrameView
 from shapecheck.source.syntax import called_name, inner_statements, targets
 
 _COLLECTING = ("append", "appendleft", "insert", "extend")
@@ -29,16 +29,16 @@ class Store(NamedTuple):
 
 
 def observed(
-    statement: ast.Assign, value: np.ndarray, scene: Scene, layouts: Layouts
+    statement: ast.Assign, value: np.ndarray, view: FrameView, layouts: Layouts
 ) -> Store | None:
     """Return what an assignment stores, or None for a part of an array, which NumPy checks."""
     target, axes = statement.targets[0], tuple(axis.root for axis in layouts.of(value).axes)
-    if isinstance(target, ast.Subscript) and not isinstance(scene.value(target.value), dict | list):
+    if isinstance(target, ast.Subscript) and not isinstance(view.value(target.value), dict | list):
         return None
     sizes: list[list[str]] = [[] for _ in axes]
     alike = []
     for node in _inputs(statement.value, ast.unparse(target)):
-        text, array = ast.unparse(node), scene.value(node)
+        text, array = ast.unparse(node), view.value(node)
         if isinstance(array, np.ndarray) and layouts.knows(array):
             theirs = tuple(axis.root for axis in layouts.of(array).axes)
             alike += [text] if theirs == axes else []

@@ -37,13 +37,13 @@ def explain(
 def with_operands(code: LoadedCode, finding: Finding, again: Callable[[], object]) -> Finding:
     """A shape error with its operands, which one more run under the instrumenter shows."""
     function = code.functions.get(finding.function or "")
-    if finding.rule != "shape-mismatch" or function is None or function.node is None:
+    if finding.rule != "shape-mismatch" or function is None or function.unit is None:
         return finding
-    from shapecheck.tracing.observing import observing  # code that runs pays nothing for it
+    from shapecheck.tracing.recompile import observing  # code that runs pays nothing for it
 
-    with observing([(function.body, function.node)]) as recorder, suppress(Exception, Stopped):
+    with observing(function.body, function.unit.tree) as watcher, suppress(Exception, Stopped):
         again()
-    for seen in reversed(recorder.findings):
+    for seen in reversed(watcher.findings):
         if seen.severity == "error" and seen.line == finding.line and seen.operands:
             place = {"file": finding.file, "cell": finding.cell, "source": finding.source}
             return replace(seen, function=function.name, **place)  # type: ignore[arg-type]

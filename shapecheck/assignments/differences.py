@@ -13,7 +13,7 @@ from shapecheck.assignments.values import Foreign, is_numeric, parts, path_text
 from shapecheck.findings import Finding, Shape
 from shapecheck.gradients.ratios import factor_text, same
 from shapecheck.shapes.matching import Sizes
-from shapecheck.shapes.slips import recognise, words
+from shapecheck.shapes.mismatches import recognise, words
 from shapecheck.shapes.spec import Spec, parse_spec
 
 UNEXPLAINED = "wrong-values"

@@ -34,16 +34,16 @@ def command(
     _import_numpy_as(script)
     _keep_freed_memory()
     from shapecheck.learning.script import ScriptFollower
-    from shapecheck.tracing.recorder import Recorder, print_finding, trace_printer
     from shapecheck.tracing.script import run_script
+    from shapecheck.tracing.watcher import Watcher, print_finding, trace_printer
 
     reserved = _reserve_stdout() if json_output and json_output.is_stdout else None
     stderr = sys.stderr
-    recorder = Recorder(
+    watcher = Watcher(
         print_finding, trace_printer(_line_shapes(script)) if trace else None, strict=strict
     )
-    recorder.taps = follower = ScriptFollower(script, arguments)
-    report, status = run_script(script, arguments, recorder)
+    watcher.taps = follower = ScriptFollower(script, arguments)
+    report, status = run_script(script, arguments, watcher)
     with suppress(Exception):  # it may be the script's own object; Python tries again at exit
         sys.stdout.flush()
     watched = len(report.findings)

@@ -43,5 +43,5 @@ def _prepare() -> None:
 
 
 _prepare()
-import_module("shapecheck.tracing.observing")  # or each child with a shape error would import it
+import_module("shapecheck.tracing.recompile")  # or each child with a shape error would import it
 watch("shapecheck")

@@ -68,7 +68,7 @@ class Tapper(Rewriter):
         first, last = tree.body[-1].lineno, tree.body[-1].end_lineno or 0
         if any(first <= line <= last for _, line, *_ in self._current):
             tree = self.rewrite(tree)
-        return self.link(compile(tree, filename, "exec", dont_inherit=True), self)
+        return self.link(compile(tree, filename, "exec", dont_inherit=True))
 
     def _at(self, old: Any) -> list[Tap]:
         return self._current.get(position(old), []) if hasattr(old, "end_col_offset") else []

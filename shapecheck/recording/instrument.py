@@ -43,14 +43,14 @@ def compile_recorded(
 ) -> CodeType:
     rewriter = (kind or Instrumenter)(recorder, filename)
     code = compile(cast(ast.Module, rewriter.copy(tree)), filename, "exec", dont_inherit=True)
-    return rewriter.link(code, recorder)
+    return rewriter.link(code)
 
 
 class Instrumenter(Rewriter):
     site_type = Site
 
     def __init__(self, recorder: Recorder, filename: str) -> None:
-        super().__init__()
+        super().__init__(recorder)
         self._recorder, self._filename = recorder, filename
         self._scope: str | None = None
         self._statement: ast.stmt = ast.Pass()

@@ -16,21 +16,24 @@ _UNTOUCHED = {"annotation", "returns", "type_params", "pattern"}
 class Rewriter:
     """Subclasses say, in `instrument`, what becomes of each node."""
 
-    def __init__(self) -> None:
+    def __init__(self, owner: object = None) -> None:
+        self.owner = owner  # which `owner_of` finds from a frame or a function
         self.sites: dict[str, object] = {}
 
     def rewrite(self, tree: _Node) -> _Node:
         """Return an instrumented copy. The tree itself is not changed."""
         return ast.fix_missing_locations(cast(_Node, self.copy(tree)))
 
-    def link(self, code: CodeType, owner: object) -> CodeType:
-        """Return the code with its sites in place, and `owner` as its last constant."""
-        constants = [self._linked(constant, owner) for constant in code.co_consts]
-        return code.replace(co_consts=(*constants, owner))
+    def compile(self, tree: ast.Module, filename: str) -> CodeType:
+        return self.link(compile(self.rewrite(tree), filename, "exec", dont_inherit=True))
 
-    def _linked(self, constant: object, owner: object) -> object:
+    def link(self, code: CodeType) -> CodeType:
+        """Return the code with its sites in place, and the owner as its last constant."""
+        return code.replace(co_consts=(*map(self._linked, code.co_consts), self.owner))
+
+    def _linked(self, constant: object) -> object:
         if type(constant) is CodeType:
-            return self.link(constant, owner)
+            return self.link(constant)
         return self.sites.get(constant, constant) if type(constant) is str else constant
 
     def copy(self, old: ast.AST) -> ast.AST:
@@ -70,5 +73,5 @@ class Rewriter:
 
 
 def owner_of(code: CodeType) -> object:
-    """Return the `owner` that instrumented code was linked with."""
+    """Return the owner of the rewriter that made this code."""
     return code.co_consts[-1] if code.co_consts else None

@@ -10,21 +10,21 @@ from typing import Any
 
 import numpy as np
 
-from shapecheck.findings import Finding, Report, ShapeError, SpecError, UsageError
+from shapecheck.findings import Finding, ShapeError, SpecError, UsageError
 from shapecheck.shapes.arrays import array_hint, shape_of
 from shapecheck.shapes.blame import Seen
 from shapecheck.shapes.call import Call
-from shapecheck.shapes.explain import explain, report_of
+from shapecheck.shapes.contract import Contract
+from shapecheck.shapes.explain import report_of
+from shapecheck.shapes.frames import FrameView
 from shapecheck.shapes.hints import Reader
 from shapecheck.shapes.matching import Sizes, demands
 from shapecheck.shapes.network_values import array_shape
 from shapecheck.shapes.nodes import Array, Fault, Item, Node
-from shapecheck.shapes.peek import Scene
-from shapecheck.shapes.refusals import statement_at
+from shapecheck.shapes.numpy_errors import statement_at
 from shapecheck.shapes.scope import Scope
-from shapecheck.shapes.solving import solve
 from shapecheck.shapes.spec import Computed, Spec, parse_spec
-from shapecheck.shapes.switches import OFF, Handler, off_by_environment, violated
+from shapecheck.shapes.switches import Handler, is_off, violated
 from shapecheck.shapes.tracebacks import trim
 from shapecheck.shapes.wrappers import call_around
 
@@ -46,20 +46,15 @@ def assert_shape(array: Any, spec: Any, /, **sizes: int | Sequence[int]) -> dict
         return {}
     try:
         frame = sys._getframe(1)
-        call, given = _call_at(frame), _given(sizes)
-        parsed, items = _look(array, spec, "")
-        start = [reading | given for reading in (call.readings if call else [{}])]
-        arguments = {**(call.arguments if call else {}), **sizes}
-        _require_sizes(parsed, start[0], arguments)
-        readings = solve(items, start, arguments)
-        if not readings:
-            items = _look(array, spec, _name_of(array, frame))[1]
-            raise ShapeError(_report(items, call, start[0], arguments, given))
-        if call:
-            _require_agreement(given, call)
-            call.learn(_look(array, spec, "an earlier assert_shape")[1], readings)
+        call, given = _call_at(frame) or Call(Contract(), {}, {}), _given(sizes)
+        parsed, items = _look(array, spec, "an earlier assert_shape")
+        _require_sizes(parsed, call.readings[0] | given, {*call.arguments, *sizes})
+        _require_agreement(given, call)
+        if not call.admit(items, given):
+            raise ShapeError(call.report(_look(array, spec, _name_of(array, frame))[1], given))
+        known = call.readings[0]
         keys = [*(key for _, key, _ in demands(parsed) if isinstance(key, str)), *given]
-        found = {key.lstrip("*#"): readings[0][key] for key in keys if key in readings[0]}
+        found = {key.lstrip("*#"): known[key] for key in keys if key in known}
         return {name: size for name, size in found.items() if name.isidentifier()}
     except ShapeError as error:
         trim(error)
@@ -79,22 +74,17 @@ def check_value(
     A violation goes to `handler`, or to the one set by `on_violation`, or is raised. Returns
     False after a handled violation. A hint that cannot be enforced raises SpecError.
     """
-    if OFF.get() or off_by_environment():
+    if is_off():
         return True
     frame = frame or sys._getframe(1)
     reader = Reader()
     node = reader.read(hint, Scope(frame.f_globals, (frame,)))
     for problem in reader.unresolved + reader.unsupported:
         raise SpecError(f"{name} cannot be checked: {problem}")
-    call = _call_at(frame)
-    items = node.look(value, name)
-    start, arguments = (call.readings, call.arguments) if call else ([{}], dict(frame.f_locals))
-    if readings := solve(items, start, arguments):
-        if call:
-            call.learn(items, readings)
-    else:
-        violated(_report(items, call, start[0], arguments, {}), handler)
-    return bool(readings)
+    call = _call_at(frame) or Call(Contract(), dict(frame.f_locals), {})
+    if (report := call.check(node, value, name)) is not None:
+        violated(report, handler)
+    return report is None
 
 
 def _call_at(frame: FrameType) -> Call | None:
@@ -133,11 +123,11 @@ def _look(array: Any, spec: Any, name: str) -> tuple[Spec, list[Item]]:
     return parsed, [Seen(name, parsed, shape)]
 
 
-def _require_sizes(spec: Spec, sizes: Sizes, arguments: dict[str, Any]) -> None:
+def _require_sizes(spec: Spec, sizes: Sizes, arguments: set[str]) -> None:
     known = {*sizes, *(key for _, key, _ in demands(spec))}
     for axis in spec.axes:
         if isinstance(axis, Computed):
-            for name in sorted((axis.size_names - known) | (axis.argument_names - {*arguments})):
+            for name in sorted((axis.size_names - known) | (axis.argument_names - arguments)):
                 raise SpecError(f'"{axis.name}" uses {name}, which has no size. Pass {name}=...')
 
 
@@ -149,24 +139,10 @@ def _require_agreement(given: Sizes, call: Call) -> None:
             raise ShapeError(report_of(Fault(finding), call.contract.name))
 
 
-def _report(
-    items: Sequence[Item], call: Call | None, sizes: Sizes, arguments: Any, given: Sizes
-) -> Report:
-    fault = explain(
-        items,
-        arguments,
-        given=sizes,
-        witnesses=call.witnesses(sizes) if call else (),
-        sources=dict.fromkeys(given, "the keyword"),
-        computed=True,
-    )
-    return report_of(fault, call.contract.name if call else None)
-
-
 def _name_of(array: Any, frame: FrameType) -> str:
     """The caller's own name for the array: a variable, an attribute or an entry."""
     for node in _first_arguments(frame):
-        if Scene(frame).value(node) is array:
+        if FrameView(frame).value(node) is array:
             return ast.unparse(node)
     names = {n: v for n, v in frame.f_locals.items() if n.isidentifier() and n[0] != "_"}
     for name, value in names.items():

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from shapecheck.findings import Shape
+from shapecheck.findings import Operand, Shape
 from shapecheck.shapes.matching import Sizes, bind, match
-from shapecheck.shapes.slips import Slip, recognise
+from shapecheck.shapes.mismatches import Mismatch, recognise
 from shapecheck.shapes.spec import Spec
 
 # Weighing each array against all others is quadratic. Past this many, the first ones are trusted.
@@ -23,10 +23,14 @@ class Seen:
     shape: Shape
     derived: bool = False  # no real array, but a summary such as a network's layer sizes
 
+    @property
+    def operand(self) -> Operand:
+        return Operand(self.name, self.shape, str(self.spec))
+
 
 @dataclass(frozen=True)
 class Blame:
-    slips: dict[Seen, Slip]  # the culprits, in the order given
+    mismatches: dict[Seen, Mismatch]  # the culprits, in the order given
     sizes: Sizes  # what all the other arrays agree on
     sources: dict[str, str]  # the array that each of those sizes comes from
 
@@ -39,15 +43,21 @@ def blame(arrays: Sequence[Seen], given: Sizes, arguments: Mapping[str, Any]) ->
     if _match(innocent, given, arguments) is None:
         innocent = _leave_out(innocent, given, arguments)
     sizes = dict(given)
-    sources: dict[str, str] = {}
     for array in innocent:
         bind(array.spec, array.shape, sizes)
-        for name in _own_sizes(array) or ():
-            if name not in given:
-                sources.setdefault(name, array.name)
+    sources = {name: array for name, array in sources_of(innocent).items() if name not in given}
     cleared = set(innocent)
-    slips = {a: _slip(a, sizes, arguments) for a in arrays if a not in cleared}
-    return Blame(slips, sizes, sources)
+    mismatches = {a: _mismatch(a, sizes, arguments) for a in arrays if a not in cleared}
+    return Blame(mismatches, sizes, sources)
+
+
+def sources_of(arrays: Sequence[Seen]) -> dict[str, str]:
+    """Return the name of the first array that has each size."""
+    sources: dict[str, str] = {}
+    for array in arrays:
+        for name in _own_sizes(array) or ():
+            sources.setdefault(name, array.name)
+    return sources
 
 
 def _match(arrays: Sequence[Seen], given: Sizes, arguments: Mapping[str, Any]) -> Sizes | None:
@@ -59,7 +69,7 @@ def _own_sizes(array: Seen) -> Sizes | None:
     return sizes if bind(array.spec, array.shape, sizes) else None
 
 
-def _slip(array: Seen, sizes: Sizes, arguments: Mapping[str, Any]) -> Slip:
+def _mismatch(array: Seen, sizes: Sizes, arguments: Mapping[str, Any]) -> Mismatch:
     return recognise(array.spec, array.shape, sizes, arguments, real=not array.derived)
 
 
@@ -85,7 +95,7 @@ def _outvote(arrays: Sequence[Seen], given: Sizes, arguments: Mapping[str, Any])
                 margin += rival[1] - allies
             if rival or allies:
                 others[name] = rival[0] if rival and rival[1] > allies else size
-        return margin, _slip(array, others, arguments).familiar, not array.derived
+        return margin, _mismatch(array, others, arguments).familiar, not array.derived
 
     for _ in range(_MOST_WEIGHED):
         disputed = next((name for name, sizes in votes.items() if len(sizes) > 1), None)
@@ -105,8 +115,8 @@ def _leave_out(arrays: list[Seen], given: Sizes, arguments: Mapping[str, Any]) -
     for place, array in enumerate(arrays if len(arrays) <= _MOST_WEIGHED else ()):
         rest = arrays[:place] + arrays[place + 1 :]
         if (sizes := _match(rest, given, arguments)) is not None:
-            slip = _slip(array, sizes, arguments)
-            options.append((slip.familiar, bool(slip.clashing_axes), place, rest))
+            mismatch = _mismatch(array, sizes, arguments)
+            options.append((mismatch.familiar, bool(mismatch.clashing_axes), place, rest))
     if options:
         return max(options)[-1]
     kept, agreed = [], given

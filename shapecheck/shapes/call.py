@@ -1,4 +1,4 @@
-"""One call of a checked function, on the path that can explain itself."""
+"""The sizes within one call of a checked function, and the report on what does not fit them."""
 
 import ast
 import inspect
@@ -41,12 +41,18 @@ class Call:
             call.readings = call.at_entry = readings
         else:
             call.broken = True
-            violated(report_of(call._explain_arguments(items), contract.name))
+            fault = explain(items, arguments)
+            violated(report_of(call._swap(fault.finding) or fault, contract.name))
         return call
 
     def leave(self, result: Any) -> None:
         if result is not NotImplemented:
             self._hand_out(self.contract.result, result, _RESULT)
+
+    def check(self, node: Node, value: Any, name: str) -> Report | None:
+        """Return why a value within the body does not fit. If it fits, its sizes are kept."""
+        items = node.look(value, name)
+        return None if self.admit(items) else self.report(items)
 
     def step(self, item: Any) -> None:
         """Each yielded item stands alone: the last mini-batch may be smaller."""
@@ -61,9 +67,20 @@ class Call:
                 pass
         self._sites[site] = (self.readings, len(self._asserted))
 
-    def learn(self, items: Sequence[Item], readings: list[Sizes]) -> None:
-        self.readings = readings
-        self._asserted += [item for item in items if isinstance(item, Seen)]
+    def admit(self, items: Sequence[Item], given: Mapping[str, Any] = {}) -> bool:
+        """Return whether the items fit the call's sizes and the `given` ones, and add theirs."""
+        start = [{**reading, **given} for reading in self.readings]
+        if readings := solve(items, start, {**self.arguments, **_as_arguments(given)}):
+            self.readings = readings
+            self._asserted += [item for item in items if isinstance(item, Seen)]
+        return bool(readings)
+
+    def report(self, items: Sequence[Item], given: Mapping[str, Any] = {}) -> Report:
+        """Return the report on computed values that do not fit."""
+        sizes, arguments = {**self.readings[0], **given}, {**self.arguments, **_as_arguments(given)}
+        sources = dict.fromkeys(given, "the keyword")
+        fault = explain(items, arguments, sizes, self.witnesses(sizes), sources, computed=True)
+        return report_of(fault, self.contract.name)
 
     def witnesses(self, sizes: Sizes) -> list[Seen]:
         """The arrays behind these sizes, less any that the function has changed since."""
@@ -88,26 +105,21 @@ class Call:
             violated(self._explain_result(items))
 
     def _explain_result(self, items: Sequence[Item]) -> Report:
-        sizes, names = self.readings[0], _returned_names(self.contract.body)
-        items = [
-            replace(item, name=f"returned {names[item.name]}")
-            if isinstance(item, Seen) and item.name in names
-            else item
-            for item in items
-        ]
-        witnesses = self.witnesses(sizes)
-        fault = explain(items, self.arguments, given=sizes, witnesses=witnesses, computed=True)
-        tensor = fault.finding.tensor and fault.finding.tensor.removeprefix("returned ")
-        fault = fault._replace(finding=replace(fault.finding, tensor=tensor))
-        return report_of(fault, self.contract.name)
+        names = _returned_names(self.contract.body)
+        report = self.report(
+            [
+                replace(item, name=f"returned {names[item.name]}")
+                if isinstance(item, Seen) and item.name in names
+                else item
+                for item in items
+            ]
+        )
+        (finding,) = report.findings
+        tensor = finding.tensor and finding.tensor.removeprefix("returned ")
+        return replace(report, findings=(replace(finding, tensor=tensor),))
 
-    def _explain_arguments(self, items: Sequence[Item]) -> Fault:
-        finding, dimensions = explain(items, self.arguments)
-        swap = self._swap(finding)
-        return Fault(swap) if swap else Fault(finding, dimensions)
-
-    def _swap(self, finding: Finding) -> Finding | None:
-        """Two swapped arguments, unless one familiar slip explains it all."""
+    def _swap(self, finding: Finding) -> Fault | None:
+        """Return two swapped arguments, unless one familiar mismatch explains it all."""
         marked = [row.name for row in finding.operands if row.remark]
         if len(marked) == 1 and finding.rule in _FAMILIAR:
             return None
@@ -115,7 +127,7 @@ class Call:
         for a, b in combinations(names[:10], 2):
             swapped = {**self.arguments, a: self.arguments[b], b: self.arguments[a]}
             if _fits(self._items(swapped), swapped):
-                return Finding(
+                swap = Finding(
                     "swapped-arguments",
                     f"{a} and {b} look swapped",
                     help=f"the order is {self.contract.name}({', '.join(self.arguments)})",
@@ -123,7 +135,13 @@ class Call:
                     operands=tuple(_mark_swap(finding.operands, {a: b, b: a})),
                     notes=("every hint holds with the two exchanged",),
                 )
+                return Fault(swap)
         return None
+
+
+def _as_arguments(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the keywords of an `assert_shape`, which a spec may also name in braces."""
+    return {name.lstrip("*"): size for name, size in given.items()}
 
 
 def _mark_swap(rows: Sequence[Operand], partners: Mapping[str, str]) -> Iterator[Operand]:

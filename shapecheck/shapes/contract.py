@@ -23,15 +23,22 @@ _STREAMS = (
 
 
 class Contract:
+    """The hints that one call is held to. Outside any checked function there are none."""
+
+    def __init__(self, qualified_name: str = "", body: Any = None) -> None:
+        self.name = qualified_name.rpartition("<locals>.")[2]
+        self.body = body  # the function under any decorators
+        self.parameters: dict[str, Node] = {}
+        self.result = self.yielded = Node()
+
+
+class FunctionContract(Contract):
     """The hints of a function, read at once, and again at the first call if a name was missing."""
 
     def __init__(self, function: Any, scope: Scope) -> None:
+        name = getattr(function, "__qualname__", type(function).__name__)
+        super().__init__(name, inspect.unwrap(function))
         self.function = function
-        self.body = inspect.unwrap(function)
-        self.name: str = getattr(function, "__qualname__", type(function).__name__)
-        self.name = self.name.rpartition("<locals>.")[2]
-        self.parameters: dict[str, Node] = {}
-        self.result = self.yielded = Node()
         self._scope: Scope | None = scope  # it holds frames, so it goes as soon as it can
         self._read(last_try=False)
 
@@ -97,7 +104,7 @@ class Contract:
                 raise SpecError(f'"{axis.name}" uses {name}, but no axis has that name{advice}')
 
 
-class FieldContract(Contract):
+class FieldContract(FunctionContract):
     """The annotated fields of a class, as if they were the arguments that made it."""
 
     def _read_hints(self, reader: Reader, scope: Scope) -> list[str]:

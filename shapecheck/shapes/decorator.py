@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from shapecheck.findings import UsageError
-from shapecheck.shapes.contract import Contract, FieldContract
+from shapecheck.shapes.contract import FieldContract, FunctionContract
 from shapecheck.shapes.scope import Scope
 from shapecheck.shapes.switches import off_by_environment
 from shapecheck.shapes.wrappers import constructor, wrap
@@ -65,7 +65,7 @@ def _check_member(member: Any, scope_of: Callable[[Any], Scope]) -> Any:
         )
     if is_checked(member):
         return member
-    return _marked(wrap(Contract(member, scope_of(inspect.unwrap(member)))))
+    return _marked(wrap(FunctionContract(member, scope_of(inspect.unwrap(member)))))
 
 
 def _marked(target: Any) -> Any:
@@ -89,7 +89,7 @@ def _check_class(kind: Any, scope: Scope) -> Any:
         if inspect.isfunction(member) or isinstance(member, _DESCRIPTORS):
             setattr(kind, name, _check_member(member, scope_of))
         elif not is_checked(member):  # such as an lru_cache, whose own methods must stay
-            Contract(member, scope).warn("any of it. Put @checked directly above its def")
+            FunctionContract(member, scope).warn("any of it. Put @checked directly above its def")
     if generated or inspect.get_annotations(kind):
         _check_fields(kind, maker, FieldContract(kind, scope))
     return _marked(kind)

@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from shapecheck.findings import Check, Finding, Operand, Report
-from shapecheck.shapes.blame import Seen, blame
-from shapecheck.shapes.matching import Sizes, bind, match, rank_fits
+from shapecheck.shapes.blame import Seen, blame, sources_of
+from shapecheck.shapes.matching import match, rank_fits
+from shapecheck.shapes.mismatches import headline_in, source_note, words
 from shapecheck.shapes.nodes import Choice, Fault, Item
-from shapecheck.shapes.slips import headline_in, source_note, words
 from shapecheck.shapes.solving import solve
 
 _TABLE_ROWS = 12
@@ -17,37 +17,40 @@ _TABLE_ROWS = 12
 def explain(
     items: Sequence[Item],
     arguments: Mapping[str, Any],
-    *,
-    given: Sizes | None = None,
+    given: Mapping[str, Any] = {},
     witnesses: Sequence[Seen] = (),
-    sources: Mapping[str, str] | None = None,
+    sources: Mapping[str, str] = {},
+    *,
     computed: bool = False,
 ) -> Fault:
     """Return the fault behind arrays that do not fit.
 
     `given` sizes are settled already: by the `witnesses`, unless `sources` says otherwise.
     """
-    given = given or {}
     flat = list(likeliest(items, given, arguments))
     arrays = [item for item in flat if isinstance(item, Seen)]
     if faults := [item for item in flat if isinstance(item, Fault)]:
         if faults[0].dimensions:
             return faults[0]
-        rows = [*map(operand, witnesses)]
+        rows = [array.operand for array in witnesses]
         for item in flat:
-            rows += [operand(item)] if isinstance(item, Seen) else item.finding.operands
+            rows += [item.operand] if isinstance(item, Seen) else item.finding.operands
         return Fault(_with_table(faults[0].finding, rows))
 
-    verdict = blame(arrays, given, arguments)
-    first = next(iter(verdict.slips))
-    rule, headline, advice = words(verdict.slips[first], first.name, computed)
+    verdict = blame(arrays, dict(given), arguments)
+    first = next(iter(verdict.mismatches))
+    rule, headline, advice = words(verdict.mismatches[first], first.name, computed)
     if first.derived:
         headline = f"{first.name} must agree with the other arguments"
         advice = "the arguments must all belong to one network, and to one batch of examples"
-    origins = {**dict.fromkeys(given, "the arguments"), **_sources(witnesses), **(sources or {})}
-    notes = source_note([a.spec for a in verdict.slips], verdict.sizes, origins | verdict.sources)
+    origins = {**dict.fromkeys(given, "the arguments"), **sources_of(witnesses), **sources}
+    notes = source_note(
+        [a.spec for a in verdict.mismatches], verdict.sizes, origins | verdict.sources
+    )
     rows = [
-        verdict.slips[array].operand(array.name) if array in verdict.slips else operand(array)
+        verdict.mismatches[array].operand(array.name)
+        if array in verdict.mismatches
+        else array.operand
         for array in (*witnesses, *arrays)
     ]
     finding = Finding(rule, headline, help=advice, tensor=first.name, notes=notes)
@@ -55,7 +58,7 @@ def explain(
 
 
 def likeliest(
-    items: Iterable[Item], given: Sizes, arguments: Mapping[str, Any]
+    items: Iterable[Item], given: Mapping[str, Any], arguments: Mapping[str, Any]
 ) -> Iterator[Seen | Fault]:
     """Settle each union on the option that comes nearest to fitting what is certain."""
     items = list(items)
@@ -77,19 +80,6 @@ def likeliest(
             yield item
 
 
-def operand(array: Seen) -> Operand:
-    return Operand(array.name, array.shape, str(array.spec))
-
-
-def _sources(witnesses: Iterable[Seen]) -> dict[str, str]:
-    sources: dict[str, str] = {}
-    for array in witnesses:
-        own: Sizes = {}
-        bind(array.spec, array.shape, own)
-        sources |= {name: array.name for name in own if name not in sources}
-    return sources
-
-
 def _with_table(finding: Finding, rows: Sequence[Operand]) -> Finding:
     """Return the finding with a table: of a long list, the culprits and the first rows."""
     wrong = [place for place, row in enumerate(rows) if row.remark][: _TABLE_ROWS // 2]
@@ -100,11 +90,11 @@ def _with_table(finding: Finding, rows: Sequence[Operand]) -> Finding:
     return replace(finding, operands=tuple(rows[place] for place in kept), notes=notes)
 
 
-def report_of(fault: Fault, function: str | None) -> Report:
+def report_of(fault: Fault, function: str) -> Report:
     message = headline_in(fault.finding.message, function and f"{function}()")
     return Report(
         function or fault.finding.tensor or "array",
         checks=(Check("shapes", "fail"),),
-        findings=(replace(fault.finding, message=message, function=function),),
+        findings=(replace(fault.finding, message=message, function=function or None),),
         dimensions=fault.dimensions,
     )

@@ -313,7 +313,7 @@ class Guard:
 
     def _network(self, node: Network, value: str) -> None:
         layer_sizes, examples = self._fresh(), self._fresh()
-        self._write(f"{layer_sizes}, {examples} = {self._constant(node.outline)}({value})")
+        self._write(f"{layer_sizes}, {examples} = {self._constant(node.sizes)}({value})")
         self._shape(LAYER_SIZES, layer_sizes)
         with self._block(f"if {examples}:"):
             self._shape(EXAMPLES, examples)

@@ -65,11 +65,15 @@ def bind(spec: Spec, shape: Shape, sizes: Sizes) -> bool:
     return True
 
 
-def broadcast(first: Shape, second: Shape) -> Shape | None:
-    pairs = list(zip_longest(reversed(first), reversed(second), fillvalue=1))
-    if any(a != b and 1 not in (a, b) for a, b in pairs):
-        return None
-    return tuple(b if a == 1 else a for a, b in reversed(pairs))
+def broadcast(*shapes: Shape) -> Shape | None:
+    """Return the shape that these broadcast to, if there is one."""
+    result = []
+    for column in zip_longest(*map(reversed, shapes), fillvalue=1):
+        sizes = set(column) - {1}
+        if len(sizes) > 1:
+            return None
+        result.append(max(sizes, default=1))
+    return tuple(reversed(result))
 
 
 def computed_size(axis: Computed, sizes: Sizes, arguments: Mapping[str, Any]) -> Any:

@@ -19,18 +19,18 @@ from shapecheck.shapes.network_names import (
     CLASS_LABELS,
     KINDS,
     Convention,
-    Place,
+    Role,
     Shapes,
     conventions,
     depth_of,
-    place_of,
+    role_of,
     spec_of,
 )
 from shapecheck.shapes.network_names import Layout as Layout
 from shapecheck.shapes.spec import Spec, parse_spec
 
 
-class Outcome(NamedTuple):
+class NetworkCheck(NamedTuple):
     report: Report
     layout: Layout
     layer_dims: tuple[int | None, ...]
@@ -49,7 +49,7 @@ def network_report(
 
     `layout=None` takes the layout that fits best. With `partial`, missing names are fine.
     """
-    kinds = {place.kind for name in shapes if name != "X" and (place := place_of(name, 1))}
+    kinds = {role.kind for name in shapes if name != "X" and (role := role_of(name, 1))}
     needed = {"W", "b"}
     needed |= {"dW", "db"} if kinds & {"dW", "db"} else set()
     needed |= {"Z", "A"} if "Z" in kinds else set()
@@ -61,12 +61,12 @@ def expected_dimensions(
 ) -> tuple[DimensionRow, ...]:
     """The shape of every array of a network, layer by layer."""
     sizes, convention = _given(layer_dims, m), conventions(layout)[0]
-    places = [Place("A", 0)] + [
-        Place(kind, layer) for layer in range(1, len(layer_dims)) for kind in KINDS if kind != "Y"
+    roles = [Role("A", 0)] + [
+        Role(kind, layer) for layer in range(1, len(layer_dims)) for kind in KINDS if kind != "Y"
     ]
     return tuple(
-        _row(f"{place.kind}{place.layer}", place, spec_of(convention, place), None, sizes)
-        for place in places
+        _row(f"{role.kind}{role.layer}", role, spec_of(convention, role), None, sizes)
+        for role in roles
     )
 
 
@@ -76,19 +76,19 @@ def judge(
     layout: Layout | None = None,
     layer_dims: Sequence[int] | None = None,
     m: int | None = None,
-) -> Outcome:
+) -> NetworkCheck:
     """As `network_report`, where `needed` lists the kinds that every layer must have."""
     given = _given(layer_dims, m)
     depth = depth_of(shapes, bool(needed)) if layer_dims is None else len(layer_dims) - 1
     # In the older numbering, "dA3" holds what layer 3 hands back, which has A2's shape.
     shifts = (0, 1) if "dA0" not in shapes and any(n.startswith("dA") for n in shapes) else (0,)
-    outcomes = []
+    checks = []
     for convention, shift in product(conventions(layout), shifts):
         network = _Network(shapes, convention, depth, shift, bool(needed) or layer_dims is not None)
-        outcomes.append(network.outcome(needed, given, layout is None))
-        if not outcomes[-1].report.errors:
+        checks.append(network.check(needed, given, layout is None))
+        if not checks[-1].report.errors:
             break
-    return min(outcomes, key=lambda outcome: sum(not row.ok for row in outcome.report.dimensions))
+    return min(checks, key=lambda check: sum(not row.ok for row in check.report.dimensions))
 
 
 def _given(layer_dims: Sequence[int] | None, m: int | None) -> Sizes:
@@ -104,9 +104,9 @@ def _given(layer_dims: Sequence[int] | None, m: int | None) -> Sizes:
     return sizes | {f"n{layer}": int(size) for layer, size in enumerate(dims)}
 
 
-def _row(name: str, place: Place, spec: Spec, shape: Shape | None, sizes: Sizes) -> DimensionRow:
+def _row(name: str, role: Role, spec: Spec, shape: Shape | None, sizes: Sizes) -> DimensionRow:
     symbolic = f"({spec.text.replace(' ', ', ')}{',' * (len(spec.axes) == 1)})"
-    return DimensionRow(name, place.layer, symbolic, expected_shape(spec, (), sizes, {}), shape)
+    return DimensionRow(name, role.layer, symbolic, expected_shape(spec, (), sizes, {}), shape)
 
 
 class _Network:
@@ -116,16 +116,16 @@ class _Network:
         self, shapes: Shapes, convention: Convention, depth: int, shift: int, depth_known: bool
     ) -> None:
         self.shapes, self.convention, self.depth = shapes, convention, depth
-        self.places: dict[str, Place] = {}
+        self.roles: dict[str, Role] = {}
         self.arrays: list[Seen] = []
         for name, shape in shapes.items():
-            place = place_of(name, depth)
-            if place is None or not (place.kind[-1] != "A") <= place.layer <= depth:
+            role = role_of(name, depth)
+            if role is None or not (role.kind[-1] != "A") <= role.layer <= depth:
                 continue
-            if place.kind == "dA" and name[-1].isdigit():
-                place = Place("dA", place.layer - shift)
-            self.places[name] = place
-            spec = spec_of(convention, place, shape)
+            if role.kind == "dA" and name[-1].isdigit():
+                role = Role("dA", role.layer - shift)
+            self.roles[name] = role
+            spec = spec_of(convention, role, shape)
             if not depth_known and (name == "Y" or name.endswith("L")):
                 spec = parse_spec(convention.A.format(l="L"))
             if name == CLASS_LABELS:
@@ -135,24 +135,24 @@ class _Network:
             if shape is not None:
                 self.arrays.append(Seen(name, spec, tuple(shape)))
         # Where two arrays are equally suspect the later is blamed, so parameters come first.
-        self.arrays.sort(key=lambda array: self.places[array.name].kind not in ("W", "b"))
+        self.arrays.sort(key=lambda array: self.roles[array.name].kind not in ("W", "b"))
 
-    def outcome(self, needed: Collection[str], given: Sizes, inferred: bool) -> Outcome:
+    def check(self, needed: Collection[str], given: Sizes, inferred: bool) -> NetworkCheck:
         verdict = self._blame(given)
         missing = dict(self._missing(needed))
         rows = self._rows(verdict, missing)
         findings = (
-            *key_findings(self.shapes, self.places, missing, self.depth),
-            *shape_findings(self.arrays, self.places, verdict, self.convention),
+            *key_findings(self.shapes, self.roles, missing, self.depth),
+            *shape_findings(self.arrays, self.roles, verdict, self.convention),
         )
         layout = self.convention.layout
-        check = Check("dimensions", "fail" if findings else "pass")
+        status = Check("dimensions", "fail" if findings else "pass")
         if not findings and not self.arrays:
-            check = Check("dimensions", "unchecked", "no array of a network was given")
+            status = Check("dimensions", "unchecked", "no array of a network was given")
         found = (f"examples are {layout}",) if inferred else ()
-        report = Report("network", (check,), findings, found, rows)
+        report = Report("network", (status,), findings, found, rows)
         dims = tuple(verdict.sizes.get(f"n{layer}") for layer in range(self.depth + 1))
-        return Outcome(report, layout, dims, verdict.sizes.get("m"))
+        return NetworkCheck(report, layout, dims, verdict.sizes.get("m"))
 
     def _blame(self, given: Sizes) -> Blame:
         """Return the arrays to blame. Gradients never outvote the forward pass."""
@@ -160,9 +160,9 @@ class _Network:
         backward = blame([a for a in self.arrays if a.name[0] == "d"], forward.sizes, {})
         sources = {name: "the size given" if name == "m" else "layer_dims" for name in given}
         sources |= forward.sources | backward.sources
-        return Blame(forward.slips | backward.slips, backward.sizes, sources)
+        return Blame(forward.mismatches | backward.mismatches, backward.sizes, sources)
 
-    def _missing(self, needed: Collection[str]) -> Iterator[tuple[str, Place]]:
+    def _missing(self, needed: Collection[str]) -> Iterator[tuple[str, Role]]:
         for layer, kind in product(range(self.depth + 1), KINDS):
             name, last = f"{kind}{layer}", layer == self.depth
             if layer == 0:
@@ -172,17 +172,17 @@ class _Network:
             else:
                 wanted = kind in needed
             if wanted and name not in self.shapes:
-                yield name, Place(kind, layer)
+                yield name, Role(kind, layer)
 
-    def _rows(self, verdict: Blame, missing: Mapping[str, Place]) -> tuple[DimensionRow, ...]:
+    def _rows(self, verdict: Blame, missing: Mapping[str, Role]) -> tuple[DimensionRow, ...]:
         seen = {array.name: array for array in self.arrays}
         rows = []
-        everything = {**self.places, **missing}.items()
-        for name, place in sorted(everything, key=lambda i: (i[1].layer, KINDS.index(i[1].kind))):
+        everything = {**self.roles, **missing}.items()
+        for name, role in sorted(everything, key=lambda i: (i[1].layer, KINDS.index(i[1].kind))):
             array = seen.get(name)
-            spec = array.spec if array else spec_of(self.convention, place)
-            row = _row(name, place, spec, array.shape if array else None, verdict.sizes)
-            if array in verdict.slips:
-                row = replace(row, expected=verdict.slips[array].expected, ok=False)
+            spec = array.spec if array else spec_of(self.convention, role)
+            row = _row(name, role, spec, array.shape if array else None, verdict.sizes)
+            if array in verdict.mismatches:
+                row = replace(row, expected=verdict.mismatches[array].expected, ok=False)
             rows.append(row if array else replace(row, ok=False))
         return tuple(rows)

@@ -65,14 +65,14 @@ def assert_network(
     if grads is not None:
         shapes |= dict_shapes(grads, "grads")
         needed |= {"dW", "db"}
-    outcome = judge(shapes, needed, layout, layer_dims)
+    check = judge(shapes, needed, layout, layer_dims)
     try:
-        if outcome.report.errors:
-            raise ShapeError(outcome.report)
+        if check.report.errors:
+            raise ShapeError(check.report)
     except ShapeError as error:
         trim(error)
         raise
-    return DimensionTable(outcome.report.dimensions, outcome.layout)
+    return DimensionTable(check.report.dimensions, check.layout)
 
 
 def _holds_classes(Y: Any, outputs: int | None) -> bool:

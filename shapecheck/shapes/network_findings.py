@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from shapecheck.findings import Finding, Operand
 from shapecheck.render.text import listed
 from shapecheck.shapes.blame import Blame, Seen
-from shapecheck.shapes.network_names import Convention, Place, Shapes
-from shapecheck.shapes.slips import headline_in, source_note, words
+from shapecheck.shapes.mismatches import headline_in, source_note, words
+from shapecheck.shapes.network_names import Convention, Role, Shapes
 
 _MISSING_HELP = {
     "W": "every layer needs a W and a b, numbered from 1 with no gap",
@@ -17,12 +17,12 @@ _MISSING_HELP = {
 
 
 def key_findings(
-    shapes: Shapes, places: Mapping[str, Place], missing: Mapping[str, Place], depth: int
+    shapes: Shapes, roles: Mapping[str, Role], missing: Mapping[str, Role], depth: int
 ) -> Iterator[Finding]:
-    strays = [name for name in shapes if name not in places]
+    strays = [name for name in shapes if name not in roles]
     groups: dict[str, list[str]] = {}
-    for name, place in missing.items():
-        groups.setdefault(place.kind.replace("b", "W"), []).append(name)
+    for name, role in missing.items():
+        groups.setdefault(role.kind.replace("b", "W"), []).append(name)
     for kind, names in groups.items():
         yield _missing(kind, names, missing[names[0]].layer, strays)
     if strays and not missing:  # otherwise they are most likely the missing ones, misspelt
@@ -35,7 +35,7 @@ def key_findings(
             tensor=strays[0].strip("'"),
             operands=tuple(Operand(name, shapes[name], remark="stray") for name in strays[:7]),
         )
-    if others := [name for name in places if shapes[name] is None]:
+    if others := [name for name in roles if shapes[name] is None]:
         yield Finding(
             "wrong-type",
             f"{listed(others)} {'is not an array' if len(others) == 1 else 'are not arrays'}",
@@ -62,28 +62,28 @@ def _missing(kind: str, names: Sequence[str], layer: int, strays: Sequence[str])
 
 
 def shape_findings(
-    arrays: Sequence[Seen], places: Mapping[str, Place], verdict: Blame, convention: Convention
+    arrays: Sequence[Seen], roles: Mapping[str, Role], verdict: Blame, convention: Convention
 ) -> Iterator[Finding]:
     """One finding for each mistake: a loop repeats it in every layer, and a gradient copies it."""
     groups: dict[tuple[str, str], list[Seen]] = {}
-    wrong = {array.name: array.shape for array in verdict.slips}
-    for array in sorted(verdict.slips, key=lambda a: (a.name[0] == "d", places[a.name].layer)):
-        kind, slip = places[array.name].kind, verdict.slips[array]
+    wrong = {array.name: array.shape for array in verdict.mismatches}
+    for array in sorted(verdict.mismatches, key=lambda a: (a.name[0] == "d", roles[a.name].layer)):
+        kind, mismatch = roles[array.name].kind, verdict.mismatches[array]
         if wrong.get(array.name.removeprefix("d")) == array.shape:
             kind = kind.removeprefix("d")
-        if kind in ("Z", "Y") and slip.kind in ("size", "examples"):
+        if kind in ("Z", "Y") and mismatch.kind in ("size", "examples"):
             kind = "A"
-        groups.setdefault((kind, slip.kind), []).append(array)
+        groups.setdefault((kind, mismatch.kind), []).append(array)
     for first, *others in groups.values():
-        kind, layer = places[first.name]
-        slip = verdict.slips[first]
-        rule, headline, advice = words(slip, first.name, computed=kind[0] == "d")
-        if kind[-1] == "W" and slip.kind in ("transposed", "size"):
+        kind, layer = roles[first.name]
+        mismatch = verdict.mismatches[first]
+        rule, headline, advice = words(mismatch, first.name, computed=kind[0] == "d")
+        if kind[-1] == "W" and mismatch.kind in ("transposed", "size"):
             advice = f"{first.name} has one {convention.about_W} for each input"
-        elif kind == "Y" and slip.kind in ("size", "rank"):
+        elif kind == "Y" and mismatch.kind in ("size", "rank"):
             advice = "Y has the shape of the network's output: one-hot, if there are several units"
         sources = {verdict.sources.get(name) for name in first.spec.text.split()}
-        witnesses = [Operand(a.name, a.shape, str(a.spec)) for a in arrays if a.name in sources]
+        witnesses = [array.operand for array in arrays if array.name in sources]
         notes = source_note([first.spec], verdict.sizes, verdict.sources)
         if others:
             notes += (f"the same goes for {listed([array.name for array in others])}",)
@@ -92,6 +92,6 @@ def shape_findings(
             headline_in(headline, f"layer {layer}" if layer and kind != "Y" else None),
             help=advice,
             tensor=first.name.partition(" ")[0],
-            operands=(*witnesses, slip.operand(first.name)),
+            operands=(*witnesses, mismatch.operand(first.name)),
             notes=notes,
         )

@@ -40,7 +40,7 @@ _NAME = re.compile(r"(d?[WbZA])(0|[1-9][0-9]{0,3}|(?<=[ZA])L)( \(cached\))?")
 CLASS_LABELS = "Y (labels)"  # one class number for each example, where Y is not one-hot
 
 
-class Place(NamedTuple):
+class Role(NamedTuple):
     kind: str
     layer: int
 
@@ -51,21 +51,21 @@ def conventions(layout: Layout | None) -> tuple[Convention, ...]:
     return _CONVENTIONS[layout]
 
 
-def place_of(name: str, depth: int) -> Place | None:
+def role_of(name: str, depth: int) -> Role | None:
     if name in ("X", "dX"):
-        return Place(name.replace("X", "A"), 0)
+        return Role(name.replace("X", "A"), 0)
     if name in ("Y", CLASS_LABELS):
-        return Place("Y", depth)
+        return Role("Y", depth)
     parts = _NAME.fullmatch(name)
-    return Place(parts[1], depth if parts[2] == "L" else int(parts[2])) if parts else None
+    return Role(parts[1], depth if parts[2] == "L" else int(parts[2])) if parts else None
 
 
 def depth_of(shapes: Shapes, complete: bool) -> int:
-    places = [(name, place) for name in shapes if (place := place_of(name, 1))]
+    roles = [(name, role) for name in shapes if (role := role_of(name, 1))]
     if not complete:
-        return max([1, *(place.layer for _, place in places)])
-    weights = [p.layer for name, p in places if p.kind in ("W", "b") and "(" not in name]
-    layers = weights or [p.layer for _, p in places if p.kind in ("W", "b", "Z", "dW", "db")]
+        return max([1, *(role.layer for _, role in roles)])
+    weights = [p.layer for name, p in roles if p.kind in ("W", "b") and "(" not in name]
+    layers = weights or [p.layer for _, p in roles if p.kind in ("W", "b", "Z", "dW", "db")]
     # Past a gap, one array is a stray, but a pair of them is a layer.
     depth = 1
     for layer in sorted(set(layers)):
@@ -74,8 +74,8 @@ def depth_of(shapes: Shapes, complete: bool) -> int:
     return depth
 
 
-def spec_of(convention: Convention, place: Place, shape: Shape | None = None) -> Spec:
-    text = {"W": convention.W, "b": convention.b}.get(place.kind[-1], convention.A)
+def spec_of(convention: Convention, role: Role, shape: Shape | None = None) -> Spec:
+    text = {"W": convention.W, "b": convention.b}.get(role.kind[-1], convention.A)
     if text == _ROWS.b and shape is not None and len(shape) == 1:
         text = "n{l}"  # it broadcasts as a row does
-    return parse_spec(text.format(l=place.layer, p=place.layer - 1))
+    return parse_spec(text.format(l=role.layer, p=role.layer - 1))

@@ -9,11 +9,11 @@ from typing import Any
 from shapecheck.findings import Shape, UsageError
 from shapecheck.shapes.arrays import shape_of
 from shapecheck.shapes.matching import match
-from shapecheck.shapes.network_names import Convention, Place, conventions, spec_of
+from shapecheck.shapes.network_names import Convention, Role, conventions, spec_of
 
 Named = dict[str, Shape | None]
 
-ROLES = {"A_prev": Place("A", 0), "W": Place("W", 1), "b": Place("b", 1), "Z": Place("Z", 1)}
+ROLES = {"A_prev": Role("A", 0), "W": Role("W", 1), "b": Role("b", 1), "Z": Role("Z", 1)}
 GROUP = (tuple, list)  # not a sequence pattern, which the arrays of newer NumPy versions match
 _CACHE_KEY = re.compile(r"([WwbZzAa])([0-9]+|L)")
 _PARAMETER_KEY = re.compile(r"[Wb][0-9]+")

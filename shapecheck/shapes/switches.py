@@ -21,6 +21,10 @@ def off_by_environment() -> bool:
     return os.environ.get("SHAPECHECK_OFF", "").strip().lower() in {"1", "true", "yes", "on"}
 
 
+def is_off() -> bool:
+    return OFF.get() or off_by_environment()
+
+
 @contextmanager
 def _setting(variable: ContextVar[_Value], value: _Value) -> Iterator[None]:
     token = variable.set(value)

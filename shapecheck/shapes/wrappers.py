@@ -8,9 +8,9 @@ from collections.abc import AsyncIterator, Callable, Generator, Mapping
 from types import FrameType, FunctionType
 from typing import Any
 
-from shapecheck.shapes import refusals, switches
+from shapecheck.shapes import numpy_errors, switches
 from shapecheck.shapes.call import OPEN_CALLS, Call
-from shapecheck.shapes.contract import PREPARING, Contract, FieldContract
+from shapecheck.shapes.contract import PREPARING, FieldContract, FunctionContract
 from shapecheck.shapes.guard import Guard, bound, has_choice
 from shapecheck.shapes.tracebacks import trim
 
@@ -71,7 +71,7 @@ def wrapper(*args, **kwargs):
 )
 
 
-def wrap(contract: Contract) -> Function:
+def wrap(contract: FunctionContract) -> Function:
     function = contract.function
     if inspect.iscoroutinefunction(function):
         wrapper = _coroutine(contract)
@@ -90,7 +90,7 @@ def _has_own_signature(function: Function) -> bool:
     return isinstance(function, FunctionType) and borrowed.isdisjoint(vars(function))
 
 
-def _guarded(contract: Contract) -> Function:
+def _guarded(contract: FunctionContract) -> Function:
     namespace: dict[str, Any] = {
         "__name__": __name__,
         "__tracebackhide__": True,
@@ -107,7 +107,7 @@ def _guarded(contract: Contract) -> Function:
     return wrapper
 
 
-def install(wrapper: Function, contract: Contract) -> Function:
+def install(wrapper: Function, contract: FunctionContract) -> Function:
     """Give the wrapper its real code: the function's own signature, and a guard."""
     with PREPARING:
         namespace = wrapper.__globals__
@@ -120,7 +120,7 @@ def install(wrapper: Function, contract: Contract) -> Function:
     return wrapper
 
 
-def _source(contract: Contract, namespace: dict[str, Any]) -> str:
+def _source(contract: FunctionContract, namespace: dict[str, Any]) -> str:
     arguments = Guard(namespace)
     # Unions go last, when the other arguments' sizes can decide between their options.
     for name, node in sorted(contract.parameters.items(), key=lambda item: has_choice(item[1])):
@@ -164,11 +164,11 @@ def _binder(signature: inspect.Signature, bare: list[inspect.Parameter]) -> Func
     return binder
 
 
-def _arguments(contract: Contract, variables: Mapping[str, Any]) -> dict[str, Any]:
+def _arguments(contract: FunctionContract, variables: Mapping[str, Any]) -> dict[str, Any]:
     return {name: variables[name] for name in contract.signature.parameters}
 
 
-def enter(contract: Contract) -> Call:
+def enter(contract: FunctionContract) -> Call:
     return Call.enter(contract, _arguments(contract, sys._getframe(1).f_locals))
 
 
@@ -182,9 +182,9 @@ def resume(sizes: Mapping[str, str], frame: FrameType | None = None) -> Call:
 
 def explain(error: Exception) -> None:
     """Raise a ShapeError in the place of an error about shapes, unless a tool handles those."""
-    if refusals.may_be_refusal(error) and not switches.is_handled():
+    if numpy_errors.may_be_refusal(error) and not switches.is_handled():
         call = _call_of(sys._getframe(1))
-        if refused := call and refusals.explained(error, call):
+        if refused := call and numpy_errors.explained(error, call):
             raise refused from None
 
 
@@ -213,7 +213,9 @@ def _call_of(wrapper: FrameType) -> Call | None:
     return call
 
 
-def bind(contract: Contract, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any] | None:
+def bind(
+    contract: FunctionContract, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> list[Any] | None:
     """Each parameter's value, or None for a call that does not fit the signature."""
     try:
         arguments = contract.signature.bind(*args, **kwargs)
@@ -225,7 +227,9 @@ def bind(contract: Contract, args: tuple[Any, ...], kwargs: dict[str, Any]) -> l
     return list(arguments.arguments.values())
 
 
-def _begin(contract: Contract, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
+def _begin(
+    contract: FunctionContract, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Call | None:
     if switches.OFF.get():
         return None
     contract.prepare()
@@ -246,7 +250,7 @@ def _step(call: Call | None, item: Any) -> Any:
     return item
 
 
-def _coroutine(contract: Contract) -> Function:
+def _coroutine(contract: FunctionContract) -> Function:
     async def wrapper(*args: Any, **kwargs: Any) -> Any:
         try:
             _sc_call = _begin(contract, args, kwargs)
@@ -258,7 +262,7 @@ def _coroutine(contract: Contract) -> Function:
     return wrapper
 
 
-def _generator(contract: Contract) -> Function:
+def _generator(contract: FunctionContract) -> Function:
     def wrapper(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
         try:
             _sc_call = _begin(contract, args, kwargs)
@@ -285,7 +289,7 @@ def _generator(contract: Contract) -> Function:
     return wrapper
 
 
-def _async_generator(contract: Contract) -> Function:
+def _async_generator(contract: FunctionContract) -> Function:
     async def wrapper(*args: Any, **kwargs: Any) -> AsyncIterator[Any]:
         try:
             _sc_call = _begin(contract, args, kwargs)

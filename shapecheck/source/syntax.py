@@ -6,7 +6,7 @@ import ast
 import re
 from collections.abc import Collection, Iterable, Iterator
 from types import CodeType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
@@ -159,6 +159,18 @@ def _leaves(nodes: list[ast.expr]) -> Iterator[ast.expr]:
             yield from _leaves(node.elts)
         else:
             yield node.value if isinstance(node, ast.Starred) else node
+
+
+def unpacked(target: ast.expr, value: Any) -> Iterator[tuple[ast.expr, Any]]:
+    """Yield each target with its part of a value, or of an expression, or else with None."""
+    if not isinstance(target, ast.Tuple | ast.List):
+        yield target, None if isinstance(target, ast.Starred) else value
+        return
+    parts = value.elts if type(value) in (ast.Tuple, ast.List) else value
+    if type(parts) not in (tuple, list) or len(parts) != len(target.elts):
+        parts = [None] * len(target.elts)
+    for inner, part in zip(target.elts, parts, strict=True):
+        yield from unpacked(inner, part)
 
 
 def assigned(node: ast.stmt) -> dict[str, ast.expr | None]:

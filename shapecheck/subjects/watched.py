@@ -11,10 +11,9 @@ from shapecheck.findings import Finding
 from shapecheck.subjects.programs import Driver
 from shapecheck.subjects.runs import Runner
 from shapecheck.tracing.crashes import explain
-from shapecheck.tracing.recorder import Recorder
-from shapecheck.tracing.rewrite import Rewriter
-from shapecheck.tracing.source import Source
-from shapecheck.tracing.unit import Unit
+from shapecheck.tracing.rewrite import WatchRewriter
+from shapecheck.tracing.watched import WatchedSource
+from shapecheck.tracing.watcher import Watcher
 
 # Silent mistakes that make a later line crash.
 _CAUSES = ("missing-keepdims", "outer-broadcast", "update-changes-shape", "elementwise-product")
@@ -24,13 +23,13 @@ def with_shapes(runner: Runner, driver: Driver, crash: Crash, plain: Finding) ->
     """Return the finding for a shape error with its operands, or at the line that caused it."""
     if plain.rule != "shape-mismatch":
         return plain
-    watcher, units = Recorder(), runner.loaded(driver).units
+    watcher, units = Watcher(), runner.loaded(driver).units
     crashed: list[ast.stmt] = []
 
     def compile_watched(tree: ast.Module, filename: str) -> CodeType:
         lines = units[filename].lines if filename in units else []
-        rewriter = Rewriter(Unit(Source(tree, lines or [""] * 10_000, filename), watcher))
-        return rewriter.link(compile(rewriter.rewrite(tree), filename, "exec", dont_inherit=True))
+        source = WatchedSource(tree, lines or [""] * 10_000, filename, watcher)
+        return WatchRewriter(source).compile(tree, filename)
 
     def is_past(statement: ast.stmt) -> bool:
         is_over = bool(crashed) and driver.text is None and crash.frames[0].function == "<module>"

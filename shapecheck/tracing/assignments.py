@@ -1,28 +1,21 @@
-"""The values that a statement is about to store, each beside its target."""
+"""The values that a statement is about to store, each beside its target and its name."""
 
 import ast
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from shapecheck.findings import Shape
-from shapecheck.shapes.peek import Scene, shape_in
-from shapecheck.tracing import notation
+from shapecheck.shapes.frames import FrameView, shape_in
+from shapecheck.source.syntax import unpacked
 from shapecheck.tracing.names import key_text
-from shapecheck.tracing.recorder import Assignment
-from shapecheck.tracing.unit import Unit
+from shapecheck.tracing.source import Source
 
 _MOST_ITEMS = 200
 
 
-class Item(NamedTuple):
-    target: ast.AST  # or the key's node, for an entry of a dict that is written out
-    value: Any
-
-
-def outline(value: object) -> object:
-    """What tells two values apart, as far as the notation cares."""
+def fingerprint(value: object) -> object:
+    """Return what tells two values that are no arrays apart, as far as the notation cares."""
     if type(value) is tuple:
         return tuple(map(shape_in, value[:_MOST_ITEMS]))
     if type(value) is dict and len(value) <= _MOST_ITEMS:
@@ -31,59 +24,36 @@ def outline(value: object) -> object:
 
 
 def size_of(value: object) -> Shape | None:
-    """As `shape_in`, and () for a number."""
+    """Return an array's shape, or () for a number."""
     return () if issubclass(type(value), np.number | float) else shape_in(value)
 
 
-def items(statement: ast.AST, value: object) -> Iterator[Item]:
-    match statement:
-        case ast.Assign(targets=targets):
-            for target in targets:
-                yield from _unpacked(target, value)
-        case ast.AnnAssign(target=target) | ast.AugAssign(target=target):
-            yield Item(target, value)
-
-
-def _unpacked(target: ast.expr, value: Any) -> Iterator[Item]:
-    if not isinstance(target, ast.Tuple | ast.List):
-        yield Item(target, value)
-    elif type(value) in (tuple, list) and len(value) == len(target.elts):
-        for part, part_value in zip(target.elts, value, strict=True):
-            if not isinstance(part, ast.Starred):
-                yield from _unpacked(part, part_value)
-
-
-def check(unit: Unit, scene: Scene, node: ast.AST, value: Any) -> None:
-    found: list[tuple[ast.AST, str, Any]]
+def stored(view: FrameView, node: Any, value: Any) -> list[tuple[ast.expr, str, Any]]:
+    """Return each target of an assignment, or key of a written dict, with its name and value."""
     if isinstance(node, ast.Dict):
-        pairs = [(key, scene.value(key)) for key in node.keys if key]
-        found = [(key, name, value.get(name)) for key, name in pairs if type(name) is str]
-    else:
-        found = [(target, _name(scene, target), part) for target, part in items(node, value)]
-    notation.check(unit, scene, node, [(at, name, size_of(part)) for at, name, part in found])
+        keys = [(key, view.value(key)) for key in node.keys if key]
+        return [(key, name, value.get(name)) for key, name in keys if type(name) is str]
+    targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+    pairs = (pair for target in targets for pair in unpacked(target, value))
+    return [(target, _name(view, target), part) for target, part in pairs]
 
 
-def _name(scene: Scene, target: ast.AST) -> str:
+def _name(view: FrameView, target: ast.AST) -> str:
     if isinstance(target, ast.Subscript):
-        key = scene.value(target.slice)
+        key = view.value(target.slice)
         return key if type(key) is str else ""
     return getattr(target, "id", None) or getattr(target, "attr", "")
 
 
-def trace(unit: Unit, scene: Scene, statement: Any, value: Any) -> None:
-    if isinstance(statement, ast.Return):
-        parts = value if type(value) is tuple else ()
-        named = [(f"return[{index}]", part) for index, part in enumerate(parts[:_MOST_ITEMS])]
-        named = named or [("return", value)]
-    else:
-        named = [(_text(unit, scene, target), part) for target, part in items(statement, value)]
-    if hear := unit.recorder.on_assignment:
-        for text, part in named:
-            hear(Assignment(unit.source.name, statement.lineno, text, size_of(part)))
+def traced(source: Source, view: FrameView, node: ast.AST, value: Any) -> list[tuple[str, Any]]:
+    """Return what a statement stores or returns, by the text that a trace shows for it."""
+    if not isinstance(node, ast.Return):
+        return [(_text(source, at, name), part) for at, name, part in stored(view, node, value)]
+    parts = value[:_MOST_ITEMS] if type(value) is tuple else ()
+    return [(f"return[{index}]", part) for index, part in enumerate(parts)] or [("return", value)]
 
 
-def _text(unit: Unit, scene: Scene, target: ast.AST) -> str:
-    computed = isinstance(target, ast.Subscript) and "#" in key_text(target.slice)
-    if computed and isinstance(target, ast.Subscript) and (key := _name(scene, target)):
-        return f"{unit.source.text(target.value)}[{key!r}]"
-    return unit.source.text(target)
+def _text(source: Source, target: ast.AST, name: str) -> str:
+    if name and isinstance(target, ast.Subscript) and "#" in key_text(target.slice):
+        return f"{source.text(target.value)}[{name!r}]"
+    return source.text(target)

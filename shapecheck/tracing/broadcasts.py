@@ -10,50 +10,50 @@ from shapecheck.tracing import names
 from shapecheck.tracing import operations as ops
 from shapecheck.tracing.intent import means_a_table
 from shapecheck.tracing.lineage import dropped_axis, flow, nearest_product, reaching, roots
-from shapecheck.tracing.meeting import Meeting, Side, long_axes
-from shapecheck.tracing.recorder import Recorder
+from shapecheck.tracing.operand_pairs import OperandPair, Side, long_axes
+from shapecheck.tracing.watcher import Watcher
 
 
-def judge(meeting: Meeting) -> Finding | None:
+def judge(pair: OperandPair) -> Finding | None:
     """The first rule that applies: they run from the most particular to the most general."""
     rules = (_reshaping_update, _elementwise_weights, _lost_axis, _bias_on_examples, _outer)
-    return next(filter(None, (rule(meeting) for rule in rules)), None)
+    return next(filter(None, (rule(pair) for rule in rules)), None)
 
 
-def is_an_echo(finding: Finding, meeting: Meeting, recorder: Recorder) -> bool:
+def is_consequence(finding: Finding, pair: OperandPair, watcher: Watcher) -> bool:
     """The same vector crosses again, or an update goes wrong after its gradient or error did."""
     if finding.rule == "outer-broadcast":
-        earlier = (f for f in recorder.findings if f.rule == finding.rule and not recorder.strict)
+        earlier = (f for f in watcher.findings if f.rule == finding.rule and not watcher.strict)
         named = {(o.name, o.shape) for o in finding.operands if o.name.isidentifier()}
         return any(
             f.function == finding.function and (o.name, o.shape) in named
             for f in earlier
             for o in f.operands
         )
-    known_wrong = recorder.known_wrong
-    gained = set(meeting.result) - set(meeting.left.shape)
+    known_wrong = watcher.known_wrong
+    gained = set(pair.result) - set(pair.left.shape)
     return finding.rule == "update-changes-shape" and (
-        known_wrong.get(meeting.right.shape) in ("dW", "db")
+        known_wrong.get(pair.right.shape) in ("dW", "db")
         or any(known_wrong.get((size, size)) == "" for size in gained)
     )
 
 
-def _outer(meeting: Meeting) -> Finding | None:
-    if not meeting.crosses_vectors or len(set(meeting.result)) > 1 or means_a_table(meeting):
+def _outer(pair: OperandPair) -> Finding | None:
+    if not pair.crosses_vectors or len(set(pair.result)) > 1 or means_a_table(pair):
         return None
-    size = meeting.result[0]
-    left, right = meeting.sides
+    size = pair.result[0]
+    left, right = pair.sides
     culprit, other = (left, right) if len(left.shape) < len(right.shape) else (right, left)
-    if len(culprit.shape) == 1 and (reduction := dropped_axis(meeting.source, culprit.node)):
-        advice = f"add keepdims=True to `{meeting.source.text(reduction)}`"
+    if len(culprit.shape) == 1 and (reduction := dropped_axis(pair.source, culprit.node)):
+        advice = f"add keepdims=True to `{pair.source.text(reduction)}`"
     else:
         advice = f"give both the same shape, such as {shape_text(other.shape)}, with reshape"
     return Finding(
         "outer-broadcast",
         f"{shape_text(left.shape)} and {shape_text(right.shape)} broadcast to a "
         f"{size} by {size} matrix",
-        label=f"has shape {shape_text(meeting.result)}",
-        operands=tuple(side.operand(axes=long_axes(side.shape)) for side in meeting.sides),
+        label=f"has shape {shape_text(pair.result)}",
+        operands=tuple(side.operand(axes=long_axes(side.shape)) for side in pair.sides),
         notes=(
             f"NumPy pairs each of the {size} values on one side with all {size} on the other, "
             "instead of with its own partner",
@@ -62,30 +62,28 @@ def _outer(meeting: Meeting) -> Finding | None:
     )
 
 
-def _lost_axis(meeting: Meeting) -> Finding | None:
+def _lost_axis(pair: OperandPair) -> Finding | None:
     """A reduction is broadcast back over its own array, along another axis than it ran."""
-    source = meeting.source
-    for small, whole in meeting.both_ways:
-        if not 0 < len(small.shape) < len(whole.shape) or whole.shape != meeting.result:
+    source = pair.source
+    for small, whole in pair.both_ways:
+        if not 0 < len(small.shape) < len(whole.shape) or whole.shape != pair.result:
             continue
         reduction = dropped_axis(source, small.node)
         if reduction is None or not ops.arguments(reduction):
             continue
-        kept = _with_axes_kept(
-            whole.shape, meeting.scene.value(ops.reduction_axis(reduction)), small
-        )
+        kept = _with_axes_kept(whole.shape, pair.view.value(ops.reduction_axis(reduction)), small)
         if kept is None or kept == (1,) * (len(kept) - len(small.shape)) + small.shape:
             continue
         if not roots(source, ops.arguments(reduction)[0]) & roots(source, whole.node):
             continue
-        if _also_used_with_its_axis(meeting):
+        if _also_used_with_its_axis(pair):
             continue
         flat = len(whole.shape) == 2
         return Finding(
             "missing-keepdims",
             f"`{source.text(reduction)}` lost an axis, and is broadcast along the wrong one",
             label="each row's value is applied to a column" if flat else None,
-            operands=_with_expected(meeting, small, kept),
+            operands=_with_expected(pair, small, kept),
             notes=("NumPy lines shapes up from the right, and these sizes happen to be equal",),
             help=f"add keepdims=True to the reduction on line {reduction.lineno}",
         )
@@ -103,25 +101,25 @@ def _with_axes_kept(whole: Shape, axis: object, small: Side) -> Shape | None:
     return tuple(1 if at in axes else size for at, size in enumerate(whole))
 
 
-def _also_used_with_its_axis(meeting: Meeting) -> bool:
+def _also_used_with_its_axis(pair: OperandPair) -> bool:
     """`d[:, None] * A * d` scales rows and columns on purpose."""
-    for node in ast.walk(meeting.source.statement(meeting.node)):
+    for node in ast.walk(pair.source.statement(pair.node)):
         if ops.adds_axis(node):
             inner = [node.value] if isinstance(node, ast.Subscript) else ops.arguments(node)[:1]  # type: ignore[arg-type]
-            if any(dropped_axis(meeting.source, part) for part in inner):
+            if any(dropped_axis(pair.source, part) for part in inner):
                 return True
     return False
 
 
-def _bias_on_examples(meeting: Meeting) -> Finding | None:
-    if meeting.kind != "add" or len(meeting.result) != 2:
+def _bias_on_examples(pair: OperandPair) -> Finding | None:
+    if pair.kind != "add" or len(pair.result) != 2:
         return None
-    for bias, linear in meeting.both_ways:
-        if linear.shape != meeting.result or len(long_axes(bias.shape)) != 1:
+    for bias, linear in pair.both_ways:
+        if linear.shape != pair.result or len(long_axes(bias.shape)) != 1:
             continue
         if not any(names.is_a(names.BIAS, step.node) for step in bias.flow if step.inline):
             continue
-        product = nearest_product(meeting.source, linear.node)
+        product = nearest_product(pair.source, linear.node)
         runs_across = bias.shape[-1] != 1
         if product is None or product.columns != runs_across:
             continue
@@ -134,7 +132,7 @@ def _bias_on_examples(meeting: Meeting) -> Finding | None:
             f"{bias.text} is added along the examples, not along the units",
             tensor=names.label(bias.node) or None,
             label="each example gets one unit's bias",
-            operands=_with_expected(meeting, bias, wanted),
+            operands=_with_expected(pair, bias, wanted),
             notes=(f"it runs only because there are {units} units and also {units} examples",),
             help=f"examples are {'columns' if product.columns else 'rows'} here, so create the "
             f"bias with shape {shape_text(wanted)}",
@@ -142,39 +140,39 @@ def _bias_on_examples(meeting: Meeting) -> Finding | None:
     return None
 
 
-def _elementwise_weights(meeting: Meeting) -> Finding | None:
-    if meeting.kind != "multiply" or len(meeting.result) != 2:
+def _elementwise_weights(pair: OperandPair) -> Finding | None:
+    if pair.kind != "multiply" or len(pair.result) != 2:
         return None
-    for weights, inputs in meeting.both_ways:
+    for weights, inputs in pair.both_ways:
         named = names.is_a(names.WEIGHT, weights.node) and names.is_a(names.ACTIVATION, inputs.node)
         if not named or len(weights.shape) != 2 or weights.array.size == 1:
             continue
-        if not _can_multiply(meeting, weights, inputs) or not _used_as_a_layer(meeting, weights):
+        if not _can_multiply(pair, weights, inputs) or not _used_as_a_layer(pair, weights):
             continue
         return Finding(
             "elementwise-product",
             f"{weights.text} and {inputs.text} are multiplied element by element",
             label="a layer needs the matrix product",
-            operands=tuple(side.operand() for side in meeting.sides),
+            operands=tuple(side.operand() for side in pair.sides),
             notes=("* and np.multiply never add up a unit's inputs",),
             help="use @ or np.dot",
         )
     return None
 
 
-def _can_multiply(meeting: Meeting, weights: Side, inputs: Side) -> bool:
+def _can_multiply(pair: OperandPair, weights: Side, inputs: Side) -> bool:
     """A matrix product exists, and is not this very result, as it is with a single input."""
-    if len(inputs.shape) == 2 and meeting.crosses_vectors:
-        column, row = sorted(meeting.sides, key=lambda side: side.shape[1])
-        if column is meeting.left or column.array.size != row.array.size:
+    if len(inputs.shape) == 2 and pair.crosses_vectors:
+        column, row = sorted(pair.sides, key=lambda side: side.shape[1])
+        if column is pair.left or column.array.size != row.array.size:
             return False
     return any(size > 1 for size in set(weights.shape) & set(inputs.shape))
 
 
-def _used_as_a_layer(meeting: Meeting, weights: Side) -> bool:
+def _used_as_a_layer(pair: OperandPair, weights: Side) -> bool:
     """Sums of products, masks and the scale of a normalisation are all written with `*` too."""
-    source, node = meeting.source, meeting.node
-    if _is_summed(meeting):
+    source, node = pair.source, pair.node
+    if _is_summed(pair):
         return False
     targets = source.targets(node)
     if any(names.is_a(names.LINEAR, target) for target in targets):
@@ -188,14 +186,14 @@ def _used_as_a_layer(meeting: Meeting, weights: Side) -> bool:
     returned = isinstance(source.statement(node), ast.Return) or any(
         names.is_a(names.PREDICTION, target) for target in targets
     )
-    strict = numbered and any(names.label(s.node)[:1] in ("A", "X") for s in meeting.sides)
+    strict = numbered and any(names.label(s.node)[:1] in ("A", "X") for s in pair.sides)
     return any(names.is_a(names.LAYER_OUTPUT, t) for t in targets) or (returned and strict)
 
 
-def _is_summed(meeting: Meeting) -> bool:
-    source = meeting.source
+def _is_summed(pair: OperandPair) -> bool:
+    source = pair.source
     for call in source.by_name.get("sum", ()):
-        nearby = source.function(call) is source.function(meeting.node)
+        nearby = source.function(call) is source.function(pair.node)
         if isinstance(call, ast.Call) and nearby and ops.arguments(call):
             steps = flow(source, ops.arguments(call)[0])
             # The sum of a whole layer's output, bias and all, is not a unit's weighted sum.
@@ -203,37 +201,37 @@ def _is_summed(meeting: Meeting) -> bool:
             total_of_z = not ops.reduction_axis(call) and any(
                 names.is_a(names.LINEAR, step.node) for step in steps
             )
-            if not (biased or total_of_z) and any(step.node is meeting.node for step in steps):
+            if not (biased or total_of_z) and any(step.node is pair.node for step in steps):
                 return True
     return False
 
 
-def _reshaping_update(meeting: Meeting) -> Finding | None:
-    parameter, step = meeting.sides
-    if meeting.result == parameter.shape or not _is_an_update(meeting):
+def _reshaping_update(pair: OperandPair) -> Finding | None:
+    parameter, step = pair.sides
+    if pair.result == parameter.shape or not _is_an_update(pair):
         return None
-    grows = math.prod(meeting.result) > parameter.array.size
+    grows = math.prod(pair.result) > parameter.array.size
     return Finding(
         "update-changes-shape",
         f"this update changes {parameter.text} from {shape_text(parameter.shape)} "
-        f"to {shape_text(meeting.result)}",
+        f"to {shape_text(pair.result)}",
         severity="error" if grows else "note",
         tensor=names.label(parameter.node) or None,
-        label=f"has shape {shape_text(meeting.result)}",
-        operands=_with_expected(meeting, step, parameter.shape),
+        label=f"has shape {shape_text(pair.result)}",
+        operands=_with_expected(pair, step, parameter.shape),
         help="a gradient has the shape of its parameter; look at the axis and keepdims of the "
         "sum that made it",
     )
 
 
-def _is_an_update(meeting: Meeting) -> bool:
-    parameter, step = meeting.sides
-    source = meeting.source
-    if meeting.kind not in ("add", "subtract") or any(
+def _is_an_update(pair: OperandPair) -> bool:
+    parameter, step = pair.sides
+    source = pair.source
+    if pair.kind not in ("add", "subtract") or any(
         map(ops.indexes_with_none, (parameter.node, *(s.node for s in step.flow if s.inline)))
     ):
         return False
-    targets = source.targets(meeting.node)
+    targets = source.targets(pair.node)
     stored_back = any(ast.unparse(target) == ast.unparse(parameter.node) for target in targets)
     rate, gradient = (
         any(names.is_a(role, s.node) for s in step.flow) for role in (names.RATE, names.GRADIENT)
@@ -243,21 +241,21 @@ def _is_an_update(meeting: Meeting) -> bool:
     if not names.is_a(names.PARAMETER, parameter.node):
         definition = reaching(source, parameter.node)
         looped = definition is None or definition.value is None
-        return meeting.kind == "subtract" and rate and gradient and (stored_back or looped)
+        return pair.kind == "subtract" and rate and gradient and (stored_back or looped)
     kept = stored_back or not targets or any(names.mentions(names.PARAMETER, t) for t in targets)
-    kept = kept or isinstance(source.parents.get(meeting.node), ast.ListComp | ast.DictComp)
+    kept = kept or isinstance(source.parents.get(pair.node), ast.ListComp | ast.DictComp)
     return (rate and gradient) or (kept and (rate or gradient))
 
 
-def _pair(meeting: Meeting, culprit: Side, remark: str) -> tuple[Operand, ...]:
+def _pair(pair: OperandPair, culprit: Side, remark: str) -> tuple[Operand, ...]:
     return tuple(
         side.operand(remark, long_axes(side.shape)) if side is culprit else side.operand()
-        for side in meeting.sides
+        for side in pair.sides
     )
 
 
-def _with_expected(meeting: Meeting, culprit: Side, shape: Shape) -> tuple[Operand, ...]:
-    operands = _pair(meeting, culprit, f"expected {shape_text(shape)}")
+def _with_expected(pair: OperandPair, culprit: Side, shape: Shape) -> tuple[Operand, ...]:
+    operands = _pair(pair, culprit, f"expected {shape_text(shape)}")
     return tuple(replace(each, expected=shape) if each.remark else each for each in operands)
 
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from shapecheck.findings import Shape
 from shapecheck.render.text import shape_text
+from shapecheck.shapes.matching import broadcast
 from shapecheck.tracing import names
 from shapecheck.tracing import operations as ops
 from shapecheck.tracing.lineage import dropped_axis
-from shapecheck.tracing.meeting import broadcast
 from shapecheck.tracing.source import Source
 
 

@@ -6,14 +6,15 @@ import traceback
 from collections.abc import Iterator
 from itertools import islice
 from types import TracebackType
+from typing import Any
 
 from shapecheck.findings import CheckError, Finding, Operand, Shape
-from shapecheck.shapes.peek import Scene, shape_in
-from shapecheck.shapes.refusals import RefusedError
+from shapecheck.shapes.frames import FrameView, shape_in
+from shapecheck.shapes.numpy_errors import ExplainedError
 from shapecheck.tracing import operations as ops
 from shapecheck.tracing.causes import Crash, Part, cause
 from shapecheck.tracing.source import position
-from shapecheck.tracing.unit import Unit, unit_of
+from shapecheck.tracing.watched import WatchedSource, source_of
 
 _ABOUT_SHAPES = re.compile(
     r"broadcast|not aligned|core dimension|dimensions?\b|reshape|shapes?\b|axis|axes"
@@ -25,17 +26,17 @@ _FALLIBLE = (ast.BinOp, ast.Compare, ast.AugAssign, ast.Call, ast.Subscript, ast
 
 def explain(error: BaseException) -> Finding | None:
     """None unless watched code handed NumPy shapes that it refused."""
-    error = error.original if isinstance(error, RefusedError) else error
+    error = error.original if isinstance(error, ExplainedError) else error
     if not isinstance(error, ValueError | IndexError) or isinstance(error, CheckError):
         return None
     said = traceback.format_exception_only(error)[0].strip()
     if not _ABOUT_SHAPES.search(said) or _ABOUT_VALUES.search(said):
         return None
     entry = _last_outside_numpy(error.__traceback__)
-    unit = unit_of(entry.tb_frame.f_code) if entry else None
-    if entry is None or unit is None or (node := _failing_node(unit, entry)) is None:
+    source = source_of(entry.tb_frame.f_code) if entry else None
+    if entry is None or source is None or (node := _failing_node(source, entry)) is None:
         return None
-    return unit.safely(node, lambda: _describe(unit, Scene(entry.tb_frame), node, said))
+    return source.safely(node, lambda: _describe(source, FrameView(entry.tb_frame), node, said))
 
 
 def attach(error: BaseException, finding: Finding) -> None:
@@ -53,34 +54,34 @@ def _last_outside_numpy(entry: TracebackType | None) -> TracebackType | None:
     return last
 
 
-def _failing_node(unit: Unit, entry: TracebackType) -> ast.AST | None:
+def _failing_node(source: WatchedSource, entry: TracebackType) -> ast.AST | None:
     at = next(islice(entry.tb_frame.f_code.co_positions(), entry.tb_lasti // 2, None))
     # A method call over several lines is placed at the method's name, so only its end agrees.
     ending = [
         node
-        for node in ast.walk(unit.source.tree)
+        for node in ast.walk(source.tree)
         if isinstance(node, _FALLIBLE) and position(node)[1::2] == at[1::2]
     ]
     exact = [node for node in ending if position(node) == at]
     return next(iter(exact or [n for n in ending if isinstance(n, ast.Call)]), None)
 
 
-def _describe(unit: Unit, scene: Scene, node: ast.AST, said: str) -> Finding | None:
-    parts = [part for operand in _operands(unit, node) for part in _parts(unit, scene, operand)]
+def _describe(source: WatchedSource, view: FrameView, node: ast.AST, said: str) -> Finding | None:
+    parts = [part for operand in _operands(source, node) for part in _parts(source, view, operand)]
     if not parts:
         return None
-    crash = Crash(unit.source, node, parts, said)
+    crash = Crash(source, node, parts, said)
     message, advice, clashing = cause(crash)
     operands = [
         Operand(p.text, p.shape, clashing_axes=axes)
         for p, axes in zip(parts, clashing, strict=True)
     ]
     finding = Finding("shape-crash", message, help=advice, operands=tuple(operands), notes=(said,))
-    return None if unit.source.ignores(node, finding.rule) else unit.source.place(finding, node)
+    return None if source.ignores(node, finding.rule) else source.place(finding, node)
 
 
-def _operands(unit: Unit, node: ast.AST) -> Iterator[ast.expr]:
-    assigned = unit.source.parents.get(node)
+def _operands(source: WatchedSource, node: ast.AST) -> Iterator[ast.expr]:
+    assigned = source.parents.get(node)
     stored = assigned.value if isinstance(assigned, ast.Assign) else None
     if operation := ops.operation(node):
         yield from operation.operands
@@ -100,18 +101,15 @@ def _whose_shape(node: ast.expr) -> ast.expr | None:
     return node.value if isinstance(node, ast.Attribute) and node.attr == "shape" else None
 
 
-def _parts(unit: Unit, scene: Scene, node: ast.expr) -> Iterator[Part]:
-    """The array that an operand was, or each array of a list."""
-    shape: Shape | list[Shape | None] | None
-    if node in unit.clashes:
-        shape = unit.clashes[node]
-    elif node in unit.taps:
-        shape = unit.taps[node].shape
-    else:
-        value = scene.value(node)
-        shape = list(map(shape_in, value[:8])) if type(value) in (list, tuple) else shape_in(value)
-    text = unit.source.text(node)
+def shapes_in(value: Any) -> Shape | list[Shape | None] | None:
+    """Return the shape of an array, or of each of the first items of a list."""
+    return list(map(shape_in, value[:8])) if type(value) in (list, tuple) else shape_in(value)
+
+
+def _parts(source: WatchedSource, view: FrameView, node: ast.expr) -> list[Part]:
+    """Return the array that an operand was, or each array of a list."""
+    shape = source.shapes[node] if node in source.shapes else shapes_in(view.value(node))
+    text = source.text(node)
     if isinstance(shape, list):
-        yield from (Part(node, f"{text}[{i}]", s) for i, s in enumerate(shape) if s is not None)
-    elif shape is not None:
-        yield Part(node, text, shape)
+        return [Part(node, f"{text}[{i}]", s) for i, s in enumerate(shape) if s is not None]
+    return [] if shape is None else [Part(node, text, shape)]

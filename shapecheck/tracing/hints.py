@@ -14,21 +14,19 @@ from dataclasses import replace
 from types import FrameType
 from typing import Any
 
-from shapecheck.findings import Finding, Report, ShapeError, SpecError
+from shapecheck.findings import Finding, ShapeError, SpecError
 from shapecheck.shapes import check_value, on_violation
 from shapecheck.shapes.call import Call
 from shapecheck.shapes.contract import Contract
-from shapecheck.shapes.explain import explain, report_of
+from shapecheck.shapes.frames import variables
 from shapecheck.shapes.hints import Reader
 from shapecheck.shapes.nodes import Node
-from shapecheck.shapes.peek import variables
 from shapecheck.shapes.scope import Scope, UnresolvedError
-from shapecheck.shapes.solving import solve
-from shapecheck.shapes.switches import OFF, off_by_environment
+from shapecheck.shapes.switches import is_off, violated
 from shapecheck.source.syntax import own_nodes, parameters
 from shapecheck.tracing.sites import Site
 from shapecheck.tracing.source import Function
-from shapecheck.tracing.unit import Unit
+from shapecheck.tracing.watched import WatchedSource
 
 __tracebackhide__ = True
 _SHAPELESS = {*vars(builtins), *typing.__all__, "np", "numpy", "npt", "ndarray", "NDArray"}
@@ -69,8 +67,7 @@ class _Hinted(Site):
         except (SpecError, UnresolvedError) as error:
             node, reader.unresolved = Node(), [str(error)]
         if reader.unresolved and _spells_a_shape(hint):
-            message = f"this hint is not checked: {reader.unresolved[0]}"
-            self.unit.report(Finding("unwatched", message, severity="note"), hint)
+            self._note_unchecked(reader.unresolved[0], hint)
         return node if node.has_arrays else None
 
     def attempt(self, at: ast.AST, frame: FrameType, work: Callable[[], object]) -> None:
@@ -82,24 +79,22 @@ class _Hinted(Site):
                 with on_violation(errors.append):
                     work()
             except SpecError as error:
-                message = f"this hint is not checked: {error}"
-                self.unit.report(Finding("unwatched", message, severity="note"), at)
+                self._note_unchecked(error, at)
 
-        self.unit.safely(at, guarded)
+        self.source.safely(at, guarded)
         variables(frame)  # reading a hint may have left a snapshot of the locals
         for error in errors:
-            self.tell_of(error.report, at)
+            self._report(error.findings[0], at)
 
-    def tell_of(self, report: Report, at: ast.AST) -> None:
-        finding = report.errors[0]
+    def _note_unchecked(self, reason: object, at: ast.AST) -> None:
+        message = f"this hint is not checked: {reason}"
+        self.source.report(Finding("unwatched", message, severity="note"), at)
+
+    def _report(self, finding: Finding, at: ast.AST) -> None:
         if isinstance(at, Function):
             at = next((p for p in parameters(at) if p.arg == finding.tensor), at)
         wrong = next((o.shape for o in finding.operands if o.remark), None)
-        self.unit.report(replace(finding, label=None), at, wrong)
-
-
-def _switched_off() -> bool:
-    return OFF.get() or off_by_environment()
+        self.source.report(replace(finding, label=None), at, wrong)
 
 
 def _scope(frame: FrameType) -> Scope:
@@ -115,15 +110,14 @@ def _scope(frame: FrameType) -> Scope:
 class Signature(_Hinted):
     """The calls of one function. Its sizes last from entry to exit, under the frame's id."""
 
-    def __init__(self, unit: Unit, node: Function) -> None:
-        super().__init__(unit, node)
-        self.function = node
+    def __init__(self, source: WatchedSource, node: Function) -> None:
+        super().__init__(source, node)
         self.contract: Contract | None = None
         self.idle = False
         self.calls: dict[int, Call] = {}
 
     def all(self, *operands: Any) -> tuple[Any, ...]:
-        if not self.idle and not _switched_off():
+        if not self.idle and not is_off():
             frame = sys._getframe(1)
             self.attempt(self.node, frame, lambda: self._enter(frame, operands))
         return ()
@@ -135,26 +129,23 @@ class Signature(_Hinted):
     def _enter(self, frame: FrameType, values: tuple[Any, ...]) -> None:
         self.contract = self.contract or self._contract(frame)
         if not self.idle:
-            names = [parameter.arg for parameter in parameters(self.function)]
+            names = [parameter.arg for parameter in parameters(self.node)]
             self.calls[id(frame)] = Call.enter(self.contract, dict(zip(names, values, strict=True)))
 
     def _contract(self, frame: FrameType) -> Contract:
-        def bare() -> None: ...
-
-        bare.__qualname__ = frame.f_code.co_qualname
-        contract = Contract(bare, Scope({}))
-        hints = {p.arg: self.read(p.annotation, frame) for p in parameters(self.function)}
+        contract = Contract(frame.f_code.co_qualname)
+        hints = {p.arg: self.read(p.annotation, frame) for p in parameters(self.node)}
         contract.parameters = {name: node for name, node in hints.items() if node}
         streams = frame.f_code.co_flags & (inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR)
-        contract.result = (None if streams else self.read(self.function.returns, frame)) or Node()
-        has_locals = any(isinstance(node, ast.AnnAssign) for node in own_nodes(self.function))
+        contract.result = (None if streams else self.read(self.node.returns, frame)) or Node()
+        has_locals = any(isinstance(node, ast.AnnAssign) for node in own_nodes(self.node))
         self.idle = not (contract.parameters or contract.result.has_arrays or has_locals)
         return contract
 
 
 class Result(_Hinted):
-    def __init__(self, unit: Unit, node: ast.Return, signature: Signature) -> None:
-        super().__init__(unit, node)
+    def __init__(self, source: WatchedSource, node: ast.Return, signature: Signature) -> None:
+        super().__init__(source, node)
         self.signature = signature
 
     def keep(self, value: Any) -> Any:
@@ -166,35 +157,31 @@ class Result(_Hinted):
 class Local(_Hinted):
     """`Z: Float[ndarray, "n m"] = ...`, within the sizes of the call around it."""
 
-    def __init__(self, unit: Unit, node: ast.AnnAssign, signature: Signature | None) -> None:
-        super().__init__(unit, node)
-        self.statement = node
+    def __init__(
+        self, source: WatchedSource, node: ast.AnnAssign, signature: Signature | None
+    ) -> None:
+        super().__init__(source, node)
         self.signature = signature
         self.hint: Node | None = None
 
     def keep(self, value: Any) -> Any:
-        if (self.hint or not self.seen) and not _switched_off():
+        if (self.hint or not self.seen) and not is_off():
             frame = sys._getframe(1)
-            self.attempt(self.statement.target, frame, lambda: self._check(frame, value))
+            self.attempt(self.node.target, frame, lambda: self._check(frame, value))
         return value
 
     def _check(self, frame: FrameType, value: Any) -> None:
         if not self.seen:
             self.seen.add(True)
-            self.hint = self.read(self.statement.annotation, frame)
+            self.hint = self.read(self.node.annotation, frame)
         if self.hint is None:
             return
-        name = self.unit.source.text(self.statement.target)
+        name = self.source.text(self.node.target)
         call = self.signature.calls.get(id(frame)) if self.signature else None
         if call is None:  # at top level, or under @checked, which has the sizes
-            check_value(value, ast.unparse(self.statement.annotation), name, frame=frame)
+            check_value(value, ast.unparse(self.node.annotation), name, frame=frame)
         elif not call.broken:
             call.revisit(self)
-            items, sizes = self.hint.look(value, name), call.readings[0]
-            if readings := solve(items, call.readings, call.arguments):
-                call.learn(items, readings)
-            else:
+            if (report := call.check(self.hint, value, name)) is not None:
                 call.broken = True
-                known = call.witnesses(sizes)
-                fault = explain(items, call.arguments, given=sizes, witnesses=known, computed=True)
-                self.tell_of(report_of(fault, call.contract.name), self.statement.target)
+                violated(report)

@@ -12,10 +12,10 @@ from importlib.util import decode_source
 from pathlib import Path
 from types import CodeType, ModuleType
 
-from shapecheck.tracing.recorder import Recorder
-from shapecheck.tracing.rewrite import Rewriter
-from shapecheck.tracing.source import Source
-from shapecheck.tracing.unit import Unit
+from shapecheck.source.live import shown_name
+from shapecheck.tracing.rewrite import WatchRewriter
+from shapecheck.tracing.watched import WatchedSource
+from shapecheck.tracing.watcher import Watcher
 
 __tracebackhide__ = True
 Finish = Callable[[ast.Module, bytes, str], object]  # pytest's own rewriting, after ours
@@ -35,43 +35,38 @@ def is_own_code(module: str, filename: str) -> bool:
     return not any(map(path.is_relative_to, _installed()))
 
 
-def short_name(filename: str) -> str:
-    path, here = Path(filename), Path.cwd()
-    return str(path.relative_to(here)) if path.is_relative_to(here) else filename
-
-
 def compile_watched(
-    data: bytes, filename: str, recorder: Recorder, finish: Finish | None = None
+    data: bytes, filename: str, watcher: Watcher, finish: Finish | None = None
 ) -> CodeType:
     tree = compile(data, filename, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
     assert isinstance(tree, ast.Module)
-    source = Source(tree, decode_source(data).split("\n"), short_name(filename))
+    source = WatchedSource(tree, decode_source(data).split("\n"), shown_name(filename), watcher)
     try:
-        rewriter = Rewriter(Unit(source, recorder), asserts=finish is None)
+        rewriter = WatchRewriter(source, asserts=finish is None)
         rewritten = rewriter.rewrite(tree)
         if finish:
             finish(rewritten, data, filename)
         return rewriter.link(compile(rewritten, filename, "exec", dont_inherit=True))
     except (RecursionError, SyntaxError):
         code = compile(data, filename, "exec", dont_inherit=True)  # raises if the fault is theirs
-    recorder.unwatched(source.name, "it is nested too deeply")
+    watcher.unwatched(source.name, "it is nested too deeply")
     return code
 
 
 class _Loader(SourceFileLoader):
-    def __init__(self, name: str, path: str, recorder: Recorder, finish: Finish | None) -> None:
+    def __init__(self, name: str, path: str, watcher: Watcher, finish: Finish | None) -> None:
         super().__init__(name, path)
-        self.recorder, self.finish = recorder, finish
+        self.watcher, self.finish = watcher, finish
 
     def get_code(self, fullname: str) -> CodeType:
-        return compile_watched(self.get_data(self.path), self.path, self.recorder, self.finish)
+        return compile_watched(self.get_data(self.path), self.path, self.watcher, self.finish)
 
 
 class Finder(MetaPathFinder):
     """Lets the other finders find a module, and then takes over its loading."""
 
-    def __init__(self, recorder: Recorder, root: Path | None = None) -> None:
-        self.recorder = recorder
+    def __init__(self, watcher: Watcher, root: Path | None = None) -> None:
+        self.watcher = watcher
         self.root = root
         self.finishers: dict[type, Finish] = {}  # for loaders that rewrite source themselves
 
@@ -96,9 +91,7 @@ class Finder(MetaPathFinder):
         if spec and spec.has_location and spec.origin and self.wants(fullname, spec.origin):
             kind = type(spec.loader)
             if kind is SourceFileLoader or kind in self.finishers:
-                spec.loader = _Loader(
-                    fullname, spec.origin, self.recorder, self.finishers.get(kind)
-                )
+                spec.loader = _Loader(fullname, spec.origin, self.watcher, self.finishers.get(kind))
             elif kind is SourcelessFileLoader:
-                self.recorder.unwatched(fullname, "it has no source")
+                self.watcher.unwatched(fullname, "it has no source")
         return spec

@@ -7,54 +7,54 @@ import numpy as np
 from shapecheck.tracing import names
 from shapecheck.tracing import operations as ops
 from shapecheck.tracing.lineage import nearest_product, passed_as, reaching, roots
-from shapecheck.tracing.meeting import Meeting, Side
+from shapecheck.tracing.operand_pairs import OperandPair, Side
 
 
-def means_a_table(meeting: Meeting) -> bool:
+def means_a_table(pair: OperandPair) -> bool:
     """Plain signs settle it. Weaker ones give way where the names say that it is a network."""
-    if any(sign(meeting) for sign in _PLAIN_SIGNS):
+    if any(sign(pair) for sign in _PLAIN_SIGNS):
         return True
-    return not _belongs_to_a_network(meeting) and any(sign(meeting) for sign in _WEAK_SIGNS)
+    return not _belongs_to_a_network(pair) and any(sign(pair) for sign in _WEAK_SIGNS)
 
 
-def _belongs_to_a_network(meeting: Meeting) -> bool:
+def _belongs_to_a_network(pair: OperandPair) -> bool:
     """Labels meet predictions, or a bias meets a layer's product."""
-    function = meeting.source.function(meeting.node)
-    context = [names.label(target) for target in meeting.source.targets(meeting.node)]
+    function = pair.source.function(pair.node)
+    context = [names.label(target) for target in pair.source.targets(pair.node)]
     in_cost = any(map(names.COST.fullmatch, [*context, function.name if function else ""]))
-    for one, other in meeting.both_ways:
+    for one, other in pair.both_ways:
         if names.mentions(names.LABEL, one.node) and (
             in_cost or names.mentions(names.PREDICTION, other.node)
         ):
             return True
-        if names.is_a(names.BIAS, one.node) and nearest_product(meeting.source, other.node):
+        if names.is_a(names.BIAS, one.node) and nearest_product(pair.source, other.node):
             return True
     return False
 
 
-def _axis_spelled_out(meeting: Meeting) -> bool:
+def _axis_spelled_out(pair: OperandPair) -> bool:
     """`a[:, None] - b`, or a reshape on both sides."""
-    inline = [[step.node for step in side.flow if step.inline] for side in meeting.sides]
+    inline = [[step.node for step in side.flow if step.inline] for side in pair.sides]
     return any(map(ops.indexes_with_none, inline[0] + inline[1])) or all(
         any(map(ops.adds_axis, nodes)) for nodes in inline
     )
 
 
-def _array_against_itself(meeting: Meeting) -> bool:
+def _array_against_itself(pair: OperandPair) -> bool:
     """`x - x.T`. A transposed copy under another name is not this."""
     left, right = (
         {(ast.unparse(node), flipped) for node, flipped, inline in side.flow if inline}
-        for side in meeting.sides
+        for side in pair.sides
     )
     return any(
-        (text, not flipped) in right and meeting.scene.shape(ast.parse(text, mode="eval").body)
+        (text, not flipped) in right and pair.view.shape(ast.parse(text, mode="eval").body)
         for text, flipped in left
     )
 
 
-def _one_hot(meeting: Meeting) -> bool:
+def _one_hot(pair: OperandPair) -> bool:
     """A comparison with the list of classes."""
-    return meeting.kind == "compare" and any(map(_lists_the_classes, meeting.sides))
+    return pair.kind == "compare" and any(map(_lists_the_classes, pair.sides))
 
 
 def _lists_the_classes(side: Side) -> bool:
@@ -65,73 +65,73 @@ def _lists_the_classes(side: Side) -> bool:
     return made or "class" in side.text.lower()
 
 
-def _outer_product(meeting: Meeting) -> bool:
+def _outer_product(pair: OperandPair) -> bool:
     """`delta * a.T` for one example, or any such product that is stored as a gradient."""
-    if meeting.kind != "multiply":
+    if pair.kind != "multiply":
         return False
-    if any(names.is_a(names.GRADIENT, t) for t in meeting.source.targets(meeting.node)):
-        return any(
-            ops.transposed(step.node) for side in meeting.sides for step in side.flow
-        ) or any(names.mentions(names.ACTIVATION, side.node) for side in meeting.sides)
+    if any(names.is_a(names.GRADIENT, t) for t in pair.source.targets(pair.node)):
+        return any(ops.transposed(step.node) for side in pair.sides for step in side.flow) or any(
+            names.mentions(names.ACTIVATION, side.node) for side in pair.sides
+        )
     return False
 
 
-def _layer_with_one_input(meeting: Meeting) -> bool:
+def _layer_with_one_input(pair: OperandPair) -> bool:
     """There `W * X` is the matrix product."""
     named = any(
         names.is_a(names.WEIGHT, one.node) and names.is_a(names.ACTIVATION, other.node)
-        for one, other in meeting.both_ways
+        for one, other in pair.both_ways
     )
-    column, row = meeting.sides
-    return named and meeting.kind == "multiply" and column.shape[1:] == row.shape[:1] == (1,)
+    column, row = pair.sides
+    return named and pair.kind == "multiply" and column.shape[1:] == row.shape[:1] == (1,)
 
 
-def _product_with_a_transpose(meeting: Meeting) -> bool:
+def _product_with_a_transpose(pair: OperandPair) -> bool:
     return (
-        meeting.kind == "multiply"
-        and all(len(side.shape) == 2 for side in meeting.sides)
-        and any(ops.transposed(s.node) for side in meeting.sides for s in side.flow if s.inline)
+        pair.kind == "multiply"
+        and all(len(side.shape) == 2 for side in pair.sides)
+        and any(ops.transposed(s.node) for side in pair.sides for s in side.flow if s.inline)
     )
 
 
-def _axis_added_earlier(meeting: Meeting) -> bool:
+def _axis_added_earlier(pair: OperandPair) -> bool:
     """Indexing with None leaves a stride of 0, even when it happened in another file."""
-    if any(0 in side.array.strides for side in meeting.sides):
+    if any(0 in side.array.strides for side in pair.sides):
         return True
-    steps = [side.flow for side in meeting.sides]
+    steps = [side.flow for side in pair.sides]
     return any(
         ops.indexes_with_none(step.node) or (step.inline and ops.adds_axis(step.node))
         for step in steps[0] + steps[1]
     ) or all(any(ops.adds_axis(step.node) for step in side) for side in steps)
 
 
-def _axis_added_by_a_caller(meeting: Meeting) -> bool:
+def _axis_added_by_a_caller(pair: OperandPair) -> bool:
     return any(
         ops.indexes_with_none(passed)
-        for side in meeting.sides
+        for side in pair.sides
         for step in side.flow
-        for passed in passed_as(meeting.source, step.node)
+        for passed in passed_as(pair.source, step.node)
     )
 
 
-def _views_of_one_array(meeting: Meeting) -> bool:
-    left, right = (roots(meeting.source, side.node) for side in meeting.sides)
+def _views_of_one_array(pair: OperandPair) -> bool:
+    left, right = (roots(pair.source, side.node) for side in pair.sides)
     return any((text, at, not flipped) in right for text, at, flipped in left) or bool(
-        np.may_share_memory(meeting.left.array, meeting.right.array)
+        np.may_share_memory(pair.left.array, pair.right.array)
     )
 
 
-def _two_reductions(meeting: Meeting) -> bool:
+def _two_reductions(pair: OperandPair) -> bool:
     """Row totals against column totals, as in squared distances or expected counts."""
     kinds = ops.REDUCTIONS | {"einsum", "diag", "diagonal"}
-    return all(any(ops.callee(step.node) in kinds for step in side.flow) for side in meeting.sides)
+    return all(any(ops.callee(step.node) in kinds for step in side.flow) for side in pair.sides)
 
 
-def _grid(meeting: Meeting) -> bool:
+def _grid(pair: OperandPair) -> bool:
     """Coordinates from `np.ogrid` and its kind, or a range that is written in place."""
-    for side in meeting.sides:
+    for side in pair.sides:
         for node, _, inline in side.flow:
-            made = (definition := reaching(meeting.source, node)) and definition.statement
+            made = (definition := reaching(pair.source, node)) and definition.statement
             if inline and ops.callee(node) in ops.RANGES:
                 return True
             if made and any(names.label(part) in ops.GRIDS for part in ast.walk(made)):
@@ -147,7 +147,7 @@ _PLAIN_SIGNS = (
     _layer_with_one_input,
 )
 _WEAK_SIGNS = (
-    lambda meeting: meeting.has_made_tables,
+    lambda pair: pair.has_made_tables,
     _product_with_a_transpose,
     _axis_added_earlier,
     _axis_added_by_a_caller,

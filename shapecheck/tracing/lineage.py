@@ -65,7 +65,7 @@ def _same_shaped_parts(node: ast.expr, activations: bool) -> tuple[ast.expr, ...
         name = ops.callee(node)
         if name in ops.SHAPE_KEEPERS:
             return ops.arguments(node)[:1]
-        if activations and name not in ops.FUSSY:
+        if activations and name not in ops.FALLIBLE:
             return tuple(node.args[:1])
     return ()
 
@@ -74,7 +74,7 @@ def _origins(source: Source, node: ast.expr) -> Iterator[ast.expr]:
     """What a variable was given, or what a function of this file returns."""
     if isinstance(node, ast.Call):
         functions = [f for f in source.by_name.get(ops.callee(node), ()) if isinstance(f, Function)]
-        if len(functions) == 1 and ops.callee(node) not in ops.FUSSY:
+        if len(functions) == 1 and ops.callee(node) not in ops.FALLIBLE:
             last = functions[0].body[-1]
             if isinstance(last, ast.Return) and last.value:
                 yield last.value

@@ -11,12 +11,12 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any, TypeVar, overload
 
 from shapecheck.findings import UsageError
-from shapecheck.tracing.importing import is_own_code, short_name
-from shapecheck.tracing.recompile import compiled_like, instrumented
-from shapecheck.tracing.recorder import Recorder, print_finding, trace_printer
-from shapecheck.tracing.rewrite import Rewriter
-from shapecheck.tracing.source import Function, Source
-from shapecheck.tracing.unit import Unit, unit_of
+from shapecheck.source.live import shown_name
+from shapecheck.tracing.importing import is_own_code
+from shapecheck.tracing.recompile import recompiled
+from shapecheck.tracing.rewrite import WatchRewriter
+from shapecheck.tracing.watched import WatchedSource, source_of
+from shapecheck.tracing.watcher import Watcher, print_finding, trace_printer
 
 _Target = TypeVar("_Target")
 
@@ -38,14 +38,14 @@ def watch(target: Any = ..., /, *, strict: bool = False, trace: bool = False) ->
         raise UsageError(
             f"watch needs a function, a class or a module, not {type(target).__name__}"
         )
-    recorder = Recorder(print_finding, trace_printer() if trace else None, strict=strict)
+    watcher = Watcher(print_finding, trace_printer() if trace else None, strict=strict)
     functions = list(functions_in(target))
     own = [f for f in functions if is_own_code(f.__module__ or "", f.__code__.co_filename)]
     name = getattr(target, "__name__", type(target).__name__)
     if not own:
         reason = "it is part of an installed package" if functions else "it has no Python source"
-        recorder.unwatched(name, reason)
-    instrument(own, recorder, exits=True)
+        watcher.unwatched(name, reason)
+    instrument(own, watcher, exits=True)
     return target
 
 
@@ -107,7 +107,7 @@ def _lines(function: FunctionType) -> list[str]:
     return linecache.getlines(function.__code__.co_filename, function.__globals__)
 
 
-def instrument(functions: Iterable[FunctionType], recorder: Recorder, exits: bool = False) -> None:
+def instrument(functions: Iterable[FunctionType], watcher: Watcher, exits: bool = False) -> None:
     by_file = defaultdict(list)
     for function in functions:
         by_file[function.__code__.co_filename].append(function)
@@ -118,37 +118,31 @@ def instrument(functions: Iterable[FunctionType], recorder: Recorder, exits: boo
             tree = ast.parse("".join(lines))
         except SyntaxError:
             tree = ast.Module([], [])
-        rewriter = Rewriter(Unit(Source(tree, lines, short_name(filename)), recorder), exits=exits)
-        trees = {
-            (node.name, min(n.lineno for n in (node, *node.decorator_list))): node
-            for node in ast.walk(tree)
-            if isinstance(node, Function)
-        }
-        for function in group:
-            code = function.__code__
-            if reason := _swap(function, trees.get((code.co_name, code.co_firstlineno)), rewriter):
-                recorder.unwatched(function.__qualname__, reason)
+        source = WatchedSource(tree, lines, shown_name(filename), watcher)
+        codes = [function.__code__ for function in group]
+        made = recompiled(codes, tree, WatchRewriter(source, exits=exits))
+        for function, plain, watched in zip(group, recompiled(codes, tree), made, strict=True):
+            if reason := _why_not(function.__code__, plain):
+                watcher.unwatched(function.__qualname__, reason)
+            elif watched and _takes_over(watcher, source_of(function.__code__)):
+                function.__code__ = watched
 
 
-def _swap(function: FunctionType, tree: Function | None, rewriter: Rewriter) -> str | None:
-    """Returns the reason if the function has to stay as it is."""
-    live = function.__code__
+def _why_not(live: CodeType, fresh: CodeType | None) -> str | None:
+    """Return the reason why a function cannot be watched, given what its file now compiles to."""
     if live.co_name == "<lambda>":
         return "a lambda is watched only inside a function or a script"
-    if tree is None:
+    if fresh is None:
         return "its source cannot be found"
-    if unit := unit_of(live):
-        # It is watched already, perhaps by a caller that collects its findings.
-        wanted = rewriter.unit.recorder
-        if not (wanted.strict or wanted.on_assignment or unit.recorder.strict):
-            return None
-    elif "@pytest_ar" not in live.co_names:  # pytest has rewritten its asserts
-        fresh = compiled_like(live, tree)
-        if fresh is None or _outline(fresh) != _outline(live):
-            return "its file has changed since it was imported"
-    code = instrumented(live, tree, rewriter)
-    function.__code__ = code or live
-    return None if code else "its source does not match its code"
+    is_rewritten = source_of(live) or "@pytest_ar" in live.co_names
+    if not is_rewritten and _outline(fresh) != _outline(live):
+        return "its file has changed since it was imported"
+    return None
+
+
+def _takes_over(watcher: Watcher, earlier: WatchedSource | None) -> bool:
+    """Return False if an earlier watcher, whose caller may collect its findings, will do."""
+    return not earlier or bool(watcher.strict or watcher.on_assignment or earlier.watcher.strict)
 
 
 def _outline(code: CodeType) -> list[object]:

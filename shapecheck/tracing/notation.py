@@ -12,15 +12,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 from shapecheck.findings import Finding, Shape
+from shapecheck.shapes.frames import FrameView, contents, shape_in
+from shapecheck.shapes.matching import broadcast
 from shapecheck.shapes.network import network_report
-from shapecheck.shapes.peek import Scene, contents, shape_in
 from shapecheck.tracing import names
 from shapecheck.tracing import operations as ops
-from shapecheck.tracing.habits import Habits, canonical, parts_of
+from shapecheck.tracing.assignments import size_of, stored
+from shapecheck.tracing.conventions import Conventions, canonical, parts_of
 from shapecheck.tracing.lineage import flow, weight_product
-from shapecheck.tracing.meeting import broadcast, long_axes
+from shapecheck.tracing.operand_pairs import long_axes
 from shapecheck.tracing.source import definitions_in
-from shapecheck.tracing.unit import Unit
+from shapecheck.tracing.watched import WatchedSource
 
 __tracebackhide__ = True
 Table = dict[str, Shape]
@@ -31,14 +33,14 @@ _MOST_NAMES = 2000
 class _Named:
     """A value that is about to get a name of the notation."""
 
-    habits: Habits
-    scene: Scene
+    conventions: Conventions
+    view: FrameView
     target: ast.AST
     value: ast.expr | None
     kind: str
     layer: str
     shape: Shape
-    fellows: Table  # what the same statement stores before it
+    siblings: Table  # what the same statement stores before it
 
     @property
     def name(self) -> str:
@@ -48,9 +50,9 @@ class _Named:
     def beside(self) -> Table:
         """The arrays in the same dict, object or set of variables."""
         if isinstance(self.target, ast.Name):
-            return _table(self.scene.locals)
+            return _table(self.view.locals)
         if isinstance(getattr(self.target, "ctx", None), ast.Store):
-            return _table(contents(self.scene.value(self.target.value)))  # type: ignore[attr-defined]
+            return _table(contents(self.view.value(self.target.value)))  # type: ignore[attr-defined]
         return {}
 
     def nearby(self, name: str) -> list[Shape]:
@@ -59,64 +61,64 @@ class _Named:
 
     @cached_property
     def _tables(self) -> list[Table]:
-        frame = self.scene.frame
+        frame = self.view.frame
         seen = {n: v for n in frame.f_code.co_names if (v := frame.f_globals.get(n)) is not None}
-        seen |= self.scene.locals
+        seen |= self.view.locals
         own = contents(seen.get("self"))
         dicts = [value for value in (*seen.values(), *own.values()) if type(value) is dict]
         return [self.beside, *map(_table, (seen, own, *dicts))]
 
 
-def check(
-    unit: Unit, scene: Scene, node: ast.AST, stored: Sequence[tuple[ast.AST, str, Shape | None]]
-) -> None:
-    values = {definition.target: definition.value for definition in definitions_in(node)}
+def check(source: WatchedSource, view: FrameView, node: ast.AST, value: object) -> None:
+    """Report each part of a value that does not fit the name under which `node` stores it."""
+    written = {definition.target: definition.value for definition in definitions_in(node)}
     if isinstance(node, ast.Dict):
-        values = {key: value for key, value in zip(node.keys, node.values, strict=True) if key}
-    fellows: Table = {}
-    for target, name, shape in stored:
-        kind, layer = parts_of(name)
+        written = {key: value for key, value in zip(node.keys, node.values, strict=True) if key}
+    siblings: Table = {}
+    for target, name, part in stored(view, node, value):
+        (kind, layer), shape = parts_of(name), size_of(part)
         if not kind or shape is None or len(shape) > 2 or 0 in shape:
             continue
-        value = values.get(target)  # type: ignore[call-overload]
-        named = _Named(unit.habits, scene, target, value, kind, layer, shape, dict(fellows))
-        fellows[named.name] = shape
-        if layer != "0" and not _is_an_echo(named, unit.recorder.known_wrong):
-            _judge(unit, named)
+        named = _Named(
+            source.conventions, view, target, written.get(target), kind, layer, shape, siblings
+        )
+        if layer != "0" and not _is_consequence(named, source.watcher.known_wrong):
+            _judge(source, named)
+        siblings[named.name] = shape
 
 
-def _is_an_echo(named: _Named, known_wrong: dict[Shape, str]) -> bool:
+def _is_consequence(named: _Named, known_wrong: dict[Shape, str]) -> bool:
     """The same slip in another layer's own line is a mistake of its own."""
     computed = named.value is not None and not names.label(named.value)
     return named.shape in known_wrong and not (computed and known_wrong[named.shape] == named.kind)
 
 
-def _judge(unit: Unit, named: _Named) -> None:
-    companies = list(_COMPANY[named.kind](named))
+def _judge(source: WatchedSource, named: _Named) -> None:
+    contexts = list(_CONTEXTS[named.kind](named))
     name = named.kind + (named.layer or "1")
-    findings = [_fault(named.habits.layouts, {**c, name: named.shape}) for c in companies]
+    findings = [_fault(named.conventions.layouts, {**c, name: named.shape}) for c in contexts]
     if not findings or not all(findings) or (finding := findings[0]) is None:
         return
-    shapes = {**companies[0], name: named.shape}
-    known = unit.recorder.known_wrong
-    if any(known.get(shape) in ("", parts_of(n)[0]) for n, shape in companies[0].items()):
+    shapes = {**contexts[0], name: named.shape}
+    known = source.watcher.known_wrong
+    if any(known.get(shape) in ("", parts_of(n)[0]) for n, shape in contexts[0].items()):
         return
-    transposed = named.kind in ("dZ", "dA") and named.shape[::-1] in companies[0].values()
+    transposed = named.kind in ("dZ", "dA") and named.shape[::-1] in contexts[0].values()
     open_question = named.kind in ("W", "b") and _may_be_meant(named, shapes)
-    if transposed or open_question or not named.habits.is_a_network:
+    if transposed or open_question or not named.conventions.is_a_network:
         finding = replace(finding, severity="note")
-    group = named.habits.made_with(named.target, "Wb") if named.kind in ("W", "b") else {}
+    group = named.conventions.made_with(named.target, "Wb") if named.kind in ("W", "b") else {}
     made = {key.replace("#", named.layer): target for key, target in group.items()}
     culprit = made.get(finding.tensor or "", named.target)
     wrong = shapes.get(finding.tensor or name)
-    unit.report(finding if named.layer else _without_number(finding), culprit, wrong)
+    source.report(finding if named.layer else _without_number(finding), culprit, wrong)
 
 
 def _may_be_meant(named: _Named, shapes: Table) -> bool:
     """A forward pass in another cell or file may transpose every W, or give a layer two heads."""
-    frame = named.scene.frame
+    frame = named.view.frame
     in_script = frame.f_globals.get("__file__") == frame.f_code.co_filename
-    if named.habits.products or (in_script and frame.f_globals.get("__name__") == "__main__"):
+    if named.conventions.products or (in_script and frame.f_globals.get("__name__") == "__main__"):
         return False
     twin = named.kind == "W" and shapes.get(f"W{int(named.layer) - 1}") == named.shape
     return twin or _fault([(True, True), (False, True)], shapes) is None
@@ -154,39 +156,41 @@ def _as_matrix(name: str, shape: Shape, columns: bool) -> Shape:
     return (*shape, 1) if columns != (name[0] == "W") else (1, *shape)
 
 
-def _parameter_company(new: _Named) -> Iterator[Table]:
+def _parameter_context(new: _Named) -> Iterator[Table]:
     """The parameters that were created together with this one."""
     updated = new.value and any(names.mentions(r, new.value) for r in (names.RATE, names.GRADIENT))
     if not new.layer or updated or "W0" in new.beside:
         return
-    layer, beside, group = int(new.layer), new.beside, new.habits.made_with(new.target, "Wb")
+    layer, beside, group = int(new.layer), new.beside, new.conventions.made_with(new.target, "Wb")
     own = {name.replace("#", new.layer) for name in group}
     if canonical(new.target).endswith("#"):
         own |= {f"W{layer - 1}", f"b{layer - 1}"}
-    company = {name: beside[name] for name in own if name in beside} | new.fellows
-    layers = [layer - 1, layer] if new.habits.chained(layer) else [layer]
+    context = {name: beside[name] for name in own if name in beside} | new.siblings
+    layers = [layer - 1, layer] if new.conventions.chained(layer) else [layer]
     wanted = [f"{kind}{each}" for each in layers for kind in "Wb" if each > 0]
-    company = {n: company[n] for n in wanted if n in company and _binds(new.habits, n, company[n])}
-    weighted = any(name[0] == "W" for name in (*company, new.name))
-    if company and weighted and _binds(new.habits, new.name, new.shape):
-        yield company
+    context = {
+        n: context[n] for n in wanted if n in context and _binds(new.conventions, n, context[n])
+    }
+    weighted = any(name[0] == "W" for name in (*context, new.name))
+    if context and weighted and _binds(new.conventions, new.name, new.shape):
+        yield context
 
 
-def _binds(habits: Habits, name: str, shape: Shape) -> bool:
+def _binds(conventions: Conventions, name: str, shape: Shape) -> bool:
     """One number may serve as the bias of a whole layer."""
     kind, layer = parts_of(name)
-    return math.prod(shape) > (kind == "b") and shape != () and not habits.adapts(kind, layer)
+    return math.prod(shape) > (kind == "b") and shape != () and not conventions.adapts(kind, layer)
 
 
-def _activation_company(new: _Named) -> Iterator[Table]:
+def _activation_context(new: _Named) -> Iterator[Table]:
     """A's own Z, or else the layer's weights and the input from the same pass."""
     if not new.layer or new.value is None or canonical(new.value) or new.shape == ():
         return
-    habits, beside = new.habits, new.beside
-    steps = [step.node for step in flow(habits.source, new.value, activations=True)]
+    conventions, beside = new.conventions, new.beside
+    steps = [step.node for step in flow(conventions.source, new.value, activations=True)]
     written = {canonical(node).replace("#", new.layer) for node in ast.walk(new.value)}
     if (own := "Z" + new.layer) in written and own in beside and new.kind == "A":
-        if not habits.joins and not _same_vector(beside[own], new.shape):
+        if not conventions.joins and not _same_vector(beside[own], new.shape):
             yield {own: beside[own]}
         return
     weights = "W" + new.layer
@@ -195,19 +199,21 @@ def _activation_company(new: _Named) -> Iterator[Table]:
     opaque = not products and not ops.dotted(getattr(new.value, "func", new.value)).startswith(
         "np."
     )
-    if foreign or opaque or habits.joins or habits.counts_differently or new.nearby("W0"):
+    if foreign or opaque or conventions.joins or conventions.counts_differently or new.nearby("W0"):
         return
     if len(new.shape) == 1 or (not products and not new.nearby("b" + new.layer)):
         return
     before = f"A{int(new.layer) - 1}"
-    same_pass = before in habits.made_with(new.target, "ZA") and habits.chained(int(new.layer))
+    same_pass = before in conventions.made_with(new.target, "ZA") and conventions.chained(
+        int(new.layer)
+    )
     earlier = {before: beside[before]} if same_pass and before in beside else {}
     yield from ({weights: shape, **earlier} for shape in new.nearby(weights) if len(shape) == 2)
 
 
-def _gradient_company(new: _Named) -> Iterator[Table]:
+def _gradient_context(new: _Named) -> Iterator[Table]:
     """The array that it is the gradient of. Any one of that name will do."""
-    if new.habits.adapts(new.kind, new.layer) or (not new.layer and not _in_one_layer(new)):
+    if new.conventions.adapts(new.kind, new.layer) or (not new.layer and not _in_one_layer(new)):
         return
     twins = new.nearby(new.name[1:])
     if not any(_interchangeable(twin, new.shape) for twin in twins):
@@ -216,17 +222,17 @@ def _gradient_company(new: _Named) -> Iterator[Table]:
 
 def _in_one_layer(new: _Named) -> bool:
     """dW and db in a function with no loop, where W and b can only be that layer's."""
-    source = new.habits.source
+    source = new.conventions.source
     function = source.function(new.target)
     if function is None or any(isinstance(n, ast.For | ast.While) for n in ast.walk(function)):
         return False
     return {"dW", "db"} <= {names.label(node) for node in ast.walk(function)}
 
 
-def _signal_company(new: _Named) -> Iterator[Table]:
+def _signal_context(new: _Named) -> Iterator[Table]:
     """dZ and dA have the shape of their layer's output. dA may be numbered one layer up."""
-    habits = new.habits
-    if not new.layer or habits.joins or habits.counts_differently or new.shape == ():
+    conventions = new.conventions
+    if not new.layer or conventions.joins or conventions.counts_differently or new.shape == ():
         return
     layers = [int(new.layer)] + [int(new.layer) - 1] * (new.kind == "dA")
     twins = [new.nearby(f"Z{layer}") + new.nearby(f"A{layer}") for layer in layers]
@@ -272,9 +278,9 @@ def _without_number(finding: Finding) -> Finding:
     )
 
 
-_COMPANY = {
-    **dict.fromkeys(("W", "b"), _parameter_company),
-    **dict.fromkeys(("Z", "A"), _activation_company),
-    **dict.fromkeys(("dW", "db"), _gradient_company),
-    **dict.fromkeys(("dZ", "dA"), _signal_company),
+_CONTEXTS = {
+    **dict.fromkeys(("W", "b"), _parameter_context),
+    **dict.fromkeys(("Z", "A"), _activation_context),
+    **dict.fromkeys(("dW", "db"), _gradient_context),
+    **dict.fromkeys(("dZ", "dA"), _signal_context),
 }

@@ -42,7 +42,7 @@ JOINS = _words("concatenate stack hstack vstack column_stack insert c_ r_ pad")
 GRIDS = _words("ogrid ix_ meshgrid indices")
 RANGES = _words("arange range unique")
 # The calls whose operands are worth keeping track of, for the day that they raise.
-FUSSY = (
+FALLIBLE = (
     REDUCTIONS
     | JOINS
     | NEW_AXES

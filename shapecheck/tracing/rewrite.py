@@ -2,96 +2,85 @@
 
 import ast
 import copy
-from types import CodeType
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeGuard, cast
 
-from shapecheck.recording import rewriter
-from shapecheck.source.syntax import own_nodes, parameters
+from shapecheck.recording.rewriter import Rewriter
+from shapecheck.source.syntax import own_nodes, parameters, targets, walk
 from shapecheck.tracing import hints, names, sites
 from shapecheck.tracing import operations as ops
 from shapecheck.tracing.source import Function, definitions_in
-from shapecheck.tracing.unit import Unit
+from shapecheck.tracing.watched import WatchedSource
 
 # Compilers that read a function's bytecode, and would not understand ours.
 _COMPILERS = {"jit", "njit", "guvectorize", "vectorize", "stencil", "cfunc", "jitclass", "script"}
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
-class Rewriter(rewriter.Rewriter):
-    def __init__(self, unit: Unit, *, exits: bool = False, asserts: bool = True) -> None:
-        super().__init__()
-        self.unit = unit
+class WatchRewriter(Rewriter):
+    def __init__(self, source: WatchedSource, *, exits: bool = False, asserts: bool = True) -> None:
+        super().__init__(source)
+        self.source = source
         self.exits = exits  # functions tell of the exceptions that leave them
         self.asserts = asserts  # False where pytest is going to take them apart
         self._in_comprehension = False
         self._signature: hints.Signature | None = None
+        self._operand_sites: dict[ast.AST, sites.Site] = {}  # which their operations have asked for
         self._compiled = {
             names.label(call.args[0])
-            for call in ast.walk(unit.source.tree)
+            for call in walk(source.tree)
             if isinstance(call, ast.Call) and call.args and _is_compiler(call.func)
         }
-
-    def link(self, code: CodeType, owner: object = None) -> CodeType:
-        """The unit goes last among the constants, where a traceback can find it."""
-        return super().link(code, self.unit)
 
     def copy(self, old: ast.AST) -> ast.AST:
         if self._is_left_alone(old):
             return copy.deepcopy(old)
         outside = self._in_comprehension, self._signature
         if isinstance(old, Function | ast.ClassDef):
-            self._signature = hints.Signature(self.unit, old) if _is_hinted(old) else None
+            self._signature = hints.Signature(self.source, old) if _is_hinted(old) else None
         self._in_comprehension |= isinstance(old, _COMPREHENSIONS)
+        if inner := ops.transposed(old):
+            self._operand_sites[inner] = sites.Transpose(self.source, old)
+        else:
+            self._tap(_fallible_operands(old))
         new = super().copy(old)
         self._in_comprehension, self._signature = outside
         return new
 
     def instrument(self, old: Any, new: Any) -> ast.AST:
-        self._instrument(old, new)
-        if isinstance(old, ast.Dict) and _has_notation_keys(old):
-            return self.call(sites.Stored(self.unit, old), "keep", old, new)
-        if self.unit.recorder.taps and isinstance(old, ast.BinOp | ast.Call):
-            new = self.unit.recorder.taps.expression(self, old, new)
-        return cast(ast.AST, new)
+        if (operation := ops.operation(old)) and operation.kind != "matmul":
+            if sum(not ops.is_plain_value(operand) for operand in operation.operands) > 1:
+                self._elementwise(old, new, operation)
+        elif isinstance(old, ast.Assign | ast.AnnAssign | ast.Return) and old.value:
+            self._assignment(old, new)
+        elif isinstance(old, Function):
+            self._function(old, new)
+        elif isinstance(old, ast.Dict) and _has_notation_keys(old):
+            new = self.call(sites.Stored(self.source, old), "keep", old, new)
+        if self.source.watcher.taps and isinstance(old, ast.BinOp | ast.Call):
+            new = self.source.watcher.taps.expression(self, old, new)
+        site = self._operand_sites.pop(old, None)
+        return self.call(site, "keep", old, new) if site else cast(ast.AST, new)
 
     def copies(self, old: Any) -> list[Any]:
-        if not isinstance(old, ast.AST):
-            return [old]
-        made: list[Any] = [self.copy(old)]
-        if isinstance(old, ast.AugAssign) and self.unit.recorder.on_assignment:
+        made, watcher = super().copies(old), self.source.watcher
+        if isinstance(old, ast.AugAssign) and watcher.on_assignment:
             # As a test, not an expression statement, which a notebook might display.
-            told = self.call(sites.Traced(self.unit, old), "tell", old)
+            told = self.call(sites.Traced(self.source, old), "tell", old)
             made.append(ast.copy_location(ast.If(told, [ast.Pass()], []), old))
-        if self.unit.recorder.taps and isinstance(old, ast.Assign | ast.AugAssign):
-            made = self.unit.recorder.taps.statement(self, old, made)
+        if watcher.taps and isinstance(old, ast.Assign | ast.AugAssign):
+            made = watcher.taps.statement(self, old, made)
         return made
 
     def _is_left_alone(self, node: ast.AST) -> bool:
         if isinstance(node, Function | ast.ClassDef):
             return node.name in self._compiled or any(map(_is_compiler, node.decorator_list))
-        return (isinstance(node, ast.Assert) and not self.asserts) or type(
-            node
-        ).__name__ == "TypeAlias"
-
-    def _instrument(self, old: Any, new: Any) -> None:
-        operation = ops.operation(old)
-        if operation and operation.kind != "matmul":
-            if sum(not ops.is_plain_value(operand) for operand in operation.operands) > 1:
-                self._elementwise(old, new, operation)
-        elif isinstance(getattr(old, "ctx", None), ast.Store | ast.Del):
-            return
-        elif inner := ops.transposed(old):
-            self._replace(old, new, inner, sites.Transpose(self.unit, old))
-        elif operation or ops.callee(old) in ops.FUSSY:
-            for operand in operation.operands if operation else ops.arguments(old):
-                self._tap(old, new, operand)
-        elif isinstance(old, ast.Assign | ast.AnnAssign | ast.Return) and old.value:
-            self._assignment(old, new)
-        elif isinstance(old, Function):
-            self._function(old, new)
+        return (
+            not self.asserts if isinstance(node, ast.Assert) else type(node).__name__ == "TypeAlias"
+        )
 
     def _elementwise(self, old: Any, new: Any, operation: ops.Operation) -> None:
-        site = sites.Elementwise(self.unit, old, operation)
+        site = sites.Elementwise(self.source, old, operation)
         if isinstance(old, ast.Call):
             count = len(operation.operands)
             passed = self.call(site, "all", old, *new.args[:count])
@@ -115,73 +104,67 @@ class Rewriter(rewriter.Rewriter):
             return self.call(site, "left", at, left, copy.copy(right)), right
         return self.call(site, "hold", at, left, right), self.call(site, "take", at)
 
-    def _tap(self, old: ast.AST, new: ast.AST, operand: ast.expr) -> None:
-        """A variable needs no tap: after a crash it can be read from the frame."""
-        if isinstance(operand, ast.Tuple | ast.List):
-            for item in operand.elts:
-                self._tap(old, new, item)
-            return
-        readable = isinstance(ops.transposed(operand) or operand, ast.Name)
-        readable &= not isinstance(operand, ast.Call) and not self._in_comprehension
-        unfit = isinstance(operand, ast.Starred) or isinstance(
-            getattr(operand, "ctx", 0), ast.Store
-        )
-        if not (readable or unfit or ops.is_plain_value(operand)):
-            self._replace(old, new, operand, sites.Tap(self.unit, operand))
-
-    def _replace(self, old: ast.AST, new: ast.AST, wanted: ast.expr, site: sites.Site) -> None:
-        """Pass the copy of `wanted`, which lies at most two levels down, through `site`."""
-        for field, before in ast.iter_fields(old):
-            after = getattr(new, field)
-            if before is wanted:
-                setattr(new, field, self.call(site, "keep", wanted, after))
-            elif isinstance(before, ast.Attribute) and field == "func":
-                self._replace(before, after, wanted, site)
-            elif isinstance(before, list):
-                for index, item in enumerate(before):
-                    if item is wanted:
-                        after[index] = self.call(site, "keep", wanted, after[index])
-                    elif isinstance(item, ast.Tuple | ast.List):
-                        self._replace(item, after[index], wanted, site)
-            elif isinstance(before, ast.Tuple | ast.List):
-                self._replace(before, after, wanted, site)
+    def _tap(self, operands: Iterable[ast.expr]) -> None:
+        """Keep the operands' shapes. After a crash, a variable's can be read from the frame."""
+        for operand in operands:
+            is_variable = isinstance(ops.transposed(operand) or operand, ast.Name)
+            is_readable = is_variable and not (
+                isinstance(operand, ast.Call) or self._in_comprehension
+            )
+            is_target = isinstance(getattr(operand, "ctx", None), ast.Store)
+            if isinstance(operand, ast.Tuple | ast.List):
+                self._tap(operand.elts)
+            elif not (
+                is_readable
+                or is_target
+                or isinstance(operand, ast.Starred)
+                or ops.is_plain_value(operand)
+            ):
+                self._operand_sites[operand] = sites.Tap(self.source, operand)
 
     def _assignment(self, old: Any, new: Any) -> None:
-        targets = [definition.target for definition in definitions_in(old)]
-        into_array = any(
-            isinstance(t, ast.Subscript) and not names.key_text(t.slice) for t in targets
-        )
-        if into_array and not isinstance(old.value, ast.Tuple | ast.List):
-            self._tap(old, new, old.value)
-        if any(map(names.is_notation, targets)) and not ops.is_plain_value(old.value):
-            new.value = self.call(sites.Stored(self.unit, old), "keep", old.value, new.value)
+        is_named = any(names.is_notation(each.target) for each in definitions_in(old))
+        if is_named and not ops.is_plain_value(old.value):
+            new.value = self.call(sites.Stored(self.source, old), "keep", old.value, new.value)
         if isinstance(old, ast.Return) and self._signature:
-            result = hints.Result(self.unit, old, self._signature)
+            result = hints.Result(self.source, old, self._signature)
             new.value = self.call(result, "keep", old, new.value)
         if isinstance(old, ast.AnnAssign) and self._is_hinted_variable(old):
-            local = hints.Local(self.unit, old, self._signature)
+            local = hints.Local(self.source, old, self._signature)
             new.value = self.call(local, "keep", old, new.value)
-        if self.unit.recorder.on_assignment:
-            new.value = self.call(sites.Traced(self.unit, old), "keep", old.value, new.value)
+        if self.source.watcher.on_assignment:
+            new.value = self.call(sites.Traced(self.source, old), "keep", old.value, new.value)
 
     def _is_hinted_variable(self, node: ast.AnnAssign) -> bool:
         """What a class body assigns is a default, or a description of a field."""
-        in_class = isinstance(self.unit.source.parents.get(node), ast.ClassDef)
+        in_class = isinstance(self.source.parents.get(node), ast.ClassDef)
         return hints.may_hold_shapes(node.annotation) and not in_class
 
     def _function(self, old: Function, new: Function) -> None:
         first = int(ast.get_docstring(old, clean=False) is not None)
-        if self._signature and (body := new.body[first:]):
+        if not (body := new.body[first:]) or not (self._signature or self.exits):
+            return
+        guarded = ast.copy_location(ast.Try(body, [], [], []), body[0])
+        if self.exits:
+            told = ast.Expr(self.call(sites.Exit(self.source, old), "tell", guarded))
+            guarded.handlers = [ast.ExceptHandler(None, None, [told, ast.Raise()])]
+        if self._signature:
             given = [ast.Name(parameter.arg, ast.Load()) for parameter in parameters(old)]
-            enter = ast.Expr(self.call(self._signature, "all", body[0], *given))
-            leave = ast.Expr(self.call(self._signature, "tell", body[-1]))
-            new.body[first:] = [
-                ast.copy_location(ast.Try([enter, *body], [], [], [leave]), body[0])
-            ]
-        if self.exits and (body := new.body[first:]):
-            told = ast.Expr(self.call(sites.Exit(self.unit, old), "tell", body[0]))
-            handler = ast.ExceptHandler(None, None, [told, ast.Raise()])
-            new.body[first:] = [ast.copy_location(ast.Try(body, [handler], [], []), body[0])]
+            guarded.finalbody = [ast.Expr(self.call(self._signature, "tell", body[-1]))]
+            body.insert(0, ast.Expr(self.call(self._signature, "all", guarded, *given)))
+        new.body[first:] = [guarded]
+
+
+def _fallible_operands(node: ast.AST) -> Sequence[ast.expr]:
+    """Return the operands whose shapes NumPy may refuse, but for those of a broadcast."""
+    if operation := ops.operation(node):
+        return operation.operands if operation.kind == "matmul" else ()
+    if isinstance(node, ast.Call) and ops.callee(node) in ops.FALLIBLE:
+        return ops.arguments(node)
+    if isinstance(node, ast.Assign) and not isinstance(node.value, ast.Tuple | ast.List):
+        items = (each for each in targets(node) if isinstance(each, ast.Subscript))
+        return [node.value] if any(not names.key_text(item.slice) for item in items) else ()
+    return ()
 
 
 def _is_hinted(node: Function | ast.ClassDef) -> TypeGuard[Function]:

@@ -11,10 +11,10 @@ from types import ModuleType, TracebackType
 from typing import NamedTuple
 
 from shapecheck.findings import Check, CheckError, Finding, InputError, Report
-from shapecheck.shapes.refusals import RefusedError
+from shapecheck.shapes.numpy_errors import ExplainedError
 from shapecheck.tracing.crashes import explain
 from shapecheck.tracing.importing import Finder, compile_watched
-from shapecheck.tracing.recorder import Recorder
+from shapecheck.tracing.watcher import Watcher
 
 _TO_THE_END = "runs to its end"
 _INTERRUPTED = 130
@@ -27,7 +27,7 @@ class Run(NamedTuple):
     status: int  # the script's own exit status
 
 
-def run_script(script: str, arguments: Sequence[str], recorder: Recorder) -> Run:
+def run_script(script: str, arguments: Sequence[str], watcher: Watcher) -> Run:
     """This process becomes the script's: its `__main__`, `sys.argv` and `sys.path` stay changed."""
     path = Path(script).absolute()
     if path.suffix == ".ipynb":
@@ -40,22 +40,22 @@ def run_script(script: str, arguments: Sequence[str], recorder: Recorder) -> Run
     except OSError as error:
         raise InputError(f"cannot read {script}: {error.strerror}") from None
     main = _become_main(path, [script, *arguments])
-    Finder(recorder).install()
+    Finder(watcher).install()
     _forget_shadowed_modules(sys.path[0])
     _add_recursion_room()
     process = os.getpid()
     try:
-        exec(compile_watched(data, str(path), recorder), vars(main))
+        exec(compile_watched(data, str(path), watcher), vars(main))
         status, ending = 0, Check(_TO_THE_END, "pass")
     except SystemExit as stop:
         status, ending = _exited(stop.code)
     except BaseException as error:
-        status, ending = _raised(error, recorder)
+        status, ending = _raised(error, watcher)
     if os.getpid() != process:  # a forked child has no report to give
         sys.exit(status)
     if any(t is not threading.current_thread() and not t.daemon for t in threading.enumerate()):
         threading._shutdown()  # type: ignore[attr-defined]  # wait, as Python does at exit
-    return Run(Report(script, (recorder.check(), ending), tuple(recorder.findings)), status)
+    return Run(Report(script, (watcher.check(), ending), tuple(watcher.findings)), status)
 
 
 def _become_main(path: Path, argv: list[str]) -> ModuleType:
@@ -107,21 +107,19 @@ def _exited(code: object) -> tuple[int, Check]:
     return code, Check(_TO_THE_END, "unchecked", f"the script exited with status {code}")
 
 
-def _raised(error: BaseException, recorder: Recorder) -> tuple[int, Check]:
-    if isinstance(error, RefusedError) and explain(error):  # which says more
+def _raised(error: BaseException, watcher: Watcher) -> tuple[int, Check]:
+    if isinstance(error, ExplainedError) and explain(error):  # which says more
         error = error.original.with_traceback(error.__traceback__)
-    if isinstance(error, CheckError) and set(error.findings) <= set(recorder.findings):
+    if isinstance(error, CheckError) and set(error.findings) <= set(watcher.findings):
         found: Sequence[Finding | None] = error.findings  # --strict has stopped it
     else:
         found = [explain(error)]
         error.__traceback__ = _without_our_frames(error.__traceback__)
         sys.excepthook(type(error), error, error.__traceback__)
-        recorder.findings += (
-            error.findings if isinstance(error, CheckError) else filter(None, found)
-        )
+        watcher.findings += error.findings if isinstance(error, CheckError) else filter(None, found)
     for finding in filter(None, found):
-        if recorder.on_finding:
-            recorder.on_finding(finding)
+        if watcher.on_finding:
+            watcher.on_finding(finding)
     if isinstance(error, KeyboardInterrupt):
         return _INTERRUPTED, Check(_TO_THE_END, "unchecked", "the script was interrupted")
     return 1, Check(_TO_THE_END, "fail", f"the script raised {type(error).__name__}")

@@ -12,14 +12,15 @@ from itertools import combinations
 from types import FrameType
 from typing import Any
 
-from numpy import ndarray
+from numpy import generic, ndarray
 
-from shapecheck.findings import Shape
-from shapecheck.shapes.peek import Scene, shape_in, stand_in
-from shapecheck.tracing import assignments, broadcasts, crashes
-from shapecheck.tracing.meeting import Meeting, Side, broadcast
+from shapecheck.shapes.frames import FrameView, shape_in
+from shapecheck.shapes.matching import broadcast
+from shapecheck.tracing import assignments, broadcasts, crashes, notation
+from shapecheck.tracing.operand_pairs import OperandPair, Side
 from shapecheck.tracing.operations import Operation, callee, transposed
-from shapecheck.tracing.unit import Unit
+from shapecheck.tracing.watched import WatchedSource
+from shapecheck.tracing.watcher import Assignment
 
 __tracebackhide__ = True
 _MOST_REMEMBERED = 256
@@ -64,8 +65,8 @@ class Inert:
 
 
 class Site(Inert):
-    def __init__(self, unit: Unit, node: ast.AST) -> None:
-        self.unit = unit
+    def __init__(self, source: WatchedSource, node: Any) -> None:
+        self.source = source
         self.node = node
         self.seen: set[Any] = set()
 
@@ -78,16 +79,12 @@ class Site(Inert):
 class Tap(Site):
     """Remembers an operand's shape, in case the operation raises."""
 
-    def __init__(self, unit: Unit, node: ast.AST) -> None:
-        super().__init__(unit, node)
-        self.shape: Shape | list[Shape | None] | None = None
-        unit.taps[node] = self
+    def __init__(self, source: WatchedSource, node: ast.AST) -> None:
+        super().__init__(source, node)
+        self.shapes = source.shapes
 
     def keep(self, value: Any) -> Any:
-        if type(value) is ndarray:
-            self.shape = value.shape
-        else:
-            self.shape = list(map(shape_in, value[:8])) if type(value) is list else None
+        self.shapes[self.node] = value.shape if type(value) is ndarray else crashes.shapes_in(value)
         return value
 
 
@@ -95,48 +92,48 @@ class Transpose(Site):
     def keep(self, value: Any) -> Any:
         if type(value) is ndarray and value.ndim == 1 and not self.seen:
             self.seen.add(True)
-            text = self.unit.source.text(transposed(self.node) or self.node)
-            self.unit.report(broadcasts.idle_transpose(text, value.shape), self.node)
+            text = self.source.text(transposed(self.node) or self.node)
+            self.source.report(broadcasts.idle_transpose(text, value.shape), self.node)
         return value
 
 
 class Elementwise(Site):
-    def __init__(self, unit: Unit, node: ast.AST, operation: Operation) -> None:
-        super().__init__(unit, node)
+    def __init__(self, source: WatchedSource, node: ast.AST, operation: Operation) -> None:
+        super().__init__(source, node)
         self.operation = operation
         self.has_made_tables = False
 
     def left(self, left: Any, right: Any) -> Any:
         if type(left) is ndarray is type(right):
             if (left.shape, right.shape) not in self.seen:
-                self._meet(sys._getframe(1), left, right)
+                self._examine(sys._getframe(1), left, right)
         elif type(left) is list or type(right) is list:
-            self._meet_a_list(sys._getframe(1), left, right)
+            self._examine_lists(sys._getframe(1), left, right)
         return left
 
     def right(self, left: Any, right: Any) -> Any:
         if type(left) is ndarray is type(right):
             if (left.shape, right.shape) not in self.seen:
-                self._meet(sys._getframe(1), left, right)
+                self._examine(sys._getframe(1), left, right)
         elif type(left) is list or type(right) is list:
-            self._meet_a_list(sys._getframe(1), left, right)
+            self._examine_lists(sys._getframe(1), left, right)
         return right
 
     def hold(self, left: Any, right: Any) -> Any:
         if type(left) is ndarray is type(right):
             if (left.shape, right.shape) not in self.seen:
-                self._meet(sys._getframe(1), left, right)
+                self._examine(sys._getframe(1), left, right)
         elif type(left) is list or type(right) is list:
-            self._meet_a_list(sys._getframe(1), left, right)
+            self._examine_lists(sys._getframe(1), left, right)
         _held.stack.append(right)
         return left
 
     def all(self, *operands: Any) -> tuple[Any, ...]:
         if tuple(map(shape_in, operands)) not in self.seen:
             frame = sys._getframe(1)
-            function = Scene(frame).value(getattr(self.node, "func", None))
+            function = FrameView(frame).value(self.node.func)
             if function is getattr(sys.modules["numpy"], callee(self.node)):
-                self._meet(frame, *operands)
+                self._examine(frame, *operands)
             else:
                 self.remember(tuple(map(shape_in, operands)))
         return operands
@@ -145,59 +142,71 @@ class Elementwise(Site):
         """For `self.W -= value`, whose target cannot be evaluated a second time."""
         if type(value) is ndarray and value.shape not in self.seen:
             frame = sys._getframe(1)
-            if self._meet(frame, Scene(frame).value(self.operation.operands[0]), value):
+            if self._examine(frame, FrameView(frame).value(self.operation.operands[0]), value):
                 self.remember(value.shape)
         return value
 
-    def _meet_a_list(self, frame: FrameType, *values: Any) -> None:
+    def _examine_lists(self, frame: FrameType, *values: Any) -> None:
         if ndarray in map(type, values):
-            arrays = [stand_in(value) if type(value) is list else value for value in values]
+            arrays = [_blank_like(value) if type(value) is list else value for value in values]
             if tuple(map(shape_in, arrays)) not in self.seen:
-                self._meet(frame, *arrays)
+                self._examine(frame, *arrays)
 
-    def _meet(self, frame: FrameType, *values: Any) -> bool:
+    def _examine(self, frame: FrameType, *values: Any) -> bool:
         pairs = zip(self.operation.operands, values, strict=True)
-        sides = [Side(self.unit.source, *pair) for pair in pairs if type(pair[1]) is ndarray]
+        sides = [Side(self.source, *pair) for pair in pairs if type(pair[1]) is ndarray]
         result = broadcast(*(side.shape for side in sides))
         in_place = isinstance(self.node, ast.AugAssign)
         if result is None or (in_place and result != sides[0].shape):
-            self.unit.clashes.update((side.node, side.shape) for side in sides)
+            self.source.shapes.update((side.node, side.shape) for side in sides)
             return False
         for left, right in combinations(sides, 2):
-            self.unit.safely(self.node, lambda: self._judge(frame, left, right))  # noqa: B023
+            self.source.safely(self.node, lambda: self._judge(frame, left, right))  # noqa: B023
         self.remember(tuple(map(shape_in, values)))
         return True
 
     def _judge(self, frame: FrameType, left: Side, right: Side) -> None:
-        unit, kind = self.unit, self.operation.kind
+        source, kind = self.source, self.operation.kind
         result = broadcast(left.shape, right.shape) or ()
         if left.shape == right.shape and kind != "multiply":
             return
-        meeting = Meeting(
-            unit.source, Scene(frame), self.node, kind, left, right, result, self.has_made_tables
+        pair = OperandPair(
+            source, FrameView(frame), self.node, kind, left, right, result, self.has_made_tables
         )
-        self.has_made_tables |= meeting.crosses_vectors and len(set(result)) > 1
-        if finding := broadcasts.judge(meeting):
+        self.has_made_tables |= pair.crosses_vectors and len(set(result)) > 1
+        if finding := broadcasts.judge(pair):
             grew = result not in (left.shape, right.shape)
-            if broadcasts.is_an_echo(finding, meeting, unit.recorder):
-                unit.recorder.known_wrong[result] = ""
+            if broadcasts.is_consequence(finding, pair, source.watcher):
+                source.watcher.known_wrong[result] = ""
             else:
-                unit.report(finding, self.node, result if grew else None)
+                source.report(finding, self.node, result if grew else None)
+
+
+def _blank_like(values: list[Any]) -> Any:
+    """Return an array of the shape that NumPy will give a list, to judge by its first items."""
+    shape: list[int] = []
+    item: Any = values
+    while type(item) in (list, tuple) and item and len(shape) < 3:
+        shape.append(len(item))
+        item = item[0]
+    shape += shape_in(item) or ()
+    is_regular = type(item) in (int, float, bool, ndarray) or issubclass(type(item), generic)
+    return ndarray(shape, bool) if is_regular else None
 
 
 class Stored(Site):
     """Sees the value of an assignment to a name of the notation, just before it is stored."""
 
-    def __init__(self, unit: Unit, node: ast.AST) -> None:
-        super().__init__(unit, node)
+    def __init__(self, source: WatchedSource, node: ast.AST) -> None:
+        super().__init__(source, node)
         self.looks = 0
 
     def keep(self, value: Any) -> Any:
-        key = value.shape if type(value) is ndarray else assignments.outline(value)
+        key = value.shape if type(value) is ndarray else assignments.fingerprint(value)
         if key not in self.seen:
-            scene = Scene(sys._getframe(1))
-            self.unit.safely(
-                self.node, lambda: assignments.check(self.unit, scene, self.node, value)
+            view = FrameView(sys._getframe(1))
+            self.source.safely(
+                self.node, lambda: notation.check(self.source, view, self.node, value)
             )
             self.looks += 1
             if self.looks % _LOOKS == 0:
@@ -207,15 +216,20 @@ class Stored(Site):
 
 class Traced(Site):
     def keep(self, value: Any) -> Any:
-        scene = Scene(sys._getframe(1))
-        self.unit.safely(self.node, lambda: assignments.trace(self.unit, scene, self.node, value))
+        view = FrameView(sys._getframe(1))
+        self.source.safely(self.node, lambda: self._trace(view, value))
         return value
 
     def tell(self) -> None:
         """After `x += y`, which has no value of its own."""
-        scene = Scene(sys._getframe(1))
-        value = scene.value(getattr(self.node, "target", None))
-        self.unit.safely(self.node, lambda: assignments.trace(self.unit, scene, self.node, value))
+        view = FrameView(sys._getframe(1))
+        self.source.safely(self.node, lambda: self._trace(view, view.value(self.node.target)))
+
+    def _trace(self, view: FrameView, value: Any) -> None:
+        source, hear = self.source, self.source.watcher.on_assignment
+        for text, part in assignments.traced(source, view, self.node, value):
+            if hear and (shape := assignments.size_of(part)) is not None:
+                hear(Assignment(source.name, self.node.lineno, text, shape))
 
 
 class Exit(Site):
@@ -224,8 +238,8 @@ class Exit(Site):
     def tell(self) -> None:
         error = sys.exception()
         if error and (finding := crashes.explain(error)):
-            findings = self.unit.recorder.findings
+            findings = self.source.watcher.findings
             if finding not in findings:
                 findings.append(finding)
-            if self.unit.recorder.on_finding:
+            if self.source.watcher.on_finding:
                 crashes.attach(error, finding)

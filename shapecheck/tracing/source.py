@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from shapecheck.findings import Finding
+from shapecheck.source.syntax import unpacked
 from shapecheck.tracing.operations import callee
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -34,29 +35,18 @@ def end(node: Any) -> tuple[int, int]:
     return node.end_lineno, node.end_col_offset
 
 
-def definitions_in(statement: ast.AST) -> Iterator[Definition]:
-    """What one statement binds. An augmented assignment keeps its target's shape, so is none."""
+def definitions_in(statement: ast.AST) -> list[Definition]:
+    """Return what a statement binds. An augmented assignment keeps the shape, so is none."""
     match statement:
         case ast.Assign(targets=targets, value=value):
-            for target in targets:
-                yield from _unpacked(statement, target, value)
+            pairs = [pair for target in targets for pair in unpacked(target, value)]
         case ast.AnnAssign(target=target, value=ast.expr() as value):
-            yield Definition(statement, target, value)
+            pairs = [(target, value)]
         case ast.For(target=target):
-            yield from _unpacked(statement, target, None)
-
-
-def _unpacked(
-    statement: ast.stmt, target: ast.expr, value: ast.expr | None
-) -> Iterator[Definition]:
-    if not isinstance(target, ast.Tuple | ast.List):
-        yield Definition(statement, target, value)
-        return
-    values: Sequence[ast.expr | None] = [None] * len(target.elts)
-    if isinstance(value, ast.Tuple | ast.List) and len(value.elts) == len(values):
-        values = value.elts
-    for part, part_value in zip(target.elts, values, strict=True):
-        yield from _unpacked(statement, part, part_value)
+            pairs = list(unpacked(target, None))
+        case _:
+            return []
+    return [Definition(statement, *pair) for pair in pairs]
 
 
 class Source:

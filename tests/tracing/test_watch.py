@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from shapecheck import ShapeError, UsageError, watch
-from shapecheck.tracing.observing import observing
+from shapecheck.tracing.recompile import observing
 
 COLUMN, VECTOR = np.ones((3, 1)), np.ones(3)
 
@@ -98,10 +98,12 @@ def test_observing_records_in_silence_and_restores(capsys):
         gap += 1
         return gap @ np.ones(5)
 
-    lines, first = inspect.getsourcelines(step)
-    tree = ast.parse("if True:" + "\n" * (first - 1) + "".join(lines)).body[0].body[0]
+    first, tree = (
+        step.__code__.co_firstlineno,
+        ast.parse(inspect.getsource(inspect.getmodule(step))),
+    )
     code, before = step.__code__, ast.dump(tree)
-    with observing([(step, tree)]) as seen, pytest.raises(ValueError, match="matmul"):
+    with observing(step, tree) as seen, pytest.raises(ValueError, match="matmul"):
         step(COLUMN, VECTOR)
     found = [(finding.rule, finding.line - first) for finding in seen.findings]
     assert found == [("outer-broadcast", 1), ("shape-crash", 3)]

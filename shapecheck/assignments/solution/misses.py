@@ -25,7 +25,7 @@ from shapecheck.assignments.values import (
     path_text,
 )
 from shapecheck.findings import Finding
-from shapecheck.shapes.slips import headline_in
+from shapecheck.shapes.mismatches import headline_in
 
 _GRADIENT = re.compile(r"back|grad", re.IGNORECASE)
 

@@ -25,7 +25,7 @@ def holder_text(target: ast.AST) -> str:
     return ast.unparse(target.value) if isinstance(target, ast.Attribute | ast.Subscript) else ""
 
 
-class Habits:
+class Conventions:
     def __init__(self, source: Source) -> None:
         self.source = source
 

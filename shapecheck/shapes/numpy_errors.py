@@ -9,7 +9,7 @@ from types import FrameType
 
 from shapecheck.findings import Check, Finding, Operand, Report, ShapeError
 from shapecheck.shapes.call import Call
-from shapecheck.shapes.peek import Scene
+from shapecheck.shapes.frames import FrameView
 from shapecheck.shapes.spec import Named
 from shapecheck.shapes.tracebacks import is_wrapper
 
@@ -23,7 +23,7 @@ _OF_A_SHAPE = re.compile(r"values to unpack|tuple index out of range")
 _MOST_ARRAYS = 8
 
 
-class RefusedError(ShapeError):
+class ExplainedError(ShapeError):
     """It is also of the `original` error's type, so that an `except` for that still applies."""
 
     original: BaseException
@@ -32,8 +32,8 @@ class RefusedError(ShapeError):
         return ShapeError, (self.report,)
 
 
-_KINDS: dict[type, type[RefusedError]] = {
-    kind: type("ShapeError", (RefusedError, kind), {"__module__": "shapecheck"})
+_KINDS: dict[type, type[ExplainedError]] = {
+    kind: type("ShapeError", (ExplainedError, kind), {"__module__": "shapecheck"})
     for kind in (ValueError, IndexError, AssertionError)
 }
 
@@ -46,7 +46,7 @@ def may_be_refusal(error: BaseException) -> bool:
     return type(error) in _KINDS and any(pattern.search(str(error)) for pattern in patterns)
 
 
-def explained(error: BaseException, call: Call) -> RefusedError | None:
+def explained(error: BaseException, call: Call) -> ExplainedError | None:
     """Return the error with the arrays on its line and the call's sizes, if it is about shapes."""
     frame, line = [each for each in walk_tb(error.__traceback__) if not _is_library(each[0])][-1]
     lines = linecache.getlines(frame.f_code.co_filename, frame.f_globals)
@@ -57,7 +57,7 @@ def explained(error: BaseException, call: Call) -> RefusedError | None:
     function = frame.f_code.co_qualname.partition(".<locals>.<")[0].rpartition("<locals>.")[2]
     sizes = [f"{name} = {size}" for name, size in call.readings[0].items() if name.isidentifier()]
     notes = [str(error).strip(), sizes and f"in {call.contract.name}(), {', '.join(sizes)}"]
-    operands = dict.fromkeys(_operands(statement, Scene(frame), call))
+    operands = dict.fromkeys(_operands(statement, FrameView(frame), call))
     finding = Finding(
         "shape-mismatch",
         f"{words[0]} in {function}()",
@@ -114,11 +114,11 @@ def _words(error: BaseException, statement: ast.stmt) -> tuple[str, str] | None:
     return None
 
 
-def _operands(node: ast.AST, scene: Scene, call: Call) -> Iterator[Operand]:
+def _operands(node: ast.AST, view: FrameView, call: Call) -> Iterator[Operand]:
     """Yield the arrays that can be read without running any code."""
     for part in _expressions(node):
-        if (shape := scene.shape(part)) is None:
-            yield from _operands(part, scene, call)
+        if (shape := view.shape(part)) is None:
+            yield from _operands(part, view, call)
             continue
         specs = {seen.spec for seen in call.witnesses(call.readings[0]) if seen.shape == shape}
         axes = specs.pop().axes if len(specs) == 1 else ()

@@ -3,6 +3,7 @@
 import ast
 import inspect
 import sys
+from functools import cached_property
 from types import FrameType, MemberDescriptorType, ModuleType
 from typing import Any
 
@@ -32,18 +33,6 @@ def shape_in(value: object) -> Shape | None:
     return value.shape if type(value) is np.ndarray else None
 
 
-def stand_in(values: list[Any]) -> np.ndarray[Any, Any] | None:
-    """A blank array of the shape that NumPy will give a list, to judge by its first items."""
-    shape: list[int] = []
-    item: Any = values
-    while type(item) in (list, tuple) and item and len(shape) < 3:
-        shape.append(len(item))
-        item = item[0]
-    shape += shape_in(item) or ()
-    regular = type(item) in (int, float, bool, np.ndarray) or issubclass(type(item), np.generic)
-    return np.empty(shape, bool) if regular else None
-
-
 def contents(holder: object) -> dict[Any, Any]:
     """The items of a dict, or the attributes of an object."""
     if issubclass(type(holder), dict):
@@ -55,18 +44,15 @@ def contents(holder: object) -> dict[Any, Any]:
     return found if type(found) is dict else {}
 
 
-class Scene:
+class FrameView:
     """What a frame can see. It holds the user's values, so it must not outlive one judgement."""
 
     def __init__(self, frame: FrameType) -> None:
         self.frame = frame
-        self._locals: dict[str, Any] | None = None
 
-    @property
+    @cached_property
     def locals(self) -> dict[str, Any]:
-        if self._locals is None:
-            self._locals = variables(self.frame)
-        return self._locals
+        return variables(self.frame)
 
     def shape(self, node: ast.AST) -> Shape | None:
         return shape_in(self.value(node))

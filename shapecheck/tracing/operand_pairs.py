@@ -8,16 +8,9 @@ from typing import Any
 import numpy as np
 
 from shapecheck.findings import Operand, Shape
-from shapecheck.shapes.peek import Scene
+from shapecheck.shapes.frames import FrameView
 from shapecheck.tracing.lineage import Step, flow
 from shapecheck.tracing.source import Source
-
-
-def broadcast(*shapes: Shape) -> Shape | None:
-    try:
-        return np.broadcast_shapes(*shapes)
-    except ValueError:
-        return None
 
 
 def long_axes(shape: Shape) -> tuple[int, ...]:
@@ -47,9 +40,9 @@ class Side:
 
 
 @dataclass
-class Meeting:
+class OperandPair:
     source: Source
-    scene: Scene
+    view: FrameView
     node: ast.AST
     kind: str
     left: Side

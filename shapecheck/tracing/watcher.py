@@ -14,12 +14,12 @@ __tracebackhide__ = True
 
 
 class Assignment(NamedTuple):
-    """One value that a line stored or returned."""
+    """An array or a number that a line stored or returned."""
 
     filename: str
     line: int
     target: str  # its source text with any computed key filled in, or "return"
-    shape: Shape | None  # None for a value that is neither an array nor a number
+    shape: Shape
 
 
 class Taps(Protocol):
@@ -31,12 +31,12 @@ class Taps(Protocol):
 
 
 @dataclass(eq=False)
-class Recorder:
+class Watcher:
     on_finding: Callable[[Finding], object] | None = None
     on_assignment: Callable[[Assignment], object] | None = None  # None leaves the trace out
     strict: bool = False
     findings: list[Finding] = field(default_factory=list)
-    # Wrong shapes that have been reported, whose consequences are echoes. Each has its letter in
+    # Wrong shapes that were reported, whose consequences are left out. Each has its letter in
     # the notation, such as "db", or "" if a broadcast made it.
     known_wrong: dict[Shape, str] = field(default_factory=dict)
     files: int = 0
@@ -76,7 +76,7 @@ def trace_printer(known: Sequence[LineShape] = ()) -> Callable[[Assignment], Non
         lines.setdefault((Path(each.file).name, each.line), {})[each.target] = each.axes
 
     def print_assignment(step: Assignment) -> None:
-        if step.shape is not None and step not in printed:
+        if step not in printed:
             printed.add(step)
             on_line = lines.get((Path(step.filename).name, step.line), {})
             axes = next(iter(on_line.values())) if len(on_line) == 1 else on_line.get(step.target)

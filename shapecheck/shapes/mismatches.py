@@ -1,7 +1,7 @@
 """The usual ways to get a shape wrong, and the words for each."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from shapecheck.findings import Operand, Shape
@@ -10,7 +10,7 @@ from shapecheck.shapes.matching import Sizes, demands, expected_shape, match, ra
 from shapecheck.shapes.spec import Computed, Fixed, Named, Spec
 
 _EXAMPLES = (Named("m"), Named("batch"), Named("n_samples"), Named("n_examples"))
-_RULES = {  # the rule under which each kind of slip is reported
+_RULES = {  # the rule under which each kind of mismatch is reported
     "size": "shape-mismatch",
     "rank": "shape-mismatch",
     "transposed": "transposed",
@@ -23,7 +23,7 @@ _RULES = {  # the rule under which each kind of slip is reported
 
 
 @dataclass(frozen=True)
-class Slip:
+class Mismatch:
     kind: str
     spec: Spec
     shape: Shape
@@ -54,16 +54,16 @@ class Slip:
 
 def recognise(
     spec: Spec, shape: Shape, sizes: Sizes, arguments: Mapping[str, Any], real: bool = True
-) -> Slip:
-    """Name the slip by trying the change that would undo it."""
+) -> Mismatch:
+    """Name the mismatch by trying the change that would undo it."""
     expected = expected_shape(spec, shape, sizes, arguments)
     for kind, corrected in _corrections(spec, shape) if real else ():
         if match([(spec, corrected)], sizes, arguments) is not None:
-            return Slip(kind, spec, shape, corrected)
+            return Mismatch(kind, spec, shape, corrected)
     bad_sum = _bad_sum(spec, shape, sizes) if real else None
     if bad_sum or not rank_fits(spec, len(shape)):
-        return Slip(bad_sum or "rank", spec, shape, expected)
-    return Slip("size", spec, shape, _nearest(spec, shape, sizes, arguments))
+        return Mismatch(bad_sum or "rank", spec, shape, expected)
+    return Mismatch("size", spec, shape, _nearest(spec, shape, sizes, arguments))
 
 
 def _nearest(
@@ -106,21 +106,21 @@ def _bad_sum(spec: Spec, shape: Shape, sizes: Sizes) -> str | None:
     return "other axis" if shape in ((m,), (1, m) if spec.axes[1] == Fixed(1) else (m, 1)) else None
 
 
-def words(slip: Slip, name: str, computed: bool) -> tuple[str, str, str]:
-    """The rule, the headline and the help. `computed` is for a result, as against an input."""
-    if slip.kind in ("all axes", "other axis") and not computed:
-        kind = "size" if rank_fits(slip.spec, len(slip.shape)) else "rank"
-        slip = Slip(kind, slip.spec, slip.shape, slip.expected)
-    expected = shape_text(slip.expected)
-    column = slip.expected[-1:] == (1,) and slip.spec.axes[0] != Fixed(1)
+def words(mismatch: Mismatch, name: str, computed: bool) -> tuple[str, str, str]:
+    """Return the rule, the headline and the help. `computed` is for a result, not an input."""
+    spec, shape = mismatch.spec, mismatch.shape
+    if mismatch.kind in ("all axes", "other axis") and not computed:
+        mismatch = replace(mismatch, kind="size" if rank_fits(spec, len(shape)) else "rank")
+    expected = shape_text(mismatch.expected)
+    column = mismatch.expected[-1:] == (1,) and spec.axes[0] != Fixed(1)
     line, other = ("column", "row") if column else ("row", "column")
     keep = f"sum(..., axis={int(column)}, keepdims=True)"
     reshape = f".reshape({'-1, 1' if column else '1, -1'})"
     reshape_it = (
-        f"{name} needs the shape {expected}{', where ? is any size' * (None in slip.expected)}. "
-        "If it is right as it is, the mistake lies where that shape comes from"
+        f"{name} needs the shape {expected}{', where ? is any size' * (None in mismatch.expected)}"
+        ". If it is right as it is, the mistake lies where that shape comes from"
     )
-    if slip.kind == "flat" and computed:
+    if mismatch.kind == "flat" and computed:
         return (
             "lost-keepdims",
             f"{name} has lost an axis, as from a sum without keepdims,",
@@ -128,29 +128,29 @@ def words(slip: Slip, name: str, computed: bool) -> tuple[str, str, str]:
             f"{expected}, or it will broadcast the wrong way",
         )
     headline, advice = {
-        "size": (_size_headline(slip, name), reshape_it),
+        "size": (_size_headline(mismatch, name), reshape_it),
         "rank": (
-            f"{name} has {_axes(len(slip.shape))}, where {slip.spec} needs "
-            f"{'' if slip.spec.variadic is None else 'at least '}{_axes(len(slip.expected))},",
+            f"{name} has {_axes(len(shape))}, where {spec} needs "
+            f"{'' if spec.variadic is None else 'at least '}{_axes(len(mismatch.expected))},",
             reshape_it,
         ),
-        "transposed": (f"{name} looks transposed", _transpose_help(slip, name)),
+        "transposed": (f"{name} looks transposed", _transpose_help(mismatch, name)),
         "row": (
             f"{name} looks transposed: it is a {other} where a {line} belongs,",
             f"{name}.T is the {line} {expected}",
         ),
         "examples": (
             f"{name} looks transposed: its examples are "
-            + ("rows, not columns," if slip.spec.axes[-1:] and slip.spec.axes[-1] in _EXAMPLES
+            + ("rows, not columns," if spec.axes[-1:] and spec.axes[-1] in _EXAMPLES
                else "columns, not rows,"),
             f"{name}.T has the shape {expected}. Transpose it; a reshape would mix the examples up",
         ),
         "flat": (
             f"{name} is a rank-1 array where a {line} belongs"
-            if len(slip.shape) == 1
+            if len(shape) == 1
             else f"{name} lacks an axis of size 1",
-            f"{shape_text(slip.shape)} broadcasts differently from {expected}. Create it with the "
-            f"shape {expected}{f', or use {name}{reshape}' * (len(slip.shape) == 1)}; if it comes "
+            f"{shape_text(shape)} broadcasts differently from {expected}. Create it with the "
+            f"shape {expected}{f', or use {name}{reshape}' * (len(shape) == 1)}; if it comes "
             "from a sum or a mean, pass keepdims=True",
         ),
         "all axes": (
@@ -161,8 +161,8 @@ def words(slip: Slip, name: str, computed: bool) -> tuple[str, str, str]:
             f"{name} has one entry for each example, as from a sum over the wrong axis,",
             f"add up the examples, not the units: use {keep}",
         ),
-    }[slip.kind]  # fmt: skip
-    return _RULES[slip.kind], headline, advice
+    }[mismatch.kind]  # fmt: skip
+    return _RULES[mismatch.kind], headline, advice
 
 
 def headline_in(headline: str, place: str | None) -> str:
@@ -174,24 +174,24 @@ def _axes(count: int) -> str:
     return {0: "no axes", 1: "1 axis"}.get(count, f"{count} axes")
 
 
-def _size_headline(slip: Slip, name: str) -> str:
-    if len(slip.clashing_axes) != 1 or len(slip.shape) != len(slip.expected):
+def _size_headline(mismatch: Mismatch, name: str) -> str:
+    if len(mismatch.clashing_axes) != 1 or len(mismatch.shape) != len(mismatch.expected):
         return f"{name} has the wrong shape"
-    (place,) = slip.clashing_axes
-    wanted = str(slip.expected[place])
-    for demand in demands(slip.spec):
-        here = demand.place in (place, place - len(slip.shape))
+    (place,) = mismatch.clashing_axes
+    wanted = str(mismatch.expected[place])
+    for demand in demands(mismatch.spec):
+        here = demand.place in (place, place - len(mismatch.shape))
         if here and isinstance(demand.wanted, str):
             wanted = f"{demand.wanted} = {wanted}"
-    return f"axis {place} of {name} has size {slip.shape[place]}, not {wanted},"
+    return f"axis {place} of {name} has size {mismatch.shape[place]}, not {wanted},"
 
 
-def _transpose_help(slip: Slip, name: str) -> str:
-    names = [getattr(axis, "name", None) for axis in slip.spec.axes]
+def _transpose_help(mismatch: Mismatch, name: str) -> str:
+    names = [getattr(axis, "name", None) for axis in mismatch.spec.axes]
     if names == ["n_l", "n_prev"]:
         return f"{name} has one row for each unit of this layer and one column for each input"
-    transposed = f"{name}.T" if len(slip.shape) == 2 else f"{name}.swapaxes(-1, -2)"
-    return f"{transposed} has the shape {shape_text(slip.expected)}"
+    transposed = f"{name}.T" if len(mismatch.shape) == 2 else f"{name}.swapaxes(-1, -2)"
+    return f"{transposed} has the shape {shape_text(mismatch.expected)}"
 
 
 def source_note(specs: Iterable[Spec], sizes: Sizes, sources: Mapping[str, str]) -> tuple[str, ...]:
