@@ -114,7 +114,7 @@ def reduction_axis(call: ast.Call) -> ast.expr | None:
 
 def transposed(node: ast.AST) -> ast.expr | None:
     """The x of `x.T`, `x.transpose()` or `np.transpose(x)`."""
-    if isinstance(node, ast.Attribute) and node.attr == "T":
+    if isinstance(node, ast.Attribute) and node.attr == "T" and isinstance(node.ctx, ast.Load):
         return node.value
     if isinstance(node, ast.Call) and callee(node) == "transpose" and not node.keywords:
         match arguments(node):
