@@ -22,7 +22,7 @@ FAMILIES: dict[str, list[Rule]] = {
     "Layers and autograd engines": layers.RULES,
     "Learning": learning.RULES,
     "Any other assignment": solution.RULES,
-    "Slips that a fix names": repairs.RULES,
+    "Mistakes that a fix names": repairs.RULES,
     "Loading and running a file": loading.RULES,
     "Work that is handed in": grading.RULES,
 }

@@ -13,7 +13,7 @@ RULES: list[Rule] = [
     ),
     Rule(
         "borrowed-work",
-        "A submission hands its work to the reference, or reaches into the checker",
+        "a submission hands its work to the reference, or reaches into the checker",
         "Points are for code of your own. Comparing with the reference in a test cell is fine, "
         "and so are `@checked` and `assert_shape`; calling it from the functions that are graded "
         "is not.",

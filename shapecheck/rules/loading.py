@@ -44,8 +44,8 @@ RULES: list[Rule] = [
     Rule(
         "timeout",
         "the code did not finish in time",
-        "The checks use tiny networks, on which a step takes far less than a second. Code that "
-        "runs out of time usually has a loop whose condition never changes.",
+        "Code that runs out of time usually has a loop whose condition never changes. If yours is "
+        "only slow, as when it prepares a large data set, give it longer with --timeout.",
         "while l > 0:\n    dA = backward(dA, l)",
         "while l > 0:\n    dA = backward(dA, l)\n    l -= 1",
     ),
@@ -75,8 +75,8 @@ RULES: list[Rule] = [
     Rule(
         "out-of-memory",
         "the code asked for more memory than the limit",
-        "The checks use tiny networks, which need very little memory. Look for a list that grows "
-        "in an endless loop, or an array whose size is multiplied at every step.",
+        "Look for a list that grows in an endless loop, or an array whose size is multiplied at "
+        "every step. If your data is simply that large, check with a part of it.",
     ),
     Rule(
         "output-flood",

@@ -232,12 +232,12 @@ RULES: list[Rule] = [
     Rule(
         "update-after-loop",
         "the weights are updated once, after the training loop",
-        "The update is not indented into the loop. Every turn then works out the same gradient, "
+        "The update is not indented into the loop. Every iteration computes the same gradient, "
         "and the network takes a single step.",
         "for i in range(steps):\n    dW = gradient(W)\nW -= rate * dW",
         "for i in range(steps):\n    dW = gradient(W)\n    W -= rate * dW",
         headline="{name} is updated only once, after the loop has ended",
-        advice="indent the update, so that it is part of every turn of the loop",
+        advice="indent the update, so that it is part of every iteration of the loop",
     ),
     Rule(
         "skipped-update",
@@ -268,7 +268,7 @@ RULES: list[Rule] = [
     Rule(
         "wrong-optimiser",
         "an optimiser's step is not that of any usual one",
-        "The gradients are right, but the formula that turns them into a step has a slip: a square "
+        "The gradients are right, but the formula that turns them into a step is wrong: a square "
         "or a root is missing, the betas are mixed up, the step counter never advances, or a "
         "running average is never stored.",
         "W -= rate * dW / (s + 1e-8)",
@@ -339,8 +339,8 @@ RULES: list[Rule] = [
     ),
     Rule(
         "needs-adapter",
-        "the network could not be made out (a note)",
-        "Nothing passes that was not checked. The note prints a short file, filled in as far as "
-        "the names allow, that shows how to build, run and train the network.",
+        "no working call of the network was found (a note)",
+        "Nothing passes that was not checked. The note prints the best attempt at a call, as a "
+        "short script. Save it beside your code, correct it, and check that file.",
     ),
 ]

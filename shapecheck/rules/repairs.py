@@ -116,7 +116,7 @@ RULES: list[Rule] = [
         "off-by-one",
         "an index or a range is off by one",
         "Layers are numbered from 1, lists from 0, and a range stops before its end. Write out "
-        "the first and the last round of the loop by hand.",
+        "the first and the last iteration of the loop by hand.",
         "for l in range(1, L):",
         "for l in range(1, L + 1):",
     ),
@@ -170,7 +170,7 @@ RULES: list[Rule] = [
     Rule(
         "wrong-indent",
         "a line is on the wrong side of a loop",
-        "A line inside a loop runs in every round, and a return there ends the loop in its first.",
+        "A line inside a loop runs in every iteration, and a return there ends the loop at once.",
         "for layer in layers:\n    A = layer(A)\n    return A",
         "for layer in layers:\n    A = layer(A)\nreturn A",
     ),
