@@ -56,7 +56,7 @@ def autograder_zip(
     if assignment.solution:
         reference = f"reference/{next(iter(assignment.solution))}"
         files |= {f"reference/{name}": text for name, text in assignment.solution.items()}
-    elif reference not in own_packages():
+    elif reference.partition(".")[0] not in own_packages():
         raise UsageError(f"the zip cannot carry the package {reference}; give one .py file instead")
     options = ["--reference", reference, "--seed", str(assignment.seed)]
     options += ["--timeout", f"{assignment.limits.seconds:g}"]

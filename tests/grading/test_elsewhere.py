@@ -93,6 +93,11 @@ def unpacked(folder, *options):
     return folder / "unpacked"
 
 
+def test_one_of_our_layers_serves_as_the_solution(tmp_path):
+    source = unpacked(tmp_path, "--reference", "dnn_reference.layers.embedding")
+    assert "--reference dnn_reference.layers.embedding " in (source / "run_autograder").read_text()
+
+
 def test_colabs_versions_are_installed_unless_others_are_asked_for(source, tmp_path):
     assert "--python 3.13 " in (source / "setup.sh").read_text()
     assert {"numpy==2.1.3", "scipy==1.16.3"} < set(
