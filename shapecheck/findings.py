@@ -93,9 +93,9 @@ class Finding:
         return plain(finding_lines(self))
 
     def _repr_html_(self) -> str:
-        from shapecheck.render.html import finding_html
+        from shapecheck.render.html import notebook_html
 
-        return finding_html(self)
+        return notebook_html("finding", self)
 
 
 @dataclass(frozen=True)
@@ -237,9 +237,9 @@ class Report:
         return plain(report_lines(self))
 
     def _repr_html_(self) -> str:
-        from shapecheck.render.html import report_html
+        from shapecheck.render.html import notebook_html
 
-        return report_html(self)
+        return notebook_html("report", self)
 
 
 _Record = TypeVar("_Record")
@@ -286,9 +286,9 @@ class CheckError(AssertionError):
         return plain(exception_lines(self.report))
 
     def _repr_html_(self) -> str:
-        from shapecheck.render.html import error_html
+        from shapecheck.render.html import notebook_html
 
-        return error_html(self.report)
+        return notebook_html("error", self.report)
 
 
 class ShapeError(CheckError, TypeError):

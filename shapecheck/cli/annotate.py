@@ -7,9 +7,9 @@ import click
 
 from shapecheck.annotate.outcome import Outcome
 from shapecheck.cli.check import print_patch
+from shapecheck.cli.options import data_option, seed_option, timeout_option
 from shapecheck.cli.output import EXIT_STATUS
 from shapecheck.cli.progress import progress
-from shapecheck.cli.timeout import timeout_option
 from shapecheck.engine import annotate_path
 from shapecheck.findings import Report, UsageError
 from shapecheck.isolation import Limits
@@ -22,13 +22,8 @@ from shapecheck.repair.patches import patches_from
 @click.argument("path")
 @click.option("--diff", is_flag=True, help="Print the hints as a patch. This is the default.")
 @click.option("--write", is_flag=True, help="Apply them. The original is kept as .orig.")
-@click.option(
-    "--data",
-    multiple=True,
-    metavar="PATH",
-    help="A file or folder that the code may read, besides its own folder. May be repeated.",
-)
-@click.option("--seed", type=click.IntRange(0), default=0, help="Chooses any made-up inputs.")
+@data_option
+@seed_option
 @timeout_option
 def command(
     path: str, diff: bool, write: bool, data: tuple[str, ...], seed: int, timeout: float

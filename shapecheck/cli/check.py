@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, TextIO
 import click
 
 from shapecheck.api import DEFAULT_REFERENCE
+from shapecheck.cli.options import data_option, seed_option, timeout_option
 from shapecheck.cli.output import EXIT_STATUS, Output, as_json, html_option, json_option
 from shapecheck.cli.progress import progress
-from shapecheck.cli.timeout import timeout_option
 from shapecheck.engine import check_path
 from shapecheck.engine.request import Help
 from shapecheck.findings import Report, UsageError
@@ -23,12 +23,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("path")
-@click.option(
-    "--data",
-    multiple=True,
-    metavar="PATH",
-    help="A file or folder that the code may read, besides its own folder. May be repeated.",
-)
+@data_option
 @json_option
 @html_option
 @click.option("--diff", is_flag=True, help="Print the proved fixes as a patch, and change nothing.")
@@ -46,7 +41,7 @@ if TYPE_CHECKING:
     show_default=True,
     help="How much help to give: the line, the reason too, or the edit as well.",
 )
-@click.option("--seed", type=click.IntRange(0), default=0, help="Chooses every check's inputs.")
+@seed_option
 @timeout_option
 def command(
     path: str,

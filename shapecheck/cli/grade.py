@@ -13,6 +13,7 @@ import click
 from shapecheck.cli.grading_options import (
     FILE,
     FILE_OR_FOLDER,
+    FOLDER,
     assignment_options,
     read_assignment,
     show_coverage,
@@ -49,7 +50,7 @@ _UNCONFINED = (
 @click.option(
     "--out",
     required=True,
-    type=click.Path(file_okay=False, path_type=Path),
+    type=FOLDER,
     metavar="DIR",
     help="Where grades.csv and the feedback go. A later run adds to the class that is there.",
 )
@@ -103,7 +104,7 @@ def command(
         carried = [record for record in records.all() if record.student not in now]
         reruns.refuse_another_assignment(carried, scorer.rubric, out)
         students, decisions = _students(records, scorer.rubric, *tables)
-        workers = dask_pool(dask, assignment.limits.readable) if dask else local_pool(jobs)
+        workers = dask_pool(dask) if dask else local_pool(jobs)
         with workers as pool, _progress(len(now)) as advance:
             batch.run(list(zip(submissions, enrolled, strict=True)), pool, advance)
 

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from shapecheck.api import DEFAULT_REFERENCE
-from shapecheck.cli.timeout import timeout_option
+from shapecheck.cli.options import seed_option, timeout_option
 from shapecheck.engine import check_names, secret_solution
 from shapecheck.engine.solved import prepared
 from shapecheck.findings import UsageError
@@ -18,6 +18,7 @@ from shapecheck.isolation import Limits
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 FILE_OR_FOLDER = click.Path(exists=True, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
 
 Command = Callable[..., Any]
 
@@ -53,9 +54,7 @@ def assignment_options(memory_mb: int) -> Callable[[Command], Command]:
             metavar="MB",
             help="The memory for each submission.",
         ),
-        click.option(
-            "--seed", type=click.IntRange(0), default=0, help="Chooses every check's inputs."
-        ),
+        seed_option,
         click.option(
             "--repair", is_flag=True, help="Search for each mistake's exact line. Slower."
         ),

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from shapecheck.cli.grading_options import FILE, show_coverage
+from shapecheck.cli.grading_options import FILE, FOLDER, show_coverage
 from shapecheck.engine import check_names, secret_solution
 from shapecheck.findings import UsageError
 from shapecheck.grading.handout import handout_files
@@ -13,13 +13,7 @@ from shapecheck.grading.rubric import read_rubric
 
 @click.command()
 @click.argument("solution")
-@click.option(
-    "--out",
-    required=True,
-    type=click.Path(file_okay=False, path_type=Path),
-    metavar="DIR",
-    help="Where the students' files go.",
-)
+@click.option("--out", required=True, type=FOLDER, metavar="DIR", help="For the students' files.")
 @click.option("--rubric", type=FILE, help="Its level of help applies to the self-check.")
 @click.option("--force", is_flag=True, help="Replace the files of an earlier handout.")
 def command(solution: str, out: Path, rubric: Path | None, force: bool) -> None:

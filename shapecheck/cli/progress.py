@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from shapecheck.findings import Report
@@ -11,30 +11,24 @@ from shapecheck.render.terminal import show
 from shapecheck.render.text import paragraph, place_text
 
 
-class _Progress:
-    def __init__(self) -> None:
-        self.has_started = False
+@contextmanager
+def progress() -> Iterator[None]:
+    """A pipe or a file gets the report alone."""
+    has_started = False
 
-    def hear(self, news: Any) -> None:
-        if not self.has_started:
-            self.has_started = True
+    def hear(news: Any) -> None:
+        nonlocal has_started
+        if not has_started:
+            has_started = True
             for error in Report.from_dict(news).errors:
                 text = ": ".join(filter(None, [place_text(error), error.message]))
                 show(paragraph("found: ", text, "bold red"), sys.stderr)
             print("looking for a fix ", end="", file=sys.stderr)
         print(".", end="", file=sys.stderr, flush=True)
 
-
-@contextmanager
-def progress() -> Iterator[None]:
-    """A pipe or a file gets the report alone."""
-    if not sys.stderr.isatty():
-        yield
-        return
-    shown = _Progress()
     try:
-        with listening(shown.hear):
+        with listening(hear) if sys.stderr.isatty() else nullcontext():
             yield
     finally:
-        if shown.has_started:
+        if has_started:
             print("\n", file=sys.stderr)

@@ -75,11 +75,7 @@ def folder_entries(
             yield Entry(here, 0, None)
             yield from folder_entries(Path(item.path), skip, here, follow_links=False)
         elif item.is_file():
-            yield Entry(here, item.stat().st_size, partial(_read_file, item.path))
-
-
-def _read_file(path: str) -> bytes:
-    return Path(path).read_bytes()
+            yield Entry(here, item.stat().st_size, Path(item.path).read_bytes)
 
 
 def zip_entries(file: IO[bytes], name: str, notes: list[str]) -> list[Entry]:

@@ -43,12 +43,10 @@ class Assignment:
     def fingerprint(self) -> str:
         """Changes whenever a saved report could: with these settings, the reference or our code."""
         limits = self.limits._replace(hidden=(), readable=())
-        settings = [self.checks, self.seed, self.help, self.repair, limits]
-        settings.append(self.requirements)
+        settings = [self.checks, self.seed, self.help, self.repair, limits, self.requirements]
         reference = self.solution.items() or module_files(self.reference.partition(".")[0])
         versions = [sys.version_info[:2], np.__version__, code_version()]
-        data = self.data_files()
-        files = chain(reference, self.helpers.items(), data)
+        files = chain(reference, self.helpers.items(), self.data_files())
         return content_key(json.dumps([settings, versions]), files)
 
     def data_files(self) -> Iterator[tuple[str, bytes]]:
@@ -90,18 +88,13 @@ def code_version() -> str:
 def module_files(name: str) -> Iterator[tuple[str, bytes]]:
     """The files of an importable package or module, by their paths in a wheel."""
     spec = find_spec(name)
-    for folder in (spec and spec.submodule_search_locations) or ():
-        yield from _files_in(Path(folder), name)
+    for root in (spec and spec.submodule_search_locations) or ():
+        for folder, inner, files in os.walk(root, followlinks=True):
+            inner[:] = sorted(set(inner) - {"__pycache__"})
+            prefix = Path(name, os.path.relpath(folder, root)).as_posix()
+            yield from ((f"{prefix}/{f}", Path(folder, f).read_bytes()) for f in sorted(files))
     if spec and spec.origin and spec.has_location and not spec.submodule_search_locations:
         yield Path(spec.origin).name, Path(spec.origin).read_bytes()
-
-
-def _files_in(folder: Path, name: str) -> Iterator[tuple[str, bytes]]:
-    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-        if entry.is_file():
-            yield f"{name}/{entry.name}", Path(entry).read_bytes()
-        elif entry.is_dir() and entry.name != "__pycache__":
-            yield from _files_in(Path(entry), f"{name}/{entry.name}")
 
 
 def content_key(salt: str, files: Iterable[tuple[str, bytes]]) -> str:

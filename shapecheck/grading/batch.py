@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from shapecheck.findings import InputError
 from shapecheck.grading.assignment import Assignment, Files, content_key
-from shapecheck.grading.candidates import Choice, check_best
+from shapecheck.grading.candidates import Choice
 from shapecheck.grading.pools import Pool
 from shapecheck.grading.records import Record, Records
 from shapecheck.grading.results import Outcome
@@ -45,10 +45,7 @@ class Batch:
         for submission, earlier in work:
             if job := self._job(submission, earlier):
                 record, files = job
-                future = pool.submit(
-                    check_best, self.assignment, self.scorer, record.student, files
-                )
-                running[future] = record
+                running[pool.submit(self.assignment, self.scorer, record.student, files)] = record
             else:
                 advance()
             while len(running) >= 2 * pool.workers:

@@ -11,7 +11,7 @@ from typing import Any
 from shapecheck.assignments.course.names import GRADED
 from shapecheck.findings import Finding, Report
 from shapecheck.source import Project, Unit
-from shapecheck.source.syntax import called_name, root_name, walk
+from shapecheck.source.syntax import called_name, imported_names, root_name, walk
 
 RULE = "borrowed-work"
 PUBLIC_NAMES = frozenset(sys.modules["shapecheck"].__all__)
@@ -127,10 +127,8 @@ def _internals(unit: Unit, units: list[Unit]) -> Iterator[Finding]:
     aliases = {"shapecheck", *_aliases(units, "shapecheck")}
     for node in walk(unit.tree):
         match node:
-            case ast.Import(names):
-                paths = [alias.name for alias in names]
-            case ast.ImportFrom(str(module), names, 0):
-                paths = [f"{module}.{alias.name}" for alias in names]
+            case ast.Import() | ast.ImportFrom():
+                paths = imported_names(node)
             case ast.Attribute(ast.Name(owner), name) if owner in aliases:
                 paths = [f"shapecheck.{name}"]
             case ast.Call(_, [ast.Constant(str(text))]) | ast.Subscript(_, ast.Constant(str(text))):

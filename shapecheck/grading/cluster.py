@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from contextlib import contextmanager, suppress
 from importlib import import_module
@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from shapecheck.findings import UsageError
-from shapecheck.grading.assignment import code_version
-from shapecheck.grading.candidates import Choice
+from shapecheck.grading.assignment import Assignment, code_version
+from shapecheck.grading.candidates import Choice, check_best
 from shapecheck.grading.pools import Pool
 
 _POLL_SECONDS = 1.0
@@ -39,21 +39,19 @@ def _difference(ours: dict[str, str], theirs: dict[str, str]) -> str:
     )
 
 
-def _run_if_same(
-    expected: dict[str, str], data: Sequence[str], job: Callable[..., Choice], *arguments: Any
-) -> Choice:
+def _run_if_same(expected: dict[str, str], assignment: Assignment, *arguments: Any) -> Choice:
     """Each job compares versions, since a worker may join at any time."""
     if difference := _difference(expected, environment()):
         raise UsageError(f"a worker has {difference}")
-    if missing := [path for path in data if not Path(path).exists()]:
+    if missing := [path for path in assignment.limits.readable if not Path(path).exists()]:
         raise UsageError(f"a worker lacks the data {missing[0]}")
-    return job(*arguments)
+    return check_best(assignment, *arguments)
 
 
 class _Cluster(Pool):
-    def __init__(self, client: Any, patience: float, data: Sequence[str]) -> None:
+    def __init__(self, client: Any, patience: float) -> None:
         super().__init__(client.get_executor(pure=False), 0)
-        self._client, self._patience, self._data = client, patience, data
+        self._client, self._patience = client, patience
         self._environment = environment()
         self._wait_for_a_worker()
         packages = self._ask("versions")["packages"]
@@ -62,10 +60,10 @@ class _Cluster(Pool):
         if difference := _difference(self._environment, theirs):
             raise UsageError(f"the Dask scheduler has {difference}. {_SAME_VERSIONS}")
 
-    def submit(self, job: Callable[..., Choice], *arguments: Any) -> Future[Choice]:
+    def submit(self, *arguments: Any) -> Future[Choice]:
         if self._client.status != "running":
             raise _lost()
-        return super().submit(_run_if_same, self._environment, self._data, job, *arguments)
+        return self._executor.submit(_run_if_same, self._environment, *arguments)
 
     def finished(self, futures: Collection[Future[Choice]]) -> dict[Future[Choice], Choice]:
         while not (done := wait(futures, _POLL_SECONDS, FIRST_COMPLETED).done):
@@ -104,8 +102,8 @@ def _lost() -> UsageError:
 
 
 @contextmanager
-def dask_pool(address: str, data: Sequence[str]) -> Iterator[Pool]:
-    """The pool at a scheduler's address. Each worker must have the `data` paths."""
+def dask_pool(address: str) -> Iterator[Pool]:
+    """Yield the pool at a scheduler's address."""
     try:
         distributed, dask = import_module("distributed"), import_module("dask")
     except ImportError:
@@ -116,7 +114,7 @@ def dask_pool(address: str, data: Sequence[str]) -> Iterator[Pool]:
     except (OSError, ValueError) as error:
         raise UsageError(f"cannot reach a Dask scheduler at {address}: {error}") from None
     try:
-        yield _Cluster(client, patience, data)
+        yield _Cluster(client, patience)
     finally:
         with suppress(OSError):
             client.close(timeout=2 * _POLL_SECONDS)

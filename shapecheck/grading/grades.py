@@ -20,9 +20,13 @@ MISSING: RowStatus = "missing"
 class Adjustment:
     """A line between the checks' points and the total."""
 
-    title: str
+    check: str  # LATE or TOTAL
     points: float
     reason: str
+
+    @property
+    def title(self) -> str:
+        return "late penalty" if self.check == LATE else "adjustment"
 
 
 @dataclass(frozen=True)
@@ -75,10 +79,9 @@ def final_grade(
     if TOTAL in settings:
         grade = _with_total(grade, settings[TOTAL])
     said = {o: f"{o.check}: {o.comment}" if o.check else o.comment for o in overrides if o.comment}
-    placed = [*grade.decided.values(), *(each.reason for each in grade.adjustments)]
-    unplaced = [
-        f"from your instructor: {text}" for o, text in said.items() if _word(o) not in placed
-    ]
+    lines = {*grade.decided, *(each.check for each in grade.adjustments)}
+    placed = [settings.get(check) for check in lines]
+    unplaced = [f"from your instructor: {text}" for o, text in said.items() if o not in placed]
     return replace(grade, comments=(*grade.comments, *said.values()), unplaced=tuple(unplaced))
 
 
@@ -103,14 +106,14 @@ def _with_penalty(grade: Grade, rubric: Rubric, days: int, override: Override | 
     return replace(
         grade,
         total=round(grade.total - taken, 6),
-        adjustments=(Adjustment("late penalty", -taken, reason),),
+        adjustments=(Adjustment(LATE, -taken, reason),),
         comments=(said,) if taken else (),
     )
 
 
 def _with_total(grade: Grade, override: Override) -> Grade:
     total = override.points or 0.0
-    change = Adjustment("adjustment", round(total - (grade.total or 0), 6), _word(override))
+    change = Adjustment(TOTAL, round(total - (grade.total or 0), 6), _word(override))
     adjustments = (*grade.adjustments, change)
     return replace(grade, status="graded", total=total, adjustments=adjustments, comments=())
 

@@ -1,4 +1,4 @@
-"""One submission, from its files to its outcome: what a thread or a Dask worker is given."""
+"""One submission, from its files to its outcome."""
 
 from __future__ import annotations
 

@@ -104,13 +104,12 @@ def _concerns(
     student: Student, record: Record, grade: Grade, overrides: Sequence[Override]
 ) -> Iterator[tuple[str, str]]:
     if grade.status != "graded":
-        heading = _HEADINGS.get(grade.status, "Not scored")
-        why = f"{grade.status}: {grade.reason}" if heading == "Not scored" else grade.reason
+        why = grade.reason if grade.status in _HEADINGS else f"{grade.status}: {grade.reason}"
         if grade.total is None and any(each.points is not None for each in overrides):
             why += "; its override needs an empty `check`, to set the total"
         elif grade.status == MISSING:
             why = ""
-        yield heading, why
+        yield _HEADINGS.get(grade.status, "Not scored"), why
     if not student.is_listed:
         yield "Not on the roster", ""
     if record.choice:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import Any
 
 from shapecheck import isolation
-from shapecheck.grading.candidates import Choice
+from shapecheck.grading.candidates import Choice, check_best
 from shapecheck.grading.results import Outcome
 
 
@@ -18,8 +18,9 @@ class Pool:
         self._executor = executor
         self.workers = workers
 
-    def submit(self, job: Callable[..., Choice], *arguments: Any) -> Future[Choice]:
-        return self._executor.submit(job, *arguments)
+    def submit(self, *arguments: Any) -> Future[Choice]:
+        """Return the future result of `check_best` on these arguments."""
+        return self._executor.submit(check_best, *arguments)
 
     def finished(self, futures: Collection[Future[Choice]]) -> dict[Future[Choice], Choice]:
         """The results of the jobs that are done, as soon as there is one."""

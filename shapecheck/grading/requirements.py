@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 from shapecheck.assignments.course.names import COURSE_DESIGN, Design
 from shapecheck.findings import Finding, Report, Stage
 from shapecheck.source import Project
-from shapecheck.source.syntax import called_name
+from shapecheck.source.syntax import called_name, imported_names, walk
 
 FORBIDDEN = "forbidden-import"
 _IMPORTING = ("import_module", "__import__")
@@ -93,7 +92,7 @@ def with_forbidden_imports(report: Report, project: Project, forbidden: tuple[st
     """The report, with an error at the first import of each forbidden module."""
     found: dict[str, Finding] = {}
     for unit in project.units if forbidden else ():
-        for node in ast.walk(unit.tree):
+        for node in walk(unit.tree):
             for module in forbidden:
                 if any(f"{name}.".startswith(f"{module}.") for name in _imported(node)):
                     finding = Finding(
@@ -106,11 +105,8 @@ def with_forbidden_imports(report: Report, project: Project, forbidden: tuple[st
     return replace(report, findings=(*report.findings, *found.values()))
 
 
-def _imported(node: ast.AST) -> Iterator[str]:
+def _imported(node: ast.AST) -> list[str]:
     match node:
-        case ast.Import(aliases):
-            yield from (alias.name for alias in aliases)
-        case ast.ImportFrom(str(module), aliases, 0):
-            yield from (f"{module}.{alias.name}" for alias in aliases)
         case ast.Call(_, [ast.Constant(str(name)), *_]) if called_name(node) in _IMPORTING:
-            yield name
+            return [name]
+    return imported_names(node)

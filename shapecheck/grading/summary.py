@@ -16,13 +16,20 @@ from shapecheck.grading.marking import FREE_FORM, NO_SUBMISSION
 from shapecheck.grading.results import number_text
 from shapecheck.grading.rubric import Rubric
 from shapecheck.grading.tables import as_text
-from shapecheck.render.classes import Concern
 from shapecheck.render.text import Line, paragraph, table
 from shapecheck.rules import RULES
 
 _SHOWN = 10
 _UNMATCHED, _LEFT = "Not matched to one row of the gradebook", "Left as it was in the gradebook"
 _FIRST = ("Not scored", "Flagged", "Partly checked", NO_SUBMISSION, "Not on the roster", _UNMATCHED)
+
+
+class Concern(NamedTuple):
+    """A student whom the instructor should look at."""
+
+    student: str
+    feedback: str = ""  # the name of their page, if they have one
+    why: str = ""
 
 
 class Mistake(NamedTuple):

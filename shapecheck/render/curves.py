@@ -24,7 +24,7 @@ class Scale(NamedTuple):
     is_log: bool
 
     @classmethod
-    def of(cls, curves: Sequence[Curve]) -> "Scale":
+    def of(cls, curves: Sequence[Curve]) -> Scale:
         values = [v for curve in curves for v in (*curve.values, curve.constant) if v is not None]
         low, high = min(values, default=0.0), max(values, default=1.0)
         starts = [curve.values[0] or 0 for curve in curves if curve.values]

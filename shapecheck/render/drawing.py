@@ -136,26 +136,30 @@ def drawing(report: Report) -> Drawing | None:
         return _of_recording(tuple(_agreeing(row, lines) for row in report.layers))
     entries = _entries(report)
     layers = sorted({layer for kind, layer in entries if layer > 0 and kind != "Y"})
-    if not 0 < len(layers) <= MOST_LAYERS:
-        return None
     plan = list(_plan(entries))
     tiles = [Tile("layer", layer, tuple(_blocks(plan, entries, layer))) for layer in layers]
-    arrows = {block.band: block.y + block.height // 2 for block in tiles[0].blocks}
-    inputs = [
-        _end_block(band, arrows[band], entry)
-        for band, kind in (("forward", "A"), ("backward", "dA"))
-        if (entry := entries.get((kind, 0))) and band in arrows
-    ]
-    if inputs:
-        tiles.insert(0, Tile("input", 0, tuple(inputs)))
+    inputs = {"forward": entries.get(("A", 0)), "backward": entries.get(("dA", 0))}
     labels = next((entry for (kind, _), entry in entries.items() if kind == "Y"), None)
-    if "forward" in arrows and (labels or "backward" in arrows):
-        cost = _end_block("forward", arrows["forward"], labels)
-        tiles.append(Tile("cost", layers[-1], (cost,)))
-    return _finished(tiles, arrows)
+    return _with_ends(tiles, inputs, labels)
 
 
-def _finished(tiles: list[Tile], arrows: dict[str, int], *, is_recorded: bool = False) -> Drawing:
+def _with_ends(
+    layers: list[Tile],
+    inputs: Mapping[str, Entry | None],
+    labels: Entry | None = None,
+    *,
+    is_recorded: bool = False,
+) -> Drawing | None:
+    """Return the drawing of these layers, between the input's arrays (by band) and the cost."""
+    if not 0 < len(layers) <= MOST_LAYERS:
+        return None
+    arrows = {block.band: block.y + block.height // 2 for block in layers[0].blocks}
+    first = tuple(
+        _end_block(band, y, inputs[band]) for band, y in arrows.items() if inputs.get(band)
+    )
+    tiles = [Tile("input", 0, first), *layers] if first else [*layers]
+    if labels or "backward" in arrows:
+        tiles.append(Tile("cost", 0, (_end_block("forward", arrows["forward"], labels),)))
     height = max(block.y + block.height for tile in tiles for block in tile.blocks) + 2
     sizes = (size for tile in tiles for entry in tile.entries for size in entry.sizes)
     return Drawing(tuple(tiles), height, arrows, edge_lengths(sizes, 3, 9, 24), is_recorded)
@@ -175,8 +179,6 @@ def _agreeing(row: LayerRow, lines: set[int | None]) -> LayerRow:
 
 def _of_recording(rows: tuple[LayerRow, ...]) -> Drawing | None:
     layers = [row for row in rows if row.kind != "input"]
-    if not 0 < len(layers) <= MOST_LAYERS:
-        return None
     entries: Entries = {}
     rooms: dict[str, dict[str, int]] = {"forward": {}, "backward": {}}
     for number, row in enumerate(layers, start=1):
@@ -192,13 +194,9 @@ def _of_recording(rows: tuple[LayerRow, ...]) -> Drawing | None:
         trained += is_trained
         blocks = tuple(_blocks(plan, entries, number))
         tiles.append(Tile("layer", trained if is_trained else 0, blocks, row.kind))
-    arrows = {block.band: block.y + block.height // 2 for block in tiles[0].blocks}
-    for array in rows[0].arrays[:1] if rows[0].kind == "input" else ():
-        block = _end_block("forward", arrows["forward"], _recorded_entry(array))
-        tiles.insert(0, Tile("input", 0, (block,)))
-    if "backward" in arrows:
-        tiles.append(Tile("cost", len(layers), (_end_block("forward", arrows["forward"], None),)))
-    return _finished(tiles, arrows, is_recorded=True)
+    has_input = rows[0].kind == "input" and rows[0].arrays
+    inputs = {"forward": _recorded_entry(rows[0].arrays[0])} if has_input else {}
+    return _with_ends(tiles, inputs, is_recorded=True)
 
 
 def _recorded_entry(array: LayerArray) -> Entry:

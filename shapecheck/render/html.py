@@ -5,10 +5,12 @@ from __future__ import annotations
 import base64
 import hashlib
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -16,15 +18,15 @@ from markupsafe import Markup
 
 from shapecheck.render import text
 from shapecheck.render.boxes import pictured
-from shapecheck.render.classes import Summary, histogram
 from shapecheck.render.curves import chart, value_text
 from shapecheck.render.diffs import diff_lines, marked_lines
 from shapecheck.render.drawing import drawing
-from shapecheck.render.listing import by_function
+from shapecheck.render.histogram import histogram
 from shapecheck.rules import RULES
 
 if TYPE_CHECKING:
-    from shapecheck.findings import Finding, Report
+    from shapecheck.findings import Finding, LineShape, Report
+    from shapecheck.grading.summary import ClassSummary
 
 
 class PointsLine(NamedTuple):
@@ -49,7 +51,7 @@ def report_page(report: Report | None, scorecard: Scorecard | None = None) -> st
     return _render("report.html", report=report, scorecard=scorecard)
 
 
-def class_page(summary: Summary, notes: Sequence[str] = ()) -> str:
+def class_page(summary: ClassSummary, notes: Sequence[str] = ()) -> str:
     """Return the class's page, which links to each student's in the folder `feedback`."""
     scores = [row.score for row in summary.rows if row.score is not None]
     script = Path(__file__).with_name("templates").joinpath("class.js").read_text(encoding="utf-8")
@@ -67,21 +69,18 @@ def class_page(summary: Summary, notes: Sequence[str] = ()) -> str:
     )
 
 
-def report_html(report: Report) -> str:
-    return _render("notebook.html", part="report", value=report)
+def notebook_html(
+    part: Literal["report", "error", "finding", "dimensions"], value: Report | Finding
+) -> str:
+    """Return a cell's output. An exception's, the "error", has no list of checks."""
+    return _render("notebook.html", part=part, value=value)
 
 
-def error_html(report: Report) -> str:
-    """Return an exception's HTML, which has no list of checks."""
-    return _render("notebook.html", part="error", value=report)
-
-
-def finding_html(finding: Finding) -> str:
-    return _render("notebook.html", part="finding", value=finding)
-
-
-def dimensions_html(report: Report) -> str:
-    return _render("notebook.html", part="dimensions", value=report)
+def _by_function(arrays: Sequence[LineShape]) -> Iterator[tuple[str, list[list[LineShape]]]]:
+    """Yield each function's title, and the arrays of each of its lines."""
+    for (file, cell, function), own in groupby(arrays, attrgetter("file", "cell", "function")):
+        title = ", ".join(filter(None, [file, cell and f"cell {cell}", function]))
+        yield title, [list(line) for _, line in groupby(own, attrgetter("line"))]
 
 
 def _render(template: str, **values: Any) -> str:
@@ -109,7 +108,7 @@ def _environment() -> Environment:
     environment.filters.update(
         shape=text.shape_text,
         named=text.named_shape,
-        by_function=by_function,
+        by_function=_by_function,
         error=text.error_text,
         place=text.place_text,
         left_open=text.left_open,

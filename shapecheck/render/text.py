@@ -6,6 +6,7 @@ import re
 import textwrap
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from shapecheck.render.curves import curve_rows
@@ -28,6 +29,7 @@ _STYLES = {
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _LONG_TABLE = 30
 _MOST_LISTED = 6
+_wrap = partial(textwrap.wrap, break_long_words=False, break_on_hyphens=False)
 
 
 def visible(text: str) -> str:
@@ -92,14 +94,7 @@ def suspects_text(finding: Finding) -> str:
 def paragraph(lead: str, text: str, style: str = "", indent: int = 2) -> Iterator[Line]:
     """Wrap the first line of `text` after `lead`. Later lines are code, and stay as they are."""
     prose, *code = text.split("\n")
-    wrapped = textwrap.wrap(
-        prose,
-        WIDTH,
-        initial_indent=lead,
-        subsequent_indent=" " * indent,
-        break_long_words=False,
-        break_on_hyphens=False,
-    ) or [lead]
+    wrapped = _wrap(prose, WIDTH, initial_indent=lead, subsequent_indent=" " * indent) or [lead]
     yield [(lead, style), (wrapped[0][len(lead) :], "")]
     yield from ([(line, "")] for line in wrapped[1:] + code)
 
@@ -124,15 +119,11 @@ def table(rows: Sequence[Sequence[str]], styles: Sequence[str]) -> Iterator[Line
         if indent + _width(last) <= WIDTH or not last:
             lines = [(lead + last).rstrip()]
         elif indent <= WIDTH - 24:
-            first, *rest = _wrap(last, WIDTH - indent)
+            first, *rest = _wrap(last, WIDTH - indent) or [""]
             lines = [lead + first, *(" " * indent + line for line in rest)]
         else:
             lines = [lead.rstrip(), *(" " * 8 + line for line in _wrap(last, WIDTH - 8))]
         yield from ([(line, style)] for line in lines)
-
-
-def _wrap(text: str, width: int) -> list[str]:
-    return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False) or [""]
 
 
 def dimension_lines(rows: Sequence[DimensionRow]) -> Iterator[Line]:

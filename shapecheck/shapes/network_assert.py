@@ -27,9 +27,9 @@ class DimensionTable:
         return plain(dimension_lines(self.rows))
 
     def _repr_html_(self) -> str:
-        from shapecheck.render.html import dimensions_html
+        from shapecheck.render.html import notebook_html
 
-        return dimensions_html(Report("", dimensions=self.rows))
+        return notebook_html("dimensions", Report("", dimensions=self.rows))
 
 
 def assert_network(

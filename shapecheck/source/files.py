@@ -8,7 +8,6 @@ import tokenize
 from collections.abc import Collection
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from shapecheck.findings import InputError
 from shapecheck.source.units import Unit
@@ -83,20 +82,12 @@ def _cells(data: bytes, path: Path) -> list[tuple[int | None, str]]:
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not a notebook, or is damaged: {error}") from None
     try:
+        sheets = notebook.get("worksheets", [notebook])  # format 3 has them, and "input"
+        cells = (cell for sheet in sheets for cell in sheet["cells"])
         return [
-            (number, _cell_text(cell))
-            for number, cell in enumerate(_all_cells(notebook), 1)
+            (number, "".join(cell.get("source") or cell.get("input") or ""))
+            for number, cell in enumerate(cells, 1)
             if cell["cell_type"] == "code"
         ]
     except (KeyError, TypeError, AttributeError):
         raise InputError(f"{path} is not a notebook: it has no readable list of cells") from None
-
-
-def _all_cells(notebook: Any) -> Any:
-    if "worksheets" in notebook:  # format 3
-        return [cell for sheet in notebook["worksheets"] for cell in sheet["cells"]]
-    return notebook["cells"]
-
-
-def _cell_text(cell: Any) -> str:
-    return "".join(cell.get("source") or cell.get("input") or "")

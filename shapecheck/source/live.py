@@ -45,10 +45,14 @@ def is_own_code(module: str, filename: str, home: str) -> bool:
     return package not in WELL_KNOWN and not _INSTALLED.intersection(Path(filename).parts)
 
 
+def ipython_shell() -> Any:
+    """Return the running IPython shell, or None, without importing IPython."""
+    return getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+
+
 def shown_name(filename: str) -> str:
     """Return the name to show for a file. A kernel knows a cell by its execution count."""
-    shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
-    counts = getattr(getattr(shell, "compile", None), "_filename_map", {})
+    counts = getattr(getattr(ipython_shell(), "compile", None), "_filename_map", {})
     if filename in counts:
         return f"In [{counts[filename]}]"
     if number := _INPUT_NUMBER.match(filename):

@@ -6,7 +6,7 @@ import os
 import posixpath
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any
@@ -46,23 +46,13 @@ class Project:
         return files
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "name": self.name,
-            "units": [[unit.file, unit.cell, unit.text] for unit in self.units],
-            "entries": list(self.entries),
-            "root": self.root,
-            "skipped": list(self.skipped),
-            "data": list(self.data),
-            "home": self.home,
-        }
+        plain = {field.name: getattr(self, field.name) for field in fields(self)}
+        return plain | {"units": [[unit.file, unit.cell, unit.text] for unit in self.units]}
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Project:
-        units = tuple(Unit(*row) for row in data["units"])
-        entries, skipped = tuple(data["entries"]), tuple(data["skipped"])
-        return cls(
-            data["name"], units, entries, data["root"], skipped, tuple(data["data"]), data["home"]
-        )
+        tuples = {name: tuple(data[name]) for name in ("entries", "skipped", "data")}
+        return cls(**{**data, **tuples, "units": tuple(Unit(*row) for row in data["units"])})
 
     def with_helpers(self, helpers: Project) -> Project:
         """Add modules, such as an instructor's handouts. The learner's own copy comes first."""

@@ -61,7 +61,7 @@ def _read_file(path: Path, within: Path | None) -> Project:
     root = path.parent
     files = {path.name: read_units(path, path.name)}
     skipped: list[str] = []
-    users = [] if within else [user for user in _users(path, root) if user != path.name]
+    users = [] if within else [user for user in _users(path) if user != path.name]
     files |= {user: _read_or_skip(root / user, user, []) for user in users}
     folders, waiting = [root], list(files)
     for importer in waiting:
@@ -86,7 +86,7 @@ def _read_file(path: Path, within: Path | None) -> Project:
     return Project(str(path), units, entries, root.resolve().as_posix(), tuple(skipped))
 
 
-def _users(path: Path, root: Path) -> list[str]:
+def _users(path: Path) -> list[str]:
     """The scripts and notebooks near a module that import it, or import a module that does."""
     if path.suffix != ".py":
         return []
@@ -101,7 +101,7 @@ def _users(path: Path, root: Path) -> list[str]:
         imports = re.compile(rf"(from|import|%run) [\w., ]*\b{name}\b".encode())
         if used.suffix == ".py":
             found += [o for o, text in texts.items() if o not in found and imports.search(text)]
-    return [Path(os.path.relpath(user, root)).as_posix() for user in found[1:][:_MOST_USERS]]
+    return [Path(os.path.relpath(user, path.parent)).as_posix() for user in found[1:][:_MOST_USERS]]
 
 
 def _neighbours(path: Path) -> Iterator[Path]:
@@ -175,14 +175,12 @@ def _added_folders(units: list[Unit], here: Path) -> Iterator[Path]:
 def _read_folder(root: Path) -> Project:
     units: list[Unit] = []
     skipped: list[str] = []
-    paths = []
-    for path in _source_files(root):
-        paths.append(path)
-        if len(paths) > MAX_FILES:
-            raise InputError(
-                f"{root} holds more than {MAX_FILES} Python files and notebooks, which is the "
-                "limit: name the file that holds the network"
-            )
+    paths = list(islice(_source_files(root), MAX_FILES + 1))
+    if len(paths) > MAX_FILES:
+        raise InputError(
+            f"{root} holds more than {MAX_FILES} Python files and notebooks, which is the "
+            "limit: name the file that holds the network"
+        )
     for path in paths:
         units += _read_or_skip(path, path.relative_to(root).as_posix(), skipped)
     limit_tokens(units, root, MAX_PROJECT_TOKENS)

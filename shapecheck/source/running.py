@@ -11,7 +11,7 @@ from pathlib import Path
 from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
-from shapecheck.source.live import is_learners, is_own_code, namespace_of, shown_name
+from shapecheck.source.live import ipython_shell, is_learners, is_own_code, namespace_of, shown_name
 from shapecheck.source.project import Project
 from shapecheck.source.syntax import is_definition, names_used
 from shapecheck.source.units import Unit
@@ -128,7 +128,7 @@ def _unit_of(function: FunctionType) -> Unit:
 
 def _history(namespace: dict[str, Any]) -> list[Unit]:
     """Return the cells that a kernel has run, each at its last run, if these are its variables."""
-    shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+    shell = ipython_shell()
     if shell is None or shell.user_ns is not namespace:
         return []
     texts = shell.history_manager.input_hist_raw

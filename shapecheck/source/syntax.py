@@ -57,6 +57,16 @@ def imports_in(body: Iterable[ast.stmt]) -> Iterator[Import]:
             yield Import(script, ("*",))
 
 
+def imported_names(node: ast.AST) -> list[str]:
+    """Return the dotted names that an absolute import reads: `a.b` for `from a import b`."""
+    match node:
+        case ast.Import(aliases):
+            return [alias.name for alias in aliases]
+        case ast.ImportFrom(str(module), aliases, 0):
+            return [f"{module}.{alias.name}" for alias in aliases]
+    return []
+
+
 def module_path(dotted_name: str, level: int = 0) -> str:
     return ("./" + "../" * (level - 1) if level else "") + dotted_name.replace(".", "/")
 

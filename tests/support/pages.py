@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from xml.etree.ElementTree import TreeBuilder
 
 from shapecheck.findings import Check, DimensionRow, Finding, GradientRow, Operand, Report
-from shapecheck.render.classes import Concern
+from shapecheck.grading.summary import Concern
 from shapecheck.shapes.network import expected_dimensions, network_report
 
 LINE = "    db = np.sum(dZ, axis=1, keepdims=True)"
