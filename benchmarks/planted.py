@@ -69,9 +69,9 @@ def costs_of(project: Project) -> Costs:
     return Costs(*_in_child("own_costs:job", project))
 
 
-def diagnosed(script: Script, training: float = MOST_SECONDS) -> Outcome:
-    """Return what `run` finds in its child, which is spared the rest of a training that learns."""
-    budget = check.Budget(training, 0.1, script.healthy.seconds)
+def diagnosed(script: Script, training: float = MOST_SECONDS, after: float = 0.1) -> Outcome:
+    """Return what `run` finds in its child, which leaves a training that learns `after` so long."""
+    budget = check.Budget(training, after, script.healthy.seconds)
     report, *rest = _in_child("planted:diagnosing_job", script.project, budget=budget)
     return Outcome(Report.from_dict(report), *rest)
 
@@ -149,6 +149,8 @@ def _score(name: str, fault: Fault, script: Script, counts: Counter[str]) -> Non
         why = "it learns all the same" if learns else "no training is seen to fail"
         print(f"      {name}, {fault.name}: not counted, since {why}", flush=True)
         return
+    if not has_failed:  # it may learn at first and fail later, and `run` follows it to its end
+        report, _, seconds = diagnosed(script, after=MOST_SECONDS)
     first = next(iter((*report.errors, *report.findings)), None)
     is_right = first is not None and first.rule == fault.rule
     is_cured = first is not None and _is_cured(script, first)

@@ -108,7 +108,7 @@ def _deserves_experiments(trial: Trial, network: Network) -> bool:
     if trial.learns:
         is_over = trial.is_finished or trial.has_levelled
         return is_over and trial.progress is not None and not trial.progress.has_halved
-    return trial.has_varied_labels and (trial.is_finished or trial.is_stuck)
+    return trial.has_varied_labels
 
 
 def _is_alone(run: Run, network: Network, trials: list[Trial]) -> bool:

@@ -146,6 +146,16 @@ FAULTS = {
         "labels-shuffled",
         "permutation(240)",
     ),
+    "a softmax that overflows, late": (
+        changed(
+            BATCHES,
+            *("Z - Z.max(axis=1, keepdims=True)", "Z", "self.b2 = np.zeros(3)"),
+            *("self.b2 = np.zeros(3)\n        self.offset = 0", "H @ self.W2 + self.b2)"),
+            *("H @ self.W2 + (self.b2 + self.offset))\n        self.offset += 5", "print(", "# "),
+        ),
+        "unshifted-softmax",
+        "np.exp(Z)",
+    ),
     "log of 0, late": (changed(COLUMNS, "range(200)", "range(2000)"), "saturated-log", "np.log"),
     "NaN in the data": (
         changed(ONLINE, "w, b =", "Y[7] = np.nan\nw, b ="),
