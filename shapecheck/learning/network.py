@@ -85,6 +85,12 @@ class Network:
         return Replay(self.judgement.flow.nodes)
 
     @cached_property
+    def of_weights_alone(self) -> set[Node]:
+        """Such as their decay. With an embedding there are no inputs, but the outputs count."""
+        flow = self.judgement.flow
+        return flow.alone.difference(Replay(flow.nodes, {self.pair.output: None}).reached)
+
+    @cached_property
     def first(self) -> Parameter:
         """The weights that read the inputs."""
         parameters = self.judgement.flow.parameters

@@ -85,20 +85,21 @@ class Rate:
             for update in parameter.updates:
                 unit, change = self.network.units.get(update.site.filename), update.parents[-1]
                 source = update.name in ("add", "sub") and operand_source(update, change)
-                if unit and source and change not in self.network.judgement.flow.alone:
+                if unit and source and change not in self.network.of_weights_alone:
                     yield Setting(unit, source)
 
 
 def _use(network: Network) -> tuple[Setting, float] | None:
     """Return the plain number by which the update multiplies the gradient, and its value."""
-    flow = network.judgement.flow
     waiting = [node for node in [network.first.after] if node]
     for node in waiting:
         found = _plain_factor(node, network)
         if found and (unit := network.units.get(node.site.filename)):
             return Setting(unit, found[0]), found[1]
         if node.name not in PRODUCTS or node.site.statement is waiting[0].site.statement:
-            others = (p for p in node.parents if p not in flow.alone and p not in waiting)
+            others = (
+                p for p in node.parents if p not in network.of_weights_alone and p not in waiting
+            )
             waiting += [p for p in others if _is_gradient(p, network)]
     return None
 

@@ -33,6 +33,20 @@ for step in range(120):
     w -= 0.1 * sum(gradients)
 """
 
+WORDS = """\
+import numpy as np
+np.random.seed(0)
+E, W, rate = np.random.randn(5, 4) * 0.5, np.random.randn(4, 5) * 0.5, 2e-6
+for step in range(400):
+    word = step % 5
+    h = E[word]
+    scores = np.exp(h @ W)
+    d = scores / scores.sum()
+    d[(word + 2) % 5] -= 1
+    dW, dh = np.outer(h, d), W @ d
+    W = W - rate * dW
+    E[word] = E[word] - rate * dh
+"""
 _HEAD, _LOOP = changed(COLUMNS, "rate = 0.5", "rate = 2e-6").split("W1, b1 =")
 IN_MAIN = _HEAD + f"def main():\nW1, b1 ={_LOOP.rstrip()}".replace("\n", "\n    ") + "\n"
 
@@ -83,6 +97,7 @@ FAULTS = {
         "rate-too-high",
         "rate = 500",
     ),
+    "low rate, where the inputs are rows of an embedding": (WORDS, "rate-too-low", "2e-6"),
     "low rate": (changed(COLUMNS, "rate = 0.5", "rate = 2e-6"), "rate-too-low", "2e-6"),
     "large inputs": (
         changed(RELU, "X, y = ", "points = points * 900\nX, y = "),
