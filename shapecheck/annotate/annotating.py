@@ -46,20 +46,16 @@ def annotated(
     proof = prove(program.with_texts(draft.texts()), runs, before, steps, seed)
     if proof.obstacle:
         return Outcome(obstacle=proof.obstacle)
-    if proof.differing and _is_repeatable(program, runs, before, steps, seed):
-        return Outcome(obstacle=f"with them {proof.differing} gives other results")
+    if proof.differing:  # code that reads unset memory gives other results without them too
+        with checks_off():
+            if not before.differing(observe(program, runs, steps, seed, follows=False)):
+                return Outcome(obstacle=f"with them {proof.differing} gives other results")
     broken = {title: why for name, why in proof.broken.items() for title in _meant(name, titles)}
     if titles and (broken or proof.refuted):  # what is left asks less, so the proof holds for it
         draft, titles = drafted(project, by_file, variables, broken, proof.refuted)
     diff = as_diff(draft) if draft.changes else ""
     left_out = tuple(broken.items())
     return Outcome(diff, tuple(titles), tuple(idle), left_out, proof.is_resized, proof.differing)
-
-
-def _is_repeatable(program: Program, runs: Runs, before: Baseline, steps: Steps, seed: int) -> bool:
-    """Return whether it gives the same results twice, as code that reads unset memory does not."""
-    with checks_off():
-        return before.differing(observe(program, runs, steps, seed, follows=False)) is None
 
 
 def _files(project: Project, entry: str, log: Log, is_folder: bool) -> list[str]:

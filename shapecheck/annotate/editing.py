@@ -113,10 +113,10 @@ def _wrapped(hint: str, column: int, indent: str, inner: str) -> str:
     return f"tuple[{listed}\n{indent}]"
 
 
-def preamble(
-    units: Sequence[Unit], first: tuple[Unit, int], words: Vocabulary
-) -> tuple[Line, list[str], bool]:
-    """Return a line, the imports and types that go beside it, and whether they go after it.
+def preamble_changes(
+    units: Sequence[Unit], first: tuple[Unit, int], words: Vocabulary, changes: Changes
+) -> Changes:
+    """Return the change that adds the imports and types, on top of the `changes` so far.
 
     `first` is the first function with new hints.
     """
@@ -144,12 +144,15 @@ def preamble(
         unit, node = imports[-1]
         number = node.end_lineno or node.lineno
         is_followed = "".join(unit.lines[number : number + 1]).strip()
-        return (key_of(unit), number), lines + [""] * bool(words.types and is_followed), True
-    unit, top = earlier[-1]
-    number = min([top.lineno, *(each.lineno for each in getattr(top, "decorator_list", ()))])
-    while number > 1 and unit.lines[number - 2].startswith("# ") and number > 3:
-        number -= 1  # the comment above a function stays with it
-    return (key_of(unit), number), [*lines, "", ""], False
+        above, below = [], [*lines, ""] if words.types and is_followed else lines
+    else:
+        unit, top = earlier[-1]
+        number = min([top.lineno, *(each.lineno for each in getattr(top, "decorator_list", ()))])
+        while number > 3 and unit.lines[number - 2].startswith("# "):
+            number -= 1  # the comment above a function stays with it
+        above, below = [*lines, "", ""], []
+    line = key_of(unit), number
+    return {line: (*above, *changes.get(line, [unit.lines[number - 1]]), *below)}
 
 
 def _imports(names: Mapping[str, str]) -> Iterator[str]:

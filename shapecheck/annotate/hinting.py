@@ -12,7 +12,7 @@ from shapecheck.annotate.lines import line_shapes
 from shapecheck.annotate.log import Log
 from shapecheck.annotate.signatures import RESULT, Signature, Vocabulary
 from shapecheck.recording.nodes import PRODUCTS
-from shapecheck.repair.draft import Draft, Key
+from shapecheck.repair.draft import Draft
 from shapecheck.shapes import ArrayHint, array_hint
 from shapecheck.source import Project, Unit
 from shapecheck.source.syntax import inner_statements, own_nodes, parameters, statements
@@ -104,13 +104,14 @@ def drafted(
                 places.append((each.unit, each.node.lineno))
                 titles.append(each.title)
         for unit, target, shape in (each for each in variables if each.unit.file == file):
-            hint = f'{words("Shaped")}[{words("ndarray")}, "{shape}"]'
-            changes |= editing.variable_changes(unit, target, hint)
+            changes |= editing.variable_changes(unit, target, words.array("Shaped", shape))
             places.append((unit, target.lineno))
         if places:
             first = min(places, key=lambda place: (place[0].cell or 0, place[1]))
-            changes |= _preamble(units, first, words, changes)
-    return _draft(project, changes), titles
+            changes |= editing.preamble_changes(units, first, words, changes)
+    in_order = sorted(changes, key=lambda line: (line[0][0], line[0][1] or 0, line[1]))
+    originals = Draft.of(project.units).originals
+    return Draft(originals, {line: changes[line] for line in in_order}), titles
 
 
 def _function_changes(
@@ -152,27 +153,10 @@ def is_flat(units: Sequence[Unit]) -> bool:
     return any(isinstance(n, ast.MatMult) or getattr(n, "attr", None) in PRODUCTS for n in own)
 
 
-def _draft(project: Project, changes: editing.Changes) -> Draft:
-    in_order = sorted(changes, key=lambda line: (line[0][0], line[0][1] or 0, line[1]))
-    return Draft(Draft.of(project.units).originals, {line: changes[line] for line in in_order})
-
-
 def _is_steady(log: Log, name: str) -> bool:
     """Return whether a variable has one shape throughout."""
     values = (each for at, each in log.stored.items() if at.target == name and not at.function)
     return len({tuple(axis.size for axis in axes) for each in values for axes in each}) == 1
-
-
-def _preamble(
-    units: Sequence[Unit], first: tuple[Unit, int], words: Vocabulary, changes: editing.Changes
-) -> editing.Changes:
-    line, added, is_after = editing.preamble(units, first, words)
-    old = changes.get(line, (_unit(units, line[0]).lines[line[1] - 1],))
-    return {line: (*old, *added) if is_after else (*added, *old)}
-
-
-def _unit(units: Sequence[Unit], key: Key) -> Unit:
-    return next(unit for unit in units if unit.cell == key[1])
 
 
 def _bound(units: Sequence[Unit]) -> set[str]:

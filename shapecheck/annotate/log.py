@@ -16,7 +16,7 @@ from shapecheck.recording.nodes import Caller, Place
 class Call:
     arguments: dict[str, Outline]
     is_followed: bool  # else the recorder was pausing, and only the sizes tell anything
-    is_made_up: bool  # the data, which the user's own may not resemble
+    is_made_up: bool = True  # the data, which the user's own may not resemble
     result: Outline | None = None
     # What each line assigns in its first turns. None is anything but a whole array.
     stores: dict[int, list[Store | None]] = field(default_factory=dict)

@@ -5,13 +5,12 @@ from __future__ import annotations
 import ast
 import functools
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from types import CodeType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from shapecheck.annotate.log import Log
 from shapecheck.annotate.sites import Observer, ObservingInstrumenter
-from shapecheck.checks.session import Session
 from shapecheck.drivers import Execution
 from shapecheck.drivers.outline import Outline
 from shapecheck.isolation import Steps
@@ -70,8 +69,8 @@ def observe(
         if driver.text is not None:
             execution = loaded[driver[:2]]
             reseed(seed)
-            run = functools.partial(execution.run, driver.text, namespace=dict(execution.namespace))
-            _followed(recorder, driver, run, lambda _: True)
+            with recorder.running(is_hasty=driver.is_hasty):
+                execution.run(driver.text, namespace=dict(execution.namespace))
         if driver is runs.drivers[0] and runs.layers:
             _call_layers(runs.layers, loaded[driver[:2]], recorder, seed)
     log.executions = list(loaded.values())
@@ -85,9 +84,10 @@ def _call_layers(
 ) -> None:
     outline, recorder.is_frugal = Outline(execution), False
     for layer in layers:
-        namespace = {"call": functools.partial(layer.make, outline, seed)}
-        run = functools.partial(execution.run, "call()", namespace=namespace)
-        _followed(recorder, Driver(execution.entry, is_hasty=False), run, lambda _: True)
+        with recorder.running(is_hasty=False):
+            execution.run(
+                "call()", namespace={"call": functools.partial(layer.make, outline, seed)}
+            )
 
 
 def _run_script(
@@ -98,29 +98,10 @@ def _run_script(
 
     deadline = time.process_time() + _SECONDS
     script = driver._replace(text=None)
-
-    def run() -> Execution:
-        return program.start(script, steps, compile, lambda _: time.process_time() > deadline, seed)
-
-    execution: Execution = _followed(recorder, driver, run, lambda done: done.has_stand_in_data)
+    with recorder.running(is_hasty=driver.is_hasty) as calls:
+        execution = program.start(
+            script, steps, compile, lambda _: time.process_time() > deadline, seed
+        )
+    for call in calls:
+        call.is_made_up = execution.has_stand_in_data
     return execution
-
-
-def _followed(
-    recorder: Observer, driver: Driver, run: Callable[[], Any], is_made_up: Callable[[Any], bool]
-) -> Any:
-    earlier = {call for calls in recorder.log.calls.values() for call in calls}
-    recorder.seen.clear()
-    recorder.was_late = False
-    recorder.log.results.append({})
-    recorder.session = Session(recorder, hasty=driver.is_hasty, frugal=recorder.is_frugal)
-    try:
-        result = run()
-    finally:
-        recorder.stop()
-        recorder.new_tape()  # the program's code keeps the recorder alive
-        recorder.session = None
-    for calls in recorder.log.calls.values():
-        for call in set(calls) - earlier:
-            call.is_made_up = is_made_up(result)
-    return result

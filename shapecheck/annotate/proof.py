@@ -72,9 +72,8 @@ def prove(program: Program, runs: Runs, before: Baseline, steps: Steps, seed: in
     ]
     # At other sizes the code itself may refuse, as when it expects 784 pixels.
     own = [crash for crash in new if crash.frames[0].place.file in program.project.files]
-    obstacle = None
-    if own := [crash for crash in own if not crash.follows]:
-        obstacle = f"with them it raises {type(own[0].error).__name__}: {own[0].error}"
+    error = next((crash.error for crash in own if not crash.follows), None)
+    obstacle = None if error is None else f"with them it raises {type(error).__name__}: {error}"
     # A hint is right to refuse a call that NumPy then refuses too.
     refused = {site for crash in after.crashes for site in _refused_calls(crash)}
     broken = {

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import keyword
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -27,7 +27,7 @@ _DTYPES = {"f": "Float", "i": "Int", "u": "UInt", "b": "Bool"}
 _IMPORTED = ("Caches", "Gradients", "Parameters")
 _PASSES = re.compile(r"forward|backward|propagation|prop|pass|^_+", re.IGNORECASE)
 
-Definition = str | tuple[tuple[str, str], ...]  # an alias's hint, or a TypedDict's fields
+TypeBody = str | tuple[tuple[str, str], ...]  # an alias's hint, or a TypedDict's fields
 Values = Sequence[Outline | None]  # in one place of a signature, for each call
 
 
@@ -37,7 +37,7 @@ class Vocabulary:
 
     bound: Collection[str]  # names that the file already uses for something else
     used: dict[str, str] = field(default_factory=dict)  # each imported name, as it is spelt
-    types: dict[Definition, str] = field(default_factory=dict)  # the name of each
+    types: dict[TypeBody, str] = field(default_factory=dict)  # the name of each
 
     def __call__(self, name: str) -> str:
         spelt = name
@@ -46,16 +46,16 @@ class Vocabulary:
         self.used[name] = spelt
         return spelt
 
-    def define(self, title: str, definition: Definition) -> str:
+    def array(self, dtype: str, shape: str) -> str:
+        return f'{self(dtype)}[{self("ndarray")}, "{shape}"]'
+
+    def define(self, title: str, body: TypeBody) -> str:
         """Return the name of a type. Functions that need the same one share it."""
-        if definition not in self.types:
+        if body not in self.types:
             names = (title + str(number) * (number > 1) for number in count(1))
             taken = {*self.bound, *self.types.values(), *_IMPORTED}
-            self.types[definition] = next(name for name in names if name not in taken)
-        return self.types[definition]
-
-
-Hint = Callable[[Vocabulary], str]  # which can be written once the sizes have their names
+            self.types[body] = next(name for name in names if name not in taken)
+        return self.types[body]
 
 
 class Signature:
@@ -73,22 +73,21 @@ class Signature:
         self._fixed: dict[Variable, str] = {}
         self._reserved: set[str] = set()
         self._arrays = 0
-        self._hints: dict[str, Hint] = {}
         self._is_elementwise = _is_elementwise(calls)
-        places = {name: [call.arguments[name] for call in calls] for name in calls[0].arguments}
-        for name in usage.converted(function):
-            places.pop(name, None)
-        for name, values in places.items():
-            self._place(name, values, existing)
-        self._given = list(self.sizes.variables)
-        self._place(RESULT, [call.result for call in calls], existing)
+        self._words = Vocabulary(())
+        converted = usage.converted(function)
+        names = [name for name in calls[0].arguments if name not in converted]
+        places: dict[str, Values] = {n: [call.arguments[n] for call in calls] for n in names}
+        places[RESULT] = [call.result for call in calls]
+        self._hinted: dict[str, Values] = {}
+        for name, values in places.items():  # a first draft of the hints, to find their sizes
+            if name == RESULT:
+                self._given = list(self.sizes.variables)
+            if name in existing:
+                self._adopt(existing[name], values)
+            elif self._argument(name, values):
+                self._hinted[name] = values
         self.sizes.name(self._fixed, self._reserved)
-
-    def _place(self, name: str, values: Values, existing: Mapping[str, ArrayHint | None]) -> None:
-        if name in existing:
-            self._adopt(existing[name], values)
-        elif hint := self._argument(name, values):
-            self._hints[name] = hint
 
     @property
     def has_arrays(self) -> bool:
@@ -102,7 +101,9 @@ class Signature:
 
     def hints(self, vocabulary: Vocabulary) -> dict[str, str]:
         """Return the new hints by parameter, or none if there is no shape among them."""
-        return {name: hint(vocabulary) for name, hint in self._hints.items() if self._arrays}
+        self._words = vocabulary
+        places = self._hinted.items() if self._arrays else ()
+        return {name: hint for name, values in places if (hint := self._argument(name, values))}
 
     def assertions(self, lines: Sequence[str]) -> dict[ast.Assign, str]:
         """Return the shape of each array that leaves the function where no hint reaches it."""
@@ -112,7 +113,7 @@ class Signature:
     def _promised(self) -> set[str]:
         """Return the variables that the result's hint holds to more than a rank."""
         results = [call.result for call in self._calls]
-        if RESULT not in self._hints or not results[0]:
+        if RESULT not in self._hinted or not results[0]:
             return set()
         count = len(results[0].items) if results[0].kind == "tuple" else 0
         parts = [[r.items[i] if r and r.items else None for r in results] for i in range(count)]
@@ -143,7 +144,7 @@ class Signature:
     def _variable(self, values: Values, place: int) -> Variable:
         return self.sizes.variable(tuple(value.axes[place] if value else None for value in values))
 
-    def _argument(self, name: str, values: Values) -> Hint | None:
+    def _argument(self, name: str, values: Values) -> str | None:
         kinds = {value.name if value.kind == "plain" else "" for value in values if value}
         if "" in kinds:
             return self._hint(values, name, is_argument=name != RESULT)
@@ -157,19 +158,18 @@ class Signature:
         is_free = kinds == {"int"} and name not in usage.counted(self._function)
         return None if is_free else self._hint(values, name)
 
-    def _hint(self, values: Values, stem: str, *, is_argument: bool = False) -> Hint | None:
+    def _hint(self, values: Values, stem: str, *, is_argument: bool = False) -> str | None:
         present = [None if v is None or v.name == "None" else v for v in values]
         seen = [value for value in present if value]
         if len({(value.kind, value.kind == "network" and value.name) for value in seen}) != 1:
             return None
         hint = self._of_kind(present, seen, stem, is_argument)
-        if hint and any(value and value.name == "None" for value in values):
-            return lambda words: f"{hint(words)} | None"
-        return hint
+        is_optional = any(value and value.name == "None" for value in values)
+        return f"{hint} | None" if hint and is_optional else hint
 
     def _of_kind(
         self, values: Values, seen: list[Outline], stem: str, is_argument: bool
-    ) -> Hint | None:
+    ) -> str | None:
         match seen[0].kind:
             case "array":
                 return self._array(values, seen, is_argument)
@@ -183,50 +183,47 @@ class Signature:
                 return self._record(values, seen, stem)
             case "plain":
                 names = {value.name for value in seen}
-                name = "float" if names <= {"int", "float"} and "float" in names else min(names)
-                return (lambda _: name) if len(names) == 1 or name == "float" else None
+                names -= {"int"} if "float" in names else set()
+                return names.pop() if len(names) == 1 else None
         return None
 
-    def _array(self, values: Values, seen: list[Outline], is_argument: bool) -> Hint:
-        self._arrays += 1
-        ranks = {len(value.axes) for value in seen}
-        variables = (
-            [self._variable(values, i) for i in range(min(ranks))] if len(ranks) == 1 else []
-        )
-        any_rank = "*shape" if self._is_elementwise else "..."
-        dtype = _dtype(values, self._calls)
+    def _array(self, values: Values, seen: list[Outline], is_argument: bool) -> str:
+        shape = "*shape" if self._is_elementwise else "..."
+        if len({len(value.axes) for value in seen}) == 1:
+            shape = " ".join(self._variable(values, i).text for i in range(len(seen[0].axes)))
+        text = self._shaped(_dtype(values, self._calls), shape)
         domains = {value.domain for value in seen}
         domain = domains.pop() if is_argument and len(domains) == 1 else None
+        return f'{self._words("Annotated")}[{text}, "{domain}"]' if domain else text
 
-        def hint(words: Vocabulary) -> str:
-            shape = " ".join(v.text for v in variables) if len(ranks) == 1 else any_rank
-            text = f'{words(dtype)}[{words("ndarray")}, "{shape}"]'
-            return f'{words("Annotated")}[{text}, "{domain}"]' if domain else text
+    def _shaped(self, dtype: str, shape: str) -> str:
+        self._arrays += 1
+        return self._words.array(dtype, shape)
 
-        return hint
-
-    def _network(self, values: Values, seen: list[Outline]) -> Hint:
+    def _network(self, values: Values, seen: list[Outline]) -> str:
         self._arrays += 1
         for place, name in enumerate(_NETWORK_SIZES[: max(len(value.axes) for value in seen)]):
             having = [value if value and len(value.axes) > place else None for value in values]
             self._reserved.add(name)
             self._fixed.setdefault(self._variable(having, place), name)
-        return lambda words: words(seen[0].name)
+        return self._words(seen[0].name)
 
-    def _tuple(self, values: Values, seen: list[Outline], stem: str) -> Hint | None:
-        length, before = len(seen[0].items), self._arrays
+    def _tuple(self, values: Values, seen: list[Outline], stem: str) -> str | None:
+        length = len(seen[0].items)
         if any(len(value.items) != length for value in seen):
             return None
         stems = usage.result_names(self._function, length) if stem == RESULT else [stem] * length
-        items = [self._hint([v and v.items[i] for v in values], stems[i]) for i in range(length)]
-        if self._arrays == before:
+        items = self._items([[v and v.items[i] for v in values] for i in range(length)], stems)
+        if not items:
             return None
+        text = f"tuple[{', '.join(items)}]"
+        return text if stem == RESULT else self._words.define(self._title(stem), text)
 
-        def hint(words: Vocabulary) -> str:
-            text = f"tuple[{', '.join(item(words) if item else words('Any') for item in items)}]"
-            return text if stem == RESULT else words.define(self._title(stem), text)
-
-        return hint
+    def _items(self, items: list[Values], stems: Sequence[str]) -> list[str]:
+        """Return a hint for each item of a tuple or a dict, or none if it holds no array."""
+        before = self._arrays
+        hints = list(map(self._hint, items, stems))
+        return [hint or self._words("Any") for hint in hints if self._arrays > before]
 
     def _title(self, stem: str) -> str:
         """Return a name for a type, such as `LinearCache` for the `cache` of `linear_forward`."""
@@ -235,38 +232,29 @@ class Signature:
         title = "".join(word[:1].upper() + word[1:] for word in [*own, *stem.split("_")])
         return title if title.isidentifier() and title not in _IMPORTED else f"Net{title}"
 
-    def _list(self, seen: list[Outline]) -> Hint | None:
+    def _list(self, seen: list[Outline]) -> str | None:
         """Return a list's hint. Its items are of different layers, so only rank and 1s are said."""
         items = [item for value in seen for item in value.items]
         if {(item.kind, item.name) for item in items} != {("array", "f")}:
             return None
         if len({len(item.axes) for item in items}) > 1 or any(item.is_data for item in items):
             return None
-        self._arrays += 1
         columns = zip(*(item.axes for item in items), strict=True)
         shape = " ".join("1" if all(a.root.is_unit for a in each) else "_" for each in columns)
-        return lambda words: f'list[{words("Float")}[{words("ndarray")}, "{shape}"]]'
+        return f"list[{self._shaped('Float', shape)}]"
 
-    def _record(self, values: Values, seen: list[Outline], stem: str) -> Hint | None:
+    def _record(self, values: Values, seen: list[Outline], stem: str) -> str | None:
         """Return a dict's hint, unless its keys are computed, which would tie it to one depth."""
         keys = seen[0].keys
         if any(set(value.keys) != set(keys) for value in seen):
             return None
         if not all(key in self._strings and _is_field(key) for key in keys):
             return None
-        before = self._arrays
-        items = [
-            self._hint([v and v.items[v.keys.index(key)] for v in values], key) for key in keys
-        ]
-        if self._arrays == before:
+        items = self._items([[v and v.items[v.keys.index(k)] for v in values] for k in keys], keys)
+        if not items:
             return None
-
-        def hint(words: Vocabulary) -> str:
-            texts = (item(words) if item else words("Any") for item in items)
-            words("TypedDict")
-            return words.define(self._title(stem), tuple(zip(keys, texts, strict=True)))
-
-        return hint
+        self._words("TypedDict")
+        return self._words.define(self._title(stem), tuple(zip(keys, items, strict=True)))
 
 
 def _is_field(key: str) -> bool:

@@ -8,7 +8,8 @@ import functools
 import operator
 import sys
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -25,7 +26,7 @@ from shapecheck.recording.instrument import Instrumenter
 from shapecheck.recording.sites import Site
 from shapecheck.shapes import assert_shape
 from shapecheck.shapes.frames import FrameView
-from shapecheck.source.syntax import FUNCTIONS, called_name, parameters
+from shapecheck.source.syntax import FUNCTIONS, called_name, parameters, unpacked
 
 _REPEATS = 12  # of a call or a line with the same shapes; as many as a network has like layers
 _TURNS = 6  # of a line in one call
@@ -42,8 +43,23 @@ class Observer(AxisRecorder):
         self.log = log
         self.session: Session | None = None
         self.was_late = False
+        self.calls: list[Call] = []
         self.open_calls: list[Call | None] = []
         self.seen: Counter[tuple[Any, ...]] = Counter()
+
+    @contextmanager
+    def running(self, *, is_hasty: bool) -> Iterator[list[Call]]:
+        """Record one driver's run, and give the list of the calls that it logs."""
+        self.seen.clear()
+        self.was_late, self.calls = False, []
+        self.log.results.append({})
+        self.session = Session(self, hasty=is_hasty, frugal=self.is_frugal)
+        try:
+            yield self.calls
+        finally:
+            self.stop()
+            self.new_tape()  # the program's code keeps the recorder alive
+            self.session = None
 
     @property
     def is_on_time(self) -> bool:
@@ -109,17 +125,18 @@ class _Site(Site):
             self.recorder.follow(self, function, args, kwargs, result, is_drawn=is_drawn)
         return result
 
-    def counted(self, turns: Any) -> Any:
+    def counted(self, counter: str, turns: Any) -> Any:
         counters = self.recorder.layouts.counters.setdefault(self.function, {})
-        counters.pop(self.names[0], None)
+        counters.pop(counter, None)
         if isinstance(turns, Size):
-            counters[self.names[0]] = turns.axis
+            counters[counter] = turns.axis
         return turns
 
     def assigned(self, value: Any) -> Any:
         assert isinstance(self.node, ast.Assign)
         if self._is_following:
-            self._note(self.node.targets[0], value)
+            for target, part in unpacked(self.node.targets[0], value):
+                self._note(target, part)
             if self.recorder.open_calls and (call := self.recorder.open_calls[-1]):
                 self._store(self.node, value, call, FrameView(sys._getframe(1)))
         return value
@@ -138,11 +155,7 @@ class _Site(Site):
         return self.recorder.is_lenient
 
     def _note(self, target: ast.expr, value: Any) -> None:
-        if isinstance(target, ast.Tuple | ast.List):
-            if type(value) in (tuple, list) and len(value) == len(target.elts):
-                for part, item in zip(target.elts, value, strict=True):
-                    self._note(part, item)
-        elif type(value) is Size and (name := getattr(target, "id", getattr(target, "attr", ""))):
+        if type(value) is Size and (name := getattr(target, "id", getattr(target, "attr", ""))):
             value.axis.call(Name(name, self.function or ""))
         elif isinstance(value, np.ndarray) and value.ndim:
             self.recorder.seen[self, target] += 1
@@ -166,7 +179,7 @@ class _Site(Site):
             recorder.seen[self,] += 1
             outlines = [outline(v, recorder.layouts, domains=self.domains) for v in values]
             outlines = _untied(values, outlines)
-            call = Call(dict(zip(self.names, outlines, strict=True)), recorder.is_on, False)
+            call = Call(dict(zip(self.names, outlines, strict=True)), recorder.is_on)
         recorder.open_calls.append(call)
 
     def returned(self, value: Any = None) -> Any:
@@ -174,6 +187,7 @@ class _Site(Site):
         if (call := recorder.open_calls[-1]) is not None:
             call.result = outline(value, recorder.layouts)
             call.is_followed &= recorder.is_on
+            recorder.calls.append(call)
             recorder.log.calls.setdefault((self.filename, self.node.lineno), []).append(call)
         recorder.seen[self, "returns"] += 1
         if recorder.seen[self, "returns"] <= _COMPARED and recorder.is_on_time:
@@ -233,21 +247,19 @@ class ObservingInstrumenter(Instrumenter):
         return None
 
     def _on_For(self, old: ast.For, new: ast.For) -> None:
-        match old.iter, new.iter:
-            case ast.Call(ast.Name("reversed"), [inner]), ast.Call(args=[made]):
-                self._count(old, inner, made)
-            case inner, made:
-                self._count(old, inner, made)
+        self._count(old, old.iter, new.iter)
         super()._on_For(old, new)
 
     def _count(self, loop: ast.For, old: ast.expr, new: ast.expr) -> None:
         match loop.target, old, new:
+            case _, ast.Call(ast.Name("reversed"), [inner]), ast.Call(args=[made]):
+                self._count(loop, inner, made)
             case ast.Name(name), ast.Call(ast.Name("range"), [ast.expr() as turns]), ast.Call():
-                site = self._site(loop)
-                assert isinstance(site, _Site)
-                site.names = [name]
                 if not isinstance(turns, ast.Starred):
-                    new.args[0] = self.call(site, "counted", turns, new.args[0])
+                    counter = ast.copy_location(ast.Constant(name), turns)
+                    new.args[0] = self.call(
+                        self._site(loop), "counted", turns, counter, new.args[0]
+                    )
 
     def _on_FunctionDef(self, old: ast.FunctionDef, new: ast.FunctionDef) -> None:
         inside = list(ast.walk(old))
