@@ -15,7 +15,8 @@ from shapecheck.annotate.axes import Axes, Layout, Layouts
 from shapecheck.annotate.indexing import indexed
 from shapecheck.annotate.operands import Operation, broadcast
 from shapecheck.annotate.operations import result_axes
-from shapecheck.recording.nodes import PRODUCTS, Function, Place, name_of
+from shapecheck.recording.nodes import PRODUCTS, Function, Place
+from shapecheck.recording.operations import name_of
 from shapecheck.recording.recorder import Recorder
 
 _WEIGHTS = re.compile(r"(?<![a-z])(w(?![a-z]{3})|weight|theta|syn)", re.IGNORECASE)

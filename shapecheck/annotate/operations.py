@@ -15,6 +15,7 @@ from shapecheck.annotate.axes import Axes, Axis, Name, Size, computed, unit
 from shapecheck.annotate.indexing import indexed
 from shapecheck.annotate.operands import Operation, broadcast, common
 from shapecheck.findings import Shape
+from shapecheck.recording.operations import OPERATORS, REDUCTIONS
 
 _LOOP_VARIABLES = set("ijlxy")  # as in `randn(y, x) for x, y in zip(...)`: they name no size
 
@@ -275,14 +276,12 @@ def _resized(op: Operation) -> Axes | None:
 
 
 _GROUPS: dict[Callable[[Operation], Axes | None], str] = {
-    _elementwise: "add sub mul truediv pow mod floordiv neg invert and_ or_ xor lt le gt ge eq ne "
-    "abs where clip isclose",
+    _elementwise: " ".join(OPERATORS.values()) + " and_ or_ abs where clip isclose",
     _product: "dot matmul inner",
     _outer: "outer",
     _tensordot: "tensordot",
     _einsum: "einsum",
-    _reduction: "sum mean max min std var prod argmax argmin any all norm median average ptp "
-    "logsumexp count_nonzero nansum nanmean builtin_sum",
+    _reduction: " ".join(REDUCTIONS) + " argmax argmin any all count_nonzero builtin_sum",
     _permutation: "transpose swapaxes moveaxis rollaxis",
     _regrouped: "reshape ravel flatten squeeze expand_dims atleast_1d atleast_2d array asarray "
     "matrix asmatrix",

@@ -63,15 +63,12 @@ class _Sweep:
             self.found[node] = np.array(self.found.get(node, np.zeros(node.shape)), dtype=float)
         return self.found[node]
 
-    def _values(self, items: Any) -> Any:
-        return mapped(items, lambda item: self.replay[item] if type(item) is Node else item)
-
     def pass_back(self, node: Node) -> None:
         g, source = self.found[node], node.args[0] if node.args else None
         if node.name == "assign":
             self._through_write(node)
         elif node.name == "getitem" and source in self.nodes:
-            _add_at(self._own(source), self._values(node.args[1]), g)
+            _add_at(self._own(source), mapped(node.args[1], self.replay.value), g)
         elif node.name == "view" and source in self.nodes:
             window = node.args[1]
             self.found[source] = window.laid_out(self._own(source))
@@ -87,7 +84,7 @@ class _Sweep:
         else:
             del self.found[node]
         g = g if window is None else window.laid_out(g)
-        target, index = g if window is None else window.into(g), self._values(index)
+        target, index = g if window is None else window.into(g), mapped(index, self.replay.value)
         stored = np.array(target[index])
         self.add(value, unbroadcast(stored, np.shape(mapped(value, _blank))))
         target[index] = 0
@@ -141,7 +138,7 @@ class _Sweep:
             if item is parent:
                 is_matrix = isinstance(self.replay[parent], np.matrix)
                 return np.asmatrix(value) if is_matrix else np.asarray(value)[()]
-            return self.replay[item] if type(item) is Node else item
+            return self.replay.value(item)
 
         assert node.function is not None
         args, kwargs = mapped((node.args, dict(node.kwargs)), argument)

@@ -7,7 +7,7 @@ import functools
 import inspect
 import random
 import sys
-from types import BuiltinMethodType, FunctionType, GeneratorType
+from types import BuiltinMethodType, FunctionType, GeneratorType, MethodType, MethodWrapperType
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,7 @@ _UNRECORDED = {"shape", "ndim", "size", "nditer", "resize", "save", "savez"}
 _ITERATING = (zip, enumerate, list, tuple, map, sorted)
 _NUMERIC_BUILTINS = (sum, max, min, abs, pow, round, float)
 _NUMERIC_MODULES = {"math", "operator", "_operator", "copy", "statistics"}
+_BOUND = (BuiltinMethodType, MethodType, MethodWrapperType)
 _NO_CODE = compile("", "", "exec")
 _GENERATORS = (np.random.RandomState, np.random.Generator, random.Random)
 
@@ -37,7 +38,7 @@ def recorded(recorder: Recorder, site: Place, function: Any) -> Any:
             return function
         if is_minimiser(function):
             return functools.partial(minimise, recorder, site, function)
-    owner = getattr(function, "__self__", None) if _is_bound(function) else None
+    owner = getattr(function, "__self__", None) if isinstance(function, _BOUND) else None
     if isinstance(owner, _GENERATORS):
         return functools.partial(_draw, recorder, site, function)
     if is_value(owner):
@@ -51,13 +52,6 @@ def recorded(recorder: Recorder, site: Place, function: Any) -> Any:
             function(value, *memo) if memo else recorder.deep_copy(site, value)
         )
     return functools.partial(_call, recorder, site, function) if _computes(function) else function
-
-
-def _is_bound(function: Any) -> bool:
-    return isinstance(function, BuiltinMethodType) or type(function).__name__ in (
-        "method",
-        "method-wrapper",
-    )
 
 
 def _computes(function: Any) -> bool:
@@ -92,15 +86,9 @@ def _class(recorder: Recorder, site: Place, kind: type) -> Any:
 
 def _method(recorder: Recorder, site: Place, function: Any, owner: Any) -> Any:
     name = function.__name__
-    if name in _UNRECORDED or (
-        not isinstance(owner, np.ndarray) and not recorder.tape.knows(owner)
-    ):
-        is_product = name == "dot" and is_table(owner)
-        return (
-            functools.partial(_call, recorder, site, Method(name), owner)
-            if is_product
-            else function
-        )
+    is_followed = isinstance(owner, np.ndarray) or recorder.tape.knows(owner)
+    if name in _UNRECORDED or not (is_followed or (name == "dot" and is_table(owner))):
+        return function
     if name == "tolist" and isinstance(owner, np.ndarray):
         return lambda: recorder.as_list(site, owner)
     if name in _MUTATING_METHODS:

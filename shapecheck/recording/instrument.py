@@ -5,34 +5,12 @@ import operator
 from types import CodeType
 from typing import Any, cast
 
+from shapecheck.recording.operations import OPERATORS
 from shapecheck.recording.recorder import Recorder
 from shapecheck.recording.rewriter import Rewriter
 from shapecheck.recording.sites import Site
 from shapecheck.source.syntax import walk
 
-_ARITHMETIC: dict[type, str] = {
-    ast.Add: "add",
-    ast.Sub: "sub",
-    ast.Mult: "mul",
-    ast.Div: "truediv",
-    ast.Pow: "pow",
-    ast.MatMult: "matmul",
-    ast.Mod: "mod",
-    ast.FloorDiv: "floordiv",
-    ast.BitAnd: "and",
-    ast.BitOr: "or",
-    ast.BitXor: "xor",
-}
-_OPERATORS: dict[type, str] = _ARITHMETIC | {
-    ast.Lt: "lt",
-    ast.LtE: "le",
-    ast.Gt: "gt",
-    ast.GtE: "ge",
-    ast.Eq: "eq",
-    ast.NotEq: "ne",
-    ast.USub: "neg",
-    ast.Invert: "invert",
-}
 _ATTRIBUTES = {"T": "transposed", "values": "unwrapped"}
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _NOT_COPIED = (*_SCOPES, ast.Lambda, ast.Global, ast.Nonlocal)
@@ -70,7 +48,7 @@ class Instrumenter(Rewriter):
         site = self.site_type(self._filename, node, self._statement, self._scope)
         site.recorder = self._recorder
         if operation is not None:
-            name = _OPERATORS[type(operation)]
+            name = OPERATORS[type(operation)]
             site.operator = getattr(operator, f"__{name}__")
             site.in_place = getattr(operator, f"__i{name}__", site.operator)
         return site
@@ -81,17 +59,17 @@ class Instrumenter(Rewriter):
         return made
 
     def _on_BinOp(self, old: ast.BinOp, new: ast.BinOp) -> ast.AST | None:
-        if type(old.op) not in _OPERATORS:
+        if type(old.op) not in OPERATORS:
             return None
         return self.call(self._site(old, old.op), "binary", old, new.left, new.right)
 
     def _on_Compare(self, old: ast.Compare, new: ast.Compare) -> ast.AST | None:
-        if len(old.ops) > 1 or type(old.ops[0]) not in _OPERATORS:
+        if len(old.ops) > 1 or type(old.ops[0]) not in OPERATORS:
             return None
         return self.call(self._site(old, old.ops[0]), "binary", old, new.left, *new.comparators)
 
     def _on_UnaryOp(self, old: ast.UnaryOp, new: ast.UnaryOp) -> ast.AST | None:
-        if type(old.op) not in _OPERATORS or isinstance(old.operand, ast.Constant):
+        if type(old.op) not in OPERATORS or isinstance(old.operand, ast.Constant):
             return None
         return self.call(self._site(old, old.op), "unary", old, new.operand)
 
@@ -109,7 +87,7 @@ class Instrumenter(Rewriter):
             new.value = self.call(self._site(old), "indexed", old.value, new.value)
 
     def _on_AugAssign(self, old: ast.AugAssign, new: ast.AugAssign) -> ast.AST | None:
-        if type(old.op) not in _OPERATORS:
+        if type(old.op) not in OPERATORS:
             return None
         site = self._site(old, old.op)
         if not isinstance(new.target, ast.Name):

@@ -3,62 +3,38 @@
 from __future__ import annotations
 
 import ast
+import math
 import operator
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from shapecheck.recording.operations import name_of
 
 Array = np.ndarray
 Function = Callable[..., Any]
 Caller = tuple[str, int]  # a file's name as compiled, and a line
 OVERWRITTEN: Any = type("Overwritten", (), {})()  # in place of a value that a write has changed
 
-_SYNONYMS = {
-    "subtract": "sub",
-    "multiply": "mul",
-    "divide": "truediv",
-    "true_divide": "truediv",
-    "power": "pow",
-    "float_power": "pow",
-    "negative": "neg",
-    "absolute": "abs",
-    "fabs": "abs",
-    "amax": "max",
-    "amin": "min",
-}
 PRODUCTS = frozenset({"dot", "matmul", "outer", "inner", "vdot", "tensordot", "einsum"})
 
 
+@dataclass(eq=False, slots=True)
 class Place:
     """An expression or a statement of the source."""
 
-    __slots__ = ("filename", "function", "node", "statement")
-
-    def __init__(
-        self, filename: str, node: ast.expr | ast.stmt, statement: ast.stmt, function: str | None
-    ) -> None:
-        self.filename, self.node, self.statement = filename, node, statement
-        self.function = function  # "train", "Net.fit", or None outside any function
+    filename: str
+    node: ast.expr | ast.stmt
+    statement: ast.stmt
+    function: str | None  # "train", "Net.fit", or None outside any function
 
 
+@dataclass(init=False, eq=False, slots=True)
 class Node:
     """One value: a leaf, or what `function` gave for `args`, which hold earlier nodes."""
 
-    __slots__ = (
-        "args",
-        "callers",
-        "count",
-        "function",
-        "index",
-        "is_float",
-        "kwargs",
-        "name",
-        "parents",
-        "shape",
-        "site",
-        "value",
-    )
     index: int
     site: Place
     count: int  # how many nodes the site made before; with the site, it names the node in a rerun
@@ -74,22 +50,11 @@ class Node:
 
     @property
     def size(self) -> int:
-        size = 1
-        for length in self.shape:
-            size *= length
-        return size
+        return math.prod(self.shape)
 
     def __repr__(self) -> str:
         parents = [parent.index for parent in self.parents]
         return f"<{self.index} {self.name}{parents} {self.shape} line {self.site.node.lineno}>"
-
-
-def name_of(function: Function) -> str:
-    """Return one name for all the spellings of an operation, such as `-` and `np.subtract`."""
-    name = getattr(function, "__name__", type(function).__name__)
-    if function is sum or function is max or function is min:
-        return f"builtin_{name}"
-    return _SYNONYMS.get(name, name)
 
 
 def mapped(value: Any, function: Function) -> Any:

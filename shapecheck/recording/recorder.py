@@ -120,7 +120,9 @@ class Recorder:
             self.is_on = True
         if not is_value(result):
             if 0 < len(parents) <= _MOST_ORIGINS and type(result) in (tuple, list, dict):
-                self._add_parts(site, function, given, named, parents, result, ())
+                for path, part in _parts(result):
+                    if is_value(part) and tape.latest(part) is None:
+                        tape.add(site, Part(function, path), given, named, parents, part)
             elif type(result) is tuple:  # such as inputs and labels, which are made together
                 for part in result:
                     if isinstance(part, np.ndarray):
@@ -133,22 +135,6 @@ class Recorder:
         if isinstance(result, np.ndarray):
             tape.leaf(site, getattr(function, "__name__", "leaf"), result)
         return result
-
-    def _add_parts(
-        self,
-        site: Place,
-        function: Function,
-        args: Any,
-        kwargs: Any,
-        parents: list[Node],
-        result: Any,
-        path: tuple[Any, ...],
-    ) -> None:
-        if type(result) in (tuple, list, dict) and len(result) <= MOST_SCALARS:
-            for key, item in result.items() if type(result) is dict else enumerate(result):
-                self._add_parts(site, function, args, kwargs, parents, item, (*path, key))
-        elif is_value(result) and self.tape.latest(result) is None:
-            self.tape.add(site, Part(function, path), args, kwargs, parents, result)
 
     def fresh(self, site: Place, name: str, value: Any) -> Any:
         """Return a value that comes from no other, such as a random draw."""
@@ -230,3 +216,12 @@ class Recorder:
                 node = tape.node_of(site, old)
                 tape.add(site, copy.copy, (node,), {}, [node], copies[id(old)])
         return result
+
+
+def _parts(result: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Any]]:
+    """Yield all that nested tuples, lists and dicts hold, each after the keys that lead to it."""
+    if type(result) in (tuple, list, dict) and len(result) <= MOST_SCALARS:
+        for key, item in result.items() if type(result) is dict else enumerate(result):
+            yield from _parts(item, (*path, key))
+    else:
+        yield path, result

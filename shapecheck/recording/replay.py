@@ -78,10 +78,11 @@ class Replay:
 
     def arguments(self, node: Node) -> tuple[list[Any], Mapping[str, Any]]:
         """Return a node's arguments, with values in the place of nodes."""
-        args = [self[a] if type(a) is Node else mapped(a, self._value) for a in node.args]
-        return args, node.kwargs and mapped(node.kwargs, self._value)
+        args = [self[a] if type(a) is Node else mapped(a, self.value) for a in node.args]
+        return args, node.kwargs and mapped(node.kwargs, self.value)
 
-    def _value(self, item: Any) -> Any:
+    def value(self, item: Any) -> Any:
+        """Return a node's value, and anything else as it is."""
         return self[item] if type(item) is Node else item
 
     def array(self, node: Node) -> np.ndarray:

@@ -20,9 +20,9 @@ from shapecheck.recording.nodes import (
     Window,
     assign,
     mapped,
-    name_of,
     view,
 )
+from shapecheck.recording.operations import name_of
 
 NodeKey = tuple[Place, int]  # a node's site and count, which are the same in a rerun
 _NO_KEYWORDS: Mapping[str, Any] = {}

@@ -1,7 +1,6 @@
 """Checks of one value, which share the sizes of the checked call that they stand in."""
 
 import ast
-import linecache
 import sys
 from collections.abc import Sequence
 from numbers import Integral
@@ -141,9 +140,13 @@ def _require_agreement(given: Sizes, call: Call) -> None:
 
 def _name_of(array: Any, frame: FrameType) -> str:
     """The caller's own name for the array: a variable, an attribute or an entry."""
-    for node in _first_arguments(frame):
-        if FrameView(frame).value(node) is array:
-            return ast.unparse(node)
+    for node in ast.walk(statement_at(frame, frame.f_lineno) or ast.Pass()):
+        if (
+            isinstance(node, ast.Call)
+            and node.args
+            and FrameView(frame).value(node.args[0]) is array
+        ):
+            return ast.unparse(node.args[0])
     names = {n: v for n, v in frame.f_locals.items() if n.isidentifier() and n[0] != "_"}
     for name, value in names.items():
         if value is array and array is not None:
@@ -153,10 +156,3 @@ def _name_of(array: Any, frame: FrameType) -> str:
             if entry is array and isinstance(key, str):
                 return f"{name}[{key!r}]"
     return "the array"
-
-
-def _first_arguments(frame: FrameType) -> list[ast.expr]:
-    lines = linecache.getlines(frame.f_code.co_filename, frame.f_globals)
-    statement = statement_at(lines, frame.f_lineno)
-    nodes = ast.walk(statement) if statement else ()
-    return [node.args[0] for node in nodes if isinstance(node, ast.Call) and node.args]

@@ -4,6 +4,7 @@ import ast
 import linecache
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from traceback import walk_tb
 from types import FrameType
 
@@ -38,7 +39,7 @@ _KINDS: dict[type, type[ExplainedError]] = {
 }
 
 
-def may_be_refusal(error: BaseException) -> bool:
+def may_be_about_shapes(error: BaseException) -> bool:
     """Return whether its source is worth reading."""
     if type(error) is AssertionError:
         return True
@@ -49,8 +50,7 @@ def may_be_refusal(error: BaseException) -> bool:
 def explained(error: BaseException, call: Call) -> ExplainedError | None:
     """Return the error with the arrays on its line and the call's sizes, if it is about shapes."""
     frame, line = [each for each in walk_tb(error.__traceback__) if not _is_library(each[0])][-1]
-    lines = linecache.getlines(frame.f_code.co_filename, frame.f_globals)
-    statement = statement_at(lines, line)
+    statement = statement_at(frame, line)
     words = statement and _words(error, statement)
     if not statement or not words:
         return None
@@ -65,7 +65,7 @@ def explained(error: BaseException, call: Call) -> ExplainedError | None:
         function=function,
         file=frame.f_code.co_filename,
         line=line,
-        source=lines[line - 1].rstrip(),
+        source=linecache.getline(frame.f_code.co_filename, line).rstrip(),
         operands=tuple(operands)[:_MOST_ARRAYS],
         notes=tuple(note for note in notes if isinstance(note, str) and note),
     )
@@ -81,14 +81,25 @@ def _is_library(frame: FrameType) -> bool:
     return package in ("numpy", "shapecheck") and not is_wrapper(frame)
 
 
-def statement_at(lines: list[str], line: int) -> ast.stmt | None:
+def statement_at(frame: FrameType, line: int) -> ast.stmt | None:
+    """Return the innermost statement on a line of the frame's file."""
+    text = "".join(linecache.getlines(frame.f_code.co_filename, frame.f_globals))
+    return next(
+        (
+            node
+            for node in reversed(_statements(text))
+            if node.lineno <= line <= (node.end_lineno or 0)
+        ),
+        None,
+    )
+
+
+@lru_cache(maxsize=1)
+def _statements(text: str) -> list[ast.stmt]:
     try:
-        tree = ast.parse("".join(lines))
+        return [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.stmt)]
     except SyntaxError:  # the file has changed since it was loaded
-        return None
-    statements = (node for node in ast.walk(tree) if isinstance(node, ast.stmt))
-    around = [node for node in statements if node.lineno <= line <= (node.end_lineno or 0)]
-    return around[-1] if around else None
+        return []
 
 
 def _expressions(node: ast.AST) -> Iterator[ast.AST]:

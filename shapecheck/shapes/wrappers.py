@@ -182,7 +182,7 @@ def resume(sizes: Mapping[str, str], frame: FrameType | None = None) -> Call:
 
 def explain(error: Exception) -> None:
     """Raise a ShapeError in the place of an error about shapes, unless a tool handles those."""
-    if numpy_errors.may_be_refusal(error) and not switches.is_handled():
+    if numpy_errors.may_be_about_shapes(error) and not switches.is_handled():
         call = _call_of(sys._getframe(1))
         if refused := call and numpy_errors.explained(error, call):
             raise refused from None

@@ -141,7 +141,7 @@ def _bias_on_examples(pair: OperandPair) -> Finding | None:
 
 
 def _elementwise_weights(pair: OperandPair) -> Finding | None:
-    if pair.kind != "multiply" or len(pair.result) != 2:
+    if pair.kind != "mul" or len(pair.result) != 2:
         return None
     for weights, inputs in pair.both_ways:
         named = names.is_a(names.WEIGHT, weights.node) and names.is_a(names.ACTIVATION, inputs.node)
@@ -227,7 +227,7 @@ def _reshaping_update(pair: OperandPair) -> Finding | None:
 def _is_an_update(pair: OperandPair) -> bool:
     parameter, step = pair.sides
     source = pair.source
-    if pair.kind not in ("add", "subtract") or any(
+    if pair.kind not in ("add", "sub") or any(
         map(ops.indexes_with_none, (parameter.node, *(s.node for s in step.flow if s.inline)))
     ):
         return False
@@ -241,7 +241,7 @@ def _is_an_update(pair: OperandPair) -> bool:
     if not names.is_a(names.PARAMETER, parameter.node):
         definition = reaching(source, parameter.node)
         looped = definition is None or definition.value is None
-        return pair.kind == "subtract" and rate and gradient and (stored_back or looped)
+        return pair.kind == "sub" and rate and gradient and (stored_back or looped)
     kept = stored_back or not targets or any(names.mentions(names.PARAMETER, t) for t in targets)
     kept = kept or isinstance(source.parents.get(pair.node), ast.ListComp | ast.DictComp)
     return (rate and gradient) or (kept and (rate or gradient))

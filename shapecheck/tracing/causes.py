@@ -2,6 +2,7 @@
 
 import ast
 import math
+import re
 from typing import NamedTuple
 
 from shapecheck.findings import Shape
@@ -17,13 +18,6 @@ class Part(NamedTuple):
     node: ast.expr
     text: str
     shape: Shape
-
-
-class Crash(NamedTuple):
-    source: Source
-    node: ast.AST
-    parts: list[Part]
-    said: str  # NumPy's own message
 
 
 Cause = tuple[str, str, list[tuple[int, ...]]]  # headline, help, each part's clashing axes
@@ -60,19 +54,16 @@ _OTHERS = {
 }
 
 
-def cause(crash: Crash) -> Cause:
-    operation = ops.operation(crash.node)
-    if operation and len(crash.parts) == 2:
-        return _product(*crash.parts) if operation.kind == "matmul" else _elementwise(crash)
-    first = crash.parts[0]
-    headline, advice = next(
-        words
-        for phrases, words in _OTHERS.items()
-        if any(p in crash.said for p in phrases.split("|"))
-    )
+def cause(source: Source, node: ast.AST, parts: list[Part], said: str) -> Cause:
+    """Return the words for an operation that raised. `said` is NumPy's own message."""
+    if (operation := ops.operation(node)) and len(parts) == 2:
+        kind = operation.kind
+        return _product(*parts) if kind == "matmul" else _elementwise(source, kind, *parts)
+    first = parts[0]
+    headline, advice = next(words for phrase, words in _OTHERS.items() if re.search(phrase, said))
     axes = "1 axis" if len(first.shape) == 1 else f"{len(first.shape)} axes"
     headline = headline.format(text=first.text, size=math.prod(first.shape), axes=axes)
-    return headline, advice, [()] * len(crash.parts)
+    return headline, advice, [()] * len(parts)
 
 
 def _chains(left: Shape, right: Shape) -> bool:
@@ -86,30 +77,29 @@ def _product(left: Part, right: Part) -> Cause:
     headline = (
         f"{left.text} has {left.shape[-1]} columns, but {right.text} has {right.shape[inner]} rows"
     )
-    cures = [
-        (_chains(left.shape[::-1], right.shape), _turn(left)),
-        (_chains(left.shape, right.shape[::-1]), _turn(right)),
+    changes = [
+        (_chains(left.shape[::-1], right.shape), _if_transposed(left)),
+        (_chains(left.shape, right.shape[::-1]), _if_transposed(right)),
         (_chains(right.shape, left.shape), "the two change places"),
         (left.shape == right.shape, "you meant the elementwise product, *"),
     ]
     advice = "a matrix product needs (a, b) @ (b, c)"
     if _chains(left.shape, right.shape):
         return "these stacks of matrices do not match", "their leading sizes must agree", [(), ()]
-    if fitting := [cure for fits, cure in cures if fits]:
+    if fitting := [change for fits, change in changes if fits]:
         advice += f". These would fit if {', or if '.join(fitting)}"
     else:
         advice += ". No transpose makes these fit, so check the sizes where they are created"
     return headline, advice, [(len(left.shape) - 1,), (inner,)]
 
 
-def _turn(part: Part) -> str:
+def _if_transposed(part: Part) -> str:
     if ops.transposed(part.node):
         return f"{part.text} were not transposed"
     return f"{part.text} were transposed"
 
 
-def _elementwise(crash: Crash) -> Cause:
-    left, right = crash.parts
+def _elementwise(source: Source, kind: str, left: Part, right: Part) -> Cause:
     if result := broadcast(left.shape, right.shape):
         headline = (
             f"this would change {left.text} from {shape_text(left.shape)} to {shape_text(result)}"
@@ -118,7 +108,7 @@ def _elementwise(crash: Crash) -> Cause:
     else:
         headline = f"{shape_text(left.shape)} and {shape_text(right.shape)} do not broadcast"
         clashing = [_clashing(left.shape, right.shape), _clashing(right.shape, left.shape)]
-    return headline, _elementwise_advice(crash, left, right), clashing
+    return headline, _elementwise_advice(source, kind, left, right), clashing
 
 
 def _clashing(own: Shape, other: Shape) -> tuple[int, ...]:
@@ -128,22 +118,21 @@ def _clashing(own: Shape, other: Shape) -> tuple[int, ...]:
     )
 
 
-def _elementwise_advice(crash: Crash, left: Part, right: Part) -> str:
+def _elementwise_advice(source: Source, kind: str, left: Part, right: Part) -> str:
     for small, large in ((left, right), (right, left)):
         if len(small.shape) >= len(large.shape):
             continue
-        if reduction := dropped_axis(crash.source, small.node):
-            return f"`{crash.source.text(reduction)}` drops an axis: add keepdims=True"
+        if reduction := dropped_axis(source, small.node):
+            return f"`{source.text(reduction)}` drops an axis: add keepdims=True"
         if small.shape == large.shape[:1]:
             return (
                 f"NumPy lines shapes up from the right, so {small.text} acts as a row. "
                 f"As a column, {shape_text((*small.shape, 1))}, it would fit"
             )
-    operation = ops.operation(crash.node)
-    product = operation and operation.kind == "multiply" and _chains(left.shape, right.shape)
+    product = kind == "mul" and _chains(left.shape, right.shape)
     weights = any(names.is_a(names.WEIGHT, part.node) for part in (left, right))
     if product and (weights or left.shape != right.shape[::-1]):
         return "* multiplies element by element. For the matrix product use @ or np.dot"
     if left.shape == right.shape[::-1] or broadcast(left.shape, right.shape[::-1]) == left.shape:
-        return f"one of them looks transposed: they would fit if {_turn(right)}"
+        return f"one of them looks transposed: they would fit if {_if_transposed(right)}"
     return "lined up from the right, each pair of sizes must be equal, or one of them 1"

@@ -122,7 +122,7 @@ class Conventions:
 
 def _adapted_by(node: ast.AST) -> ast.expr | None:
     if inner := ops.transposed(node):
-        return None if canonical(inner)[:1] == "W" else inner  # the backward pass turns every W
+        return None if canonical(inner)[:1] == "W" else inner  # the backward pass transposes W
     if isinstance(node, ast.Subscript):
         sliced = any(isinstance(part, ast.Slice) for part in ast.walk(node.slice))
         return node.value if sliced or ops.indexes_with_none(node) else None

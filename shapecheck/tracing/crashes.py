@@ -12,7 +12,7 @@ from shapecheck.findings import CheckError, Finding, Operand, Shape
 from shapecheck.shapes.frames import FrameView, shape_in
 from shapecheck.shapes.numpy_errors import ExplainedError
 from shapecheck.tracing import operations as ops
-from shapecheck.tracing.causes import Crash, Part, cause
+from shapecheck.tracing.causes import Part, cause
 from shapecheck.tracing.source import position
 from shapecheck.tracing.watched import WatchedSource, source_of
 
@@ -70,8 +70,7 @@ def _describe(source: WatchedSource, view: FrameView, node: ast.AST, said: str) 
     parts = [part for operand in _operands(source, node) for part in _parts(source, view, operand)]
     if not parts:
         return None
-    crash = Crash(source, node, parts, said)
-    message, advice, clashing = cause(crash)
+    message, advice, clashing = cause(source, node, parts, said)
     operands = [
         Operand(p.text, p.shape, clashing_axes=axes)
         for p, axes in zip(parts, clashing, strict=True)

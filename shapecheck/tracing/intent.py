@@ -4,6 +4,7 @@ import ast
 
 import numpy as np
 
+from shapecheck.recording.operations import COMPARISONS, REDUCTIONS
 from shapecheck.tracing import names
 from shapecheck.tracing import operations as ops
 from shapecheck.tracing.lineage import nearest_product, passed_as, reaching, roots
@@ -54,7 +55,7 @@ def _array_against_itself(pair: OperandPair) -> bool:
 
 def _one_hot(pair: OperandPair) -> bool:
     """A comparison with the list of classes."""
-    return pair.kind == "compare" and any(map(_lists_the_classes, pair.sides))
+    return pair.kind in COMPARISONS and any(map(_lists_the_classes, pair.sides))
 
 
 def _lists_the_classes(side: Side) -> bool:
@@ -67,7 +68,7 @@ def _lists_the_classes(side: Side) -> bool:
 
 def _outer_product(pair: OperandPair) -> bool:
     """`delta * a.T` for one example, or any such product that is stored as a gradient."""
-    if pair.kind != "multiply":
+    if pair.kind != "mul":
         return False
     if any(names.is_a(names.GRADIENT, t) for t in pair.source.targets(pair.node)):
         return any(ops.transposed(step.node) for side in pair.sides for step in side.flow) or any(
@@ -83,12 +84,12 @@ def _layer_with_one_input(pair: OperandPair) -> bool:
         for one, other in pair.both_ways
     )
     column, row = pair.sides
-    return named and pair.kind == "multiply" and column.shape[1:] == row.shape[:1] == (1,)
+    return named and pair.kind == "mul" and column.shape[1:] == row.shape[:1] == (1,)
 
 
 def _product_with_a_transpose(pair: OperandPair) -> bool:
     return (
-        pair.kind == "multiply"
+        pair.kind == "mul"
         and all(len(side.shape) == 2 for side in pair.sides)
         and any(ops.transposed(s.node) for side in pair.sides for s in side.flow if s.inline)
     )
@@ -123,7 +124,7 @@ def _views_of_one_array(pair: OperandPair) -> bool:
 
 def _two_reductions(pair: OperandPair) -> bool:
     """Row totals against column totals, as in squared distances or expected counts."""
-    kinds = ops.REDUCTIONS | {"einsum", "diag", "diagonal"}
+    kinds = REDUCTIONS | {"einsum", "diag", "diagonal"}
     return all(any(ops.callee(step.node) in kinds for step in side.flow) for side in pair.sides)
 
 

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from shapecheck.recording.operations import REDUCTIONS
 from shapecheck.source.syntax import parameters
 from shapecheck.tracing import operations as ops
 from shapecheck.tracing.names import WEIGHT, is_a
@@ -157,7 +158,7 @@ def nearest_product(source: Source, operand: ast.expr, activations: bool = False
 def dropped_axis(source: Source, operand: ast.expr) -> ast.Call | None:
     """The reduction along an axis, without keepdims, that gave the operand its shape."""
     for node, _, _ in flow(source, operand):
-        if isinstance(node, ast.Call) and ops.callee(node) in ops.REDUCTIONS:
+        if isinstance(node, ast.Call) and ops.callee(node) in REDUCTIONS:
             kept = ops.keyword(node, "keepdims")
             if ops.reduction_axis(node) and not (isinstance(kept, ast.Constant) and kept.value):
                 return node

@@ -3,36 +3,21 @@
 import ast
 from typing import NamedTuple
 
+from shapecheck.recording.operations import OPERATORS, REDUCTIONS
+from shapecheck.source.syntax import called_name
+
 
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_OPERATORS: dict[type, str] = {
-    ast.Add: "add",
-    ast.Sub: "subtract",
-    ast.Mult: "multiply",
-    ast.MatMult: "matmul",
-    **dict.fromkeys((ast.Div, ast.FloorDiv, ast.Mod, ast.Pow, ast.BitAnd, ast.BitOr), "other"),
-    **dict.fromkeys((ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE), "compare"),
-}
 _FUNCTIONS = {
-    **{name: name for name in ("add", "subtract", "multiply", "matmul")},
-    "dot": "matmul",
-    **dict.fromkeys(
-        _words(
-            "divide true_divide floor_divide power maximum minimum where logical_and logical_or"
-        ),
-        "other",
-    ),
-    **dict.fromkeys(
-        _words("equal not_equal less less_equal greater greater_equal isclose allclose"), "compare"
-    ),
+    **{"add": "add", "subtract": "sub", "multiply": "mul", "matmul": "matmul", "dot": "matmul"},
+    **dict.fromkeys(_words("divide true_divide floor_divide power maximum minimum"), "other"),
+    **dict.fromkeys(_words("where logical_and logical_or"), "other"),
+    **dict.fromkeys(_words("equal not_equal less less_equal greater greater_equal"), "eq"),
+    **dict.fromkeys(_words("isclose allclose"), "eq"),
 }
-REDUCTIONS = _words(
-    "sum mean max min amax amin std var prod median average norm ptp logsumexp "
-    "nansum nanmean nanmax nanmin nanstd nanvar"
-)
 SHAPE_KEEPERS = _words(
     "exp log log2 log10 log1p sqrt square abs absolute tanh negative sign reciprocal clip round "
     "copy astype array asarray nan_to_num"
@@ -55,7 +40,7 @@ NUMPY = _words("np numpy np.linalg numpy.linalg linalg LA")
 
 
 class Operation(NamedTuple):
-    kind: str  # "add", "subtract", "multiply", "matmul", "compare" or "other"
+    kind: str  # the operator's name, or that of the operator which a function is like
     operands: tuple[ast.expr, ...]
 
 
@@ -66,8 +51,8 @@ def operation(node: ast.AST) -> Operation | None:
             ast.BinOp(left=left, op=op, right=right)
             | ast.AugAssign(target=left, op=op, value=right)
             | ast.Compare(left=left, ops=[op], comparators=[right])
-        ) if type(op) in _OPERATORS:
-            return Operation(_OPERATORS[type(op)], (left, right))
+        ) if type(op) in OPERATORS:
+            return Operation(OPERATORS[type(op)], (left, right))
         case ast.Call() if (name := callee(node)) in _FUNCTIONS:
             if is_method(node) and name != "dot":
                 return None
@@ -80,10 +65,7 @@ def operation(node: ast.AST) -> Operation | None:
 
 def callee(node: ast.AST) -> str:
     """The last word of what is called: sum in both `np.sum(x)` and `x.sum()`."""
-    match node:
-        case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name)):
-            return name
-    return ""
+    return (called_name(node) or "") if isinstance(node, ast.Call) else ""
 
 
 def is_method(call: ast.Call) -> bool:

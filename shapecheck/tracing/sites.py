@@ -168,7 +168,7 @@ class Elementwise(Site):
     def _judge(self, frame: FrameType, left: Side, right: Side) -> None:
         source, kind = self.source, self.operation.kind
         result = broadcast(left.shape, right.shape) or ()
-        if left.shape == right.shape and kind != "multiply":
+        if left.shape == right.shape and kind != "mul":
             return
         pair = OperandPair(
             source, FrameView(frame), self.node, kind, left, right, result, self.has_made_tables
