@@ -121,12 +121,12 @@ def job(payload: dict[str, Any], steps: Steps) -> dict[str, Any]:
         return {"why": f"it fails its check: {', '.join(error.rule for error in report.errors)}"}
     entry, runs = found.entry, runs_of(found)
     del found
-    outcome = annotated(program, entry, runs, steps, 0, is_folder=False)
-    if not outcome.diff:
-        why = outcome.obstacle or f"nothing to annotate; {len(outcome.not_run)} not run"
+    annotation = annotated(program, entry, runs, steps, 0, is_folder=False)
+    if not annotation.diff:
+        why = annotation.reason or f"nothing to annotate; {len(annotation.not_run)} not run"
         return {"why": why, "is_python2": is_python2(program.project.files[entry])}
     seconds = [checking, time.process_time() - start]
-    draft = Draft(Draft.of(program.project.units).originals, changes_in(outcome.diff))
+    draft = Draft(Draft.of(program.project.units).originals, changes_in(annotation.diff))
     hinted = program.with_texts(draft.texts())
     log = rerun(hinted, runs, steps, follows=True)
     files = sorted({unit.file for unit in draft.texts()})
@@ -142,7 +142,7 @@ def job(payload: dict[str, Any], steps: Steps) -> dict[str, Any]:
         fates.append((tried(slip, hinted, runs, steps, excused), f"{slip.where.title}: {line}"))
         if time.process_time() - start > _SECONDS:
             break
-    return {"errors": errors, "fates": fates, "seconds": seconds, **outcome._asdict()}
+    return {"errors": errors, "fates": fates, "seconds": seconds, **annotation._asdict()}
 
 
 def score(path: Path, planted: int) -> dict[str, Any]:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from shapecheck.annotate.annotation import Annotation
 from shapecheck.annotate.hinting import definitions, drafted, is_flat, script_variables, signatures
 from shapecheck.annotate.log import Log
 from shapecheck.annotate.observing import Runs, observe
-from shapecheck.annotate.outcome import Outcome
 from shapecheck.annotate.proof import Baseline, prove
 from shapecheck.drivers.outdated import is_python2
 from shapecheck.isolation import Steps
@@ -17,13 +17,13 @@ from shapecheck.subjects.programs import Program
 
 def annotated(
     program: Program, entry: str, runs: Runs, steps: Steps, seed: int, *, is_folder: bool
-) -> Outcome:
+) -> Annotation:
     project = program.project
     with checks_off():
         log = observe(program, runs, steps, seed)
     files = _files(project, entry, log, is_folder)
     if old := [file for file in files if is_python2(project.files[file])]:
-        return Outcome(obstacle=f"{old[0]} is Python 2, which has no hints")
+        return Annotation(reason=f"{old[0]} is Python 2, which has no hints")
     by_file = {file: signatures(project, file, log) for file in files}
     units = project.files[entry]
     has_functions = any(
@@ -40,22 +40,22 @@ def annotated(
         if (each.unit.filename, each.node.lineno) not in log.calls
     ]
     if not draft.changes:
-        return Outcome(not_run=tuple(idle))
+        return Annotation(not_run=tuple(idle))
     before = Baseline.of(log)
     del log
     proof = prove(program.with_texts(draft.texts()), runs, before, steps, seed)
-    if proof.obstacle:
-        return Outcome(obstacle=proof.obstacle)
+    if proof.difference:
+        return Annotation(reason=proof.difference)
     if proof.differing:  # code that reads unset memory gives other results without them too
         with checks_off():
             if not before.differing(observe(program, runs, steps, seed, follows=False)):
-                return Outcome(obstacle=f"with them {proof.differing} gives other results")
+                return Annotation(reason=f"with them {proof.differing} gives other results")
     broken = {title: why for name, why in proof.broken.items() for title in _meant(name, titles)}
     if titles and (broken or proof.refuted):  # what is left asks less, so the proof holds for it
         draft, titles = drafted(project, by_file, variables, broken, proof.refuted)
     diff = as_diff(draft) if draft.changes else ""
     left_out = tuple(broken.items())
-    return Outcome(diff, tuple(titles), tuple(idle), left_out, proof.is_resized, proof.differing)
+    return Annotation(diff, tuple(titles), tuple(idle), left_out, proof.is_resized, proof.differing)
 
 
 def _files(project: Project, entry: str, log: Log, is_folder: bool) -> list[str]:

@@ -6,18 +6,18 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from shapecheck.annotate.axes import Axes
-from shapecheck.annotate.outlines import Outline
 from shapecheck.annotate.stores import Store
+from shapecheck.annotate.structures import Structure
 from shapecheck.drivers import Crash, Execution
 from shapecheck.recording.nodes import Caller, Place
 
 
 @dataclass(eq=False)
 class Call:
-    arguments: dict[str, Outline]
+    arguments: dict[str, Structure]
     is_followed: bool  # else the recorder was pausing, and only the sizes tell anything
     is_made_up: bool = True  # the data, which the user's own may not resemble
-    result: Outline | None = None
+    result: Structure | None = None
     # What each line assigns in its first turns. None is anything but a whole array.
     stores: dict[int, list[Store | None]] = field(default_factory=dict)
 

@@ -10,7 +10,7 @@ from types import CodeType
 from typing import TYPE_CHECKING, NamedTuple
 
 from shapecheck.annotate.log import Log
-from shapecheck.annotate.sites import Observer, ObservingInstrumenter
+from shapecheck.annotate.sites import LoggingInstrumenter, LoggingRecorder
 from shapecheck.drivers import Execution
 from shapecheck.drivers.outline import Outline
 from shapecheck.isolation import Steps
@@ -61,7 +61,9 @@ def observe(
     If it `is_lenient`, the script also goes on after an `assert_shape` that fails.
     """
     log = Log()
-    recorder = Observer(log, follows=follows, is_lenient=is_lenient, is_frugal=runs.is_frugal)
+    recorder = LoggingRecorder(
+        log, follows=follows, is_lenient=is_lenient, is_frugal=runs.is_frugal
+    )
     loaded: dict[tuple[str, int], Execution] = {}
     for driver in runs.drivers:
         if driver[:2] not in loaded:
@@ -80,7 +82,7 @@ def observe(
 
 
 def _call_layers(
-    layers: Sequence[LayerCall], execution: Execution, recorder: Observer, seed: int
+    layers: Sequence[LayerCall], execution: Execution, recorder: LoggingRecorder, seed: int
 ) -> None:
     outline, recorder.is_frugal = Outline(execution), False
     for layer in layers:
@@ -91,10 +93,10 @@ def _call_layers(
 
 
 def _run_script(
-    program: Program, driver: Driver, recorder: Observer, steps: Steps, seed: int
+    program: Program, driver: Driver, recorder: LoggingRecorder, steps: Steps, seed: int
 ) -> Execution:
     def compile(tree: ast.Module, filename: str) -> CodeType:
-        return compile_recorded(recorder, tree, filename, ObservingInstrumenter)
+        return compile_recorded(recorder, tree, filename, LoggingInstrumenter)
 
     deadline = time.process_time() + _SECONDS
     script = driver._replace(text=None)

@@ -28,7 +28,7 @@ _CallSite = tuple[FrameType, int]
 
 class Proof(NamedTuple):
     broken: dict[str, str]  # why, by the function whose hints a call breaks
-    obstacle: str | None  # how else the program differs with the hints
+    difference: str | None  # how else the program differs with the hints
     is_resized: bool  # it also ran at other sizes
     refuted: set[tuple[str | None, str]]  # the assertions that fail: function and target
     differing: str | None  # a function whose results are not what they were
@@ -73,7 +73,7 @@ def prove(program: Program, runs: Runs, before: Baseline, steps: Steps, seed: in
     # At other sizes the code itself may refuse, as when it expects 784 pixels.
     own = [crash for crash in new if crash.frames[0].place.file in program.project.files]
     error = next((crash.error for crash in own if not crash.follows), None)
-    obstacle = None if error is None else f"with them it raises {type(error).__name__}: {error}"
+    difference = None if error is None else f"with them it raises {type(error).__name__}: {error}"
     # A hint is right to refuse a call that NumPy then refuses too.
     refused = {site for crash in after.crashes for site in _refused_calls(crash)}
     broken = {
@@ -83,7 +83,7 @@ def prove(program: Program, runs: Runs, before: Baseline, steps: Steps, seed: in
         if site not in refused
     }
     return Proof(
-        broken, obstacle, bool(resized) and not new, after.refuted, before.differing(after)
+        broken, difference, bool(resized) and not new, after.refuted, before.differing(after)
     )
 
 

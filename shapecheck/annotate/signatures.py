@@ -13,8 +13,8 @@ from shapecheck.annotate import usage
 from shapecheck.annotate.assertions import assertions
 from shapecheck.annotate.log import Call
 from shapecheck.annotate.naming import Sizes, Variable
-from shapecheck.annotate.outlines import Outline
 from shapecheck.annotate.stores import exits
+from shapecheck.annotate.structures import Structure
 from shapecheck.drivers.names import value_role
 from shapecheck.shapes import ArrayHint
 from shapecheck.shapes.spec import Named
@@ -28,7 +28,7 @@ _IMPORTED = ("Caches", "Gradients", "Parameters")
 _PASSES = re.compile(r"forward|backward|propagation|prop|pass|^_+", re.IGNORECASE)
 
 TypeBody = str | tuple[tuple[str, str], ...]  # an alias's hint, or a TypedDict's fields
-Values = Sequence[Outline | None]  # in one place of a signature, for each call
+Values = Sequence[Structure | None]  # in one place of a signature, for each call
 
 
 @dataclass
@@ -168,7 +168,7 @@ class Signature:
         return f"{hint} | None" if hint and is_optional else hint
 
     def _of_kind(
-        self, values: Values, seen: list[Outline], stem: str, is_argument: bool
+        self, values: Values, seen: list[Structure], stem: str, is_argument: bool
     ) -> str | None:
         match seen[0].kind:
             case "array":
@@ -187,7 +187,7 @@ class Signature:
                 return names.pop() if len(names) == 1 else None
         return None
 
-    def _array(self, values: Values, seen: list[Outline], is_argument: bool) -> str:
+    def _array(self, values: Values, seen: list[Structure], is_argument: bool) -> str:
         shape = "*shape" if self._is_elementwise else "..."
         if len({len(value.axes) for value in seen}) == 1:
             shape = " ".join(self._variable(values, i).text for i in range(len(seen[0].axes)))
@@ -200,7 +200,7 @@ class Signature:
         self._arrays += 1
         return self._words.array(dtype, shape)
 
-    def _network(self, values: Values, seen: list[Outline]) -> str:
+    def _network(self, values: Values, seen: list[Structure]) -> str:
         self._arrays += 1
         for place, name in enumerate(_NETWORK_SIZES[: max(len(value.axes) for value in seen)]):
             having = [value if value and len(value.axes) > place else None for value in values]
@@ -208,7 +208,7 @@ class Signature:
             self._fixed.setdefault(self._variable(having, place), name)
         return self._words(seen[0].name)
 
-    def _tuple(self, values: Values, seen: list[Outline], stem: str) -> str | None:
+    def _tuple(self, values: Values, seen: list[Structure], stem: str) -> str | None:
         length = len(seen[0].items)
         if any(len(value.items) != length for value in seen):
             return None
@@ -232,7 +232,7 @@ class Signature:
         title = "".join(word[:1].upper() + word[1:] for word in [*own, *stem.split("_")])
         return title if title.isidentifier() and title not in _IMPORTED else f"Net{title}"
 
-    def _list(self, seen: list[Outline]) -> str | None:
+    def _list(self, seen: list[Structure]) -> str | None:
         """Return a list's hint. Its items are of different layers, so only rank and 1s are said."""
         items = [item for value in seen for item in value.items]
         if {(item.kind, item.name) for item in items} != {("array", "f")}:
@@ -243,7 +243,7 @@ class Signature:
         shape = " ".join("1" if all(a.root.is_unit for a in each) else "_" for each in columns)
         return f"list[{self._shaped('Float', shape)}]"
 
-    def _record(self, values: Values, seen: list[Outline], stem: str) -> str | None:
+    def _record(self, values: Values, seen: list[Structure], stem: str) -> str | None:
         """Return a dict's hint, unless its keys are computed, which would tie it to one depth."""
         keys = seen[0].keys
         if any(set(value.keys) != set(keys) for value in seen):

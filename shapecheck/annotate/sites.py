@@ -19,7 +19,7 @@ from shapecheck.annotate import stores
 from shapecheck.annotate.axes import Axis, Name, Size, computed
 from shapecheck.annotate.following import AxisRecorder
 from shapecheck.annotate.log import Call, Log, Stored
-from shapecheck.annotate.outlines import Outline, outline
+from shapecheck.annotate.structures import Structure, structure_of
 from shapecheck.checks.session import Session
 from shapecheck.isolation import Stopped
 from shapecheck.recording.instrument import Instrumenter
@@ -36,7 +36,7 @@ _ARITHMETIC = {operator.add: "+", operator.sub: "-", operator.mul: "*", operator
 _GENERATORS = (np.random.RandomState, np.random.Generator)
 
 
-class Observer(AxisRecorder):
+class LoggingRecorder(AxisRecorder):
     def __init__(self, log: Log, *, follows: bool, is_lenient: bool, is_frugal: bool) -> None:
         super().__init__(follows=follows)
         self.is_lenient, self.is_frugal = is_lenient, is_frugal
@@ -70,7 +70,7 @@ class Observer(AxisRecorder):
 
 class _Site(Site):
     __slots__ = ("domains", "names")
-    recorder: Observer
+    recorder: LoggingRecorder
     names: list[str]
     domains: bool
 
@@ -177,15 +177,15 @@ class _Site(Site):
             and recorder.seen[self,] < _MOST_CALLS
         ):
             recorder.seen[self,] += 1
-            outlines = [outline(v, recorder.layouts, domains=self.domains) for v in values]
-            outlines = _untied(values, outlines)
-            call = Call(dict(zip(self.names, outlines, strict=True)), recorder.is_on)
+            structures = [structure_of(v, recorder.layouts, domains=self.domains) for v in values]
+            structures = _untied(values, structures)
+            call = Call(dict(zip(self.names, structures, strict=True)), recorder.is_on)
         recorder.open_calls.append(call)
 
     def returned(self, value: Any = None) -> Any:
         recorder = self.recorder
         if (call := recorder.open_calls[-1]) is not None:
-            call.result = outline(value, recorder.layouts)
+            call.result = structure_of(value, recorder.layouts)
             call.is_followed &= recorder.is_on
             recorder.calls.append(call)
             recorder.log.calls.setdefault((self.filename, self.node.lineno), []).append(call)
@@ -205,23 +205,23 @@ class _Site(Site):
         self.recorder.was_late |= isinstance(sys.exception(), Stopped)
 
 
-def _untied(values: Sequence[Any], outlines: list[Outline]) -> list[Outline]:
-    """Return the outlines, with new axes for an array's second appearance.
+def _untied(values: Sequence[Any], structures: list[Structure]) -> list[Structure]:
+    """Return the structures, with new axes for an array's second appearance.
 
     An array that is passed twice, as in `fit(X, y, X, y)`, may be other examples next time.
     """
     others: dict[Axis, Axis] = {}
-    for place, (value, found) in enumerate(zip(values, outlines, strict=True)):
+    for place, (value, found) in enumerate(zip(values, structures, strict=True)):
         if found.kind == "array" and any(value is earlier for earlier in values[:place]):
             axes = tuple(
                 a if a.is_unit or a.layer is not None else others.setdefault(a, Axis(a.size))
                 for a in (axis.root for axis in found.axes)
             )
-            outlines[place] = replace(found, axes=axes)
-    return outlines
+            structures[place] = replace(found, axes=axes)
+    return structures
 
 
-class ObservingInstrumenter(Instrumenter):
+class LoggingInstrumenter(Instrumenter):
     site_type = _Site
 
     def _on_Attribute(self, old: ast.Attribute, new: ast.Attribute) -> ast.AST | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from shapecheck.annotate.outcome import Outcome
+from shapecheck.annotate.annotation import Annotation
 from shapecheck.assignments.course.names import GRADED
 from shapecheck.assignments.solution import locating
 from shapecheck.engine.request import Help, Request, answered, without_result
@@ -66,7 +66,7 @@ def annotate_path(
     seed: int = 0,
     limits: Limits = Limits(),  # noqa: B008 - immutable
     data: Iterable[str | os.PathLike[str]] = (),
-) -> tuple[Project, Report, Outcome]:
+) -> tuple[Project, Report, Annotation]:
     """Return the code as it was read, its report, and the proved hints for it."""
     prepare(f"{_ANNOTATING}:run")
     project = read_project(path, data=data)
@@ -74,8 +74,8 @@ def annotate_path(
     try:
         answer = run_isolated(f"{_ANNOTATING}:run", payload, _for_own_run(limits, project))
     except OutOfTimeError as error:
-        return project, without_result(error), Outcome()
-    return project, Report.from_dict(answer["report"]), Outcome(**answer["outcome"])
+        return project, without_result(error), Annotation()
+    return project, Report.from_dict(answer["report"]), Annotation(**answer["annotation"])
 
 
 def line_shapes(script: str) -> tuple[LineShape, ...]:

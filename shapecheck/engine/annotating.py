@@ -21,13 +21,13 @@ def run(payload: dict[str, Any], steps: Steps) -> dict[str, Any]:
         with checks_off():
             found, report = examined(program, steps, payload["seed"])
         if report.verdict == "fail":
-            return {"report": report.to_dict(), "outcome": {}}
+            return {"report": report.to_dict(), "annotation": {}}
         entry, runs = found.entry, runs_of(found)
         del found  # and with it the recordings, which may be large
-        outcome = annotated(
+        annotation = annotated(
             program, entry, runs, steps, payload["seed"], is_folder=payload["is_folder"]
         )
-    return {"report": report.to_dict(), "outcome": outcome._asdict()}
+    return {"report": report.to_dict(), "annotation": annotation._asdict()}
 
 
 def lines(payload: dict[str, Any], steps: Steps) -> list[dict[str, Any]]:

@@ -112,7 +112,7 @@ def _power(g: Array, out: Array, a: Array, b: Array) -> Thunks:
 
 
 def _larger(g: Array, out: Array, a: Array, b: Array) -> Thunks:
-    """At a tie the adjoint goes to a constant, as it does in the usual ReLU."""
+    """Return the thunks of a maximum or a minimum. At a tie, a constant gets the adjoint."""
     first = out != b if a.size >= b.size else out == a
     return [lambda: g * first, lambda: g * ~first]
 

@@ -47,7 +47,7 @@ class Site(Place):
         return self.recorder.tape.knows(operand) or is_table(operand)
 
     def _each_pair(self, left: Any, right: Any) -> Any:
-        """An array of arrays, as ragged lists become, is followed one array at a time."""
+        """Return the result for an array of arrays, which is followed one array at a time."""
         if self.operator is operator.matmul or not any(map(_holds_arrays, (left, right))):
             return self.recorder.apply(self, self.operator, (left, right), {})
         return np.frompyfunc(self.binary, 2, 1)(left, right)

@@ -24,7 +24,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 
 
 def names_in(node: ast.expr, braced: bool = False) -> Iterator[tuple[str, bool]]:
-    """Each name, and whether it is an argument's. Raises SyntaxError for all but arithmetic."""
+    """Yield each name, and whether it is an argument's. All but arithmetic raises SyntaxError."""
     parts: list[ast.expr]
     match node:
         case ast.Name(name):
@@ -51,7 +51,7 @@ def names_in(node: ast.expr, braced: bool = False) -> Iterator[tuple[str, bool]]
 
 
 def value_of(node: ast.expr, names: Mapping[str, Any], arguments: Mapping[str, Any]) -> Any:
-    """The value of a tree that `names_in` has accepted."""
+    """Return the value of a tree that `names_in` has accepted."""
 
     def of(part: ast.expr) -> Any:
         return value_of(part, names, arguments)

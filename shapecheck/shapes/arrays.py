@@ -51,7 +51,7 @@ class ArrayHint:
 
 
 def array_hint(annotation: object) -> ArrayHint | None:
-    """The axes and dtypes of a jaxtyping annotation, or None for any other hint.
+    """Return the axes and dtypes of a jaxtyping annotation, or None for any other hint.
 
     >>> from jaxtyping import Float32
     >>> hint = array_hint(Float32[np.ndarray, "n 1"])
@@ -69,7 +69,7 @@ def array_hint(annotation: object) -> ArrayHint | None:
 
 
 def dtype_names(dtype: Any) -> tuple[str, ...]:
-    """The names that jaxtyping's dtype classes know a dtype by, the usual one first."""
+    """Return the names that jaxtyping's dtype classes know a dtype by, the usual one first."""
     if isinstance(dtype, np.dtype):
         return _numpy_names(dtype, dtype.type.__name__)
     if hasattr(getattr(dtype, "type", None), "__name__"):  # JAX's random keys

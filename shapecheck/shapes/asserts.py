@@ -139,7 +139,7 @@ def _require_agreement(given: Sizes, call: Call) -> None:
 
 
 def _name_of(array: Any, frame: FrameType) -> str:
-    """The caller's own name for the array: a variable, an attribute or an entry."""
+    """Return the caller's own name for the array: a variable, an attribute or an entry."""
     for node in ast.walk(statement_at(frame, frame.f_lineno) or ast.Pass()):
         if (
             isinstance(node, ast.Call)

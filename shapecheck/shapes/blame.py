@@ -36,7 +36,7 @@ class Blame:
 
 
 def blame(arrays: Sequence[Seen], given: Sizes, arguments: Mapping[str, Any]) -> Blame:
-    """Find few arrays whose change would reconcile the rest. `given` sizes are beyond doubt."""
+    """Return few arrays whose change would reconcile the rest. `given` sizes are certain."""
     innocent = list(arrays)
     if _match(innocent, given, arguments) is None:
         innocent = _outvote(arrays, given, arguments)

@@ -29,7 +29,7 @@ class Call:
     def __init__(self, contract: Contract, arguments: Mapping[str, Any], sizes: Sizes) -> None:
         self.contract, self.arguments = contract, arguments
         self.readings = self.at_entry = [sizes]  # several only where a union leaves a choice
-        self.broken = False  # after a handled violation, whatever follows is its echo
+        self.broken = False  # after a handled violation, whatever follows is its consequence
         self._asserted: list[Seen] = []
         self._sites: dict[Hashable, tuple[list[Sizes], int]] = {}
 
@@ -83,7 +83,7 @@ class Call:
         return report_of(fault, self.contract.name)
 
     def witnesses(self, sizes: Sizes) -> list[Seen]:
-        """The arrays behind these sizes, less any that the function has changed since."""
+        """Return the arrays behind these sizes, less any that the function has changed since."""
         items = likeliest([*self._items(self.arguments), *self._asserted], sizes, self.arguments)
         return [
             item

@@ -128,7 +128,7 @@ def _flavour(function: Callable[..., Any]) -> tuple[bool, ...]:
 def _arguments_of(
     hint: Any, origins: tuple[Any, ...], reader: Reader, scope: Scope
 ) -> tuple[Any, ...]:
-    """What stands in the brackets, where the hint is one of `origins`."""
+    """Return what stands in the brackets, where the hint is one of `origins`."""
     try:
         while isinstance(hint, str) or hasattr(hint, "__value__"):
             hint = scope.resolve(hint) if isinstance(hint, str) else hint.__value__

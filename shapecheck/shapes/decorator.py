@@ -39,7 +39,7 @@ def checked(target: _Target) -> _Target:
 
 
 def is_checked(target: object) -> bool:
-    """Whether `@checked` is on this function, method or class, under other decorators or not."""
+    """Return whether `@checked` is on a function, method or class, under any decorators."""
     if isinstance(target, type):
         return _MARK in vars(target)
     if isinstance(target, property):

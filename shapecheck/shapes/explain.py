@@ -60,7 +60,7 @@ def explain(
 def likeliest(
     items: Iterable[Item], given: Mapping[str, Any], arguments: Mapping[str, Any]
 ) -> Iterator[Seen | Fault]:
-    """Settle each union on the option that comes nearest to fitting what is certain."""
+    """Yield the items, and for each union those of the option that comes nearest to fitting."""
     items = list(items)
     known = dict(given)
     for item in items if any(isinstance(item, Choice) for item in items) else ():

@@ -16,7 +16,7 @@ _PLAIN = (int, str, type(None))
 
 
 def variables(frame: FrameType) -> dict[str, Any]:
-    """A copy of the frame's local variables."""
+    """Return a copy of the frame's local variables."""
     snapshot = frame.f_locals
     copy = dict(snapshot)
     code = frame.f_code
@@ -34,7 +34,7 @@ def shape_in(value: object) -> Shape | None:
 
 
 def contents(holder: object) -> dict[Any, Any]:
-    """The items of a dict, or the attributes of an object."""
+    """Return the items of a dict, or the attributes of an object."""
     if issubclass(type(holder), dict):
         return dict(dict.items(holder))  # type: ignore[arg-type]
     try:
@@ -76,7 +76,7 @@ class FrameView:
         return self._key(node)
 
     def _key(self, node: ast.AST | None) -> Any:
-        """Numbers, text, slices and tuples of them: what keys and axes are made of."""
+        """Return a key or an axis: a number, a text, a slice, or a tuple of them."""
         match node:
             case None:
                 return None

@@ -58,7 +58,7 @@ def bound(keys: Iterable[str], values: Iterable[Any]) -> Sizes:
 
 
 def has_choice(node: Node) -> bool:
-    """Whether the hint holds a union in which several options bind sizes."""
+    """Return whether the hint holds a union in which several options bind sizes."""
     unions = (part for part in node.descendants() if isinstance(part, Either))
     return any(sum(option.has_arrays for option in union.options) > 1 for union in unions)
 
@@ -185,7 +185,7 @@ class Guard:
                 self._equal(actual, wanted)
 
     def _variable(self, key: str) -> str:
-        """The variable of a size that may still be None."""
+        """Return the variable of a size that may still be None."""
         if key not in self.variables or key in self._inherited:
             # The result gets a copy, so that a doubted one leaves the arguments' sizes intact.
             start, self.variables[key] = self.variables.get(key), self._fresh()
@@ -287,7 +287,7 @@ class Guard:
         ]
 
     def _may_fit(self, option: Node, value: str) -> str:
-        """A quick test that fails only where the option does, and so saves raising."""
+        """Return a quick test that fails only where the option does, and so saves raising."""
         match option:
             case Array(hint=hint) if hint.spec.variadic is None and hint.array_type is not Any:
                 rank = f"_sc_len({value}.shape) == {len(hint.axes)}"
@@ -301,7 +301,7 @@ class Guard:
         return "True"
 
     def _is_decisive(self, option: Node) -> bool:
-        """Whether the option's lines raise only for a value that does not fit, never in doubt."""
+        """Return whether the option's lines raise only for a value that surely does not fit."""
         nodes = list(option.descendants())
         containers = sum(isinstance(node, Tuple | Each) for node in nodes)
         return self._depth + containers < _DEEPEST and all(
@@ -320,5 +320,5 @@ class Guard:
 
 
 def _is_exact(node: Plain) -> bool:
-    """Whether the quick test is the whole test, so that a value that fails it binds sizes."""
+    """Return whether `_surely` is the whole test for this hint."""
     return bool(node.strings) or node.classes == (node.hint,) or node.hint in (bool, int, float)

@@ -73,7 +73,7 @@ class Reader:
         return self._other(hint, scope)
 
     def _once(self, key: Hashable, build: Callable[[], Node]) -> Node:
-        """Build a node that may contain itself."""
+        """Return a node that may contain itself, built only once."""
         if key in self._open:
             return self._open[key]
         if key not in self._done:
@@ -151,7 +151,7 @@ class Reader:
         return self._opaque(hint, origin, args, scope)
 
     def _opaque(self, hint: Any, origin: Any, args: tuple[Any, ...], scope: Scope) -> Node:
-        """A generic whose insides we cannot reach, such as `Callable[...]` or `Queue[...]`."""
+        """Return the node of a generic whose insides cannot be reached, such as `Queue[...]`."""
         inner = Reader()
         kinds = [arg for arg in args if isinstance(arg, type) or get_origin(arg)]
         if origin is not abc.Callable and any(inner.read(k, scope).has_arrays for k in kinds):
@@ -174,7 +174,7 @@ class Reader:
         return Plain(hint_text(kind), hint=kind, classes=classes)
 
     def record(self, kind: Any, scope: Scope) -> Record | Tuple:
-        """The annotated fields of a class and of its bases."""
+        """Return the annotated fields of a class and of its bases."""
         fields: dict[str, Node] = {}
         optional = set(getattr(kind, "__optional_keys__", ()))
         for base in reversed(kind.__mro__):
@@ -204,7 +204,7 @@ class Reader:
 
 
 def or_none(node: Node) -> Node:
-    """`x: Float[...] = None` surely means that None will do."""
+    """Return a hint that also takes None, as `x: Float[...] = None` surely means."""
     nothing = Plain("None", hint=type(None), classes=(type(None),))
     options = node.options if isinstance(node, Either) else [node]
     return Either(node.text, options=[nothing, *options])

@@ -22,7 +22,7 @@ class Demand(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def demands(spec: Spec) -> tuple[Demand, ...]:
-    """What a spec asks of a shape. Both `bind` and the generated guards are made from this."""
+    """Return what a spec asks of a shape, for both `bind` and the generated guards."""
     return tuple(_demands(spec))
 
 
@@ -46,7 +46,7 @@ def rank_fits(spec: Spec, rank: int) -> bool:
 
 
 def bind(spec: Spec, shape: Shape, sizes: Sizes) -> bool:
-    """Add a shape's sizes to `sizes`. After a False, `sizes` is half changed and of no use."""
+    """Return whether a shape fits, and add its sizes. After a False, `sizes` is of no use."""
     if not rank_fits(spec, len(shape)):
         return False
     for place, wanted, axis in demands(spec):
@@ -113,7 +113,7 @@ def lasting(sizes: Sizes) -> Sizes:
 def match(
     shapes: Iterable[tuple[Spec, Shape]], given: Sizes, arguments: Mapping[str, Any]
 ) -> Sizes | None:
-    """The sizes under which every shape fits, or None."""
+    """Return the sizes under which every shape fits, or None."""
     sizes = dict(given)
     fits = all(bind(spec, shape, sizes) for spec, shape in shapes)
     return sizes if fits and settled(sizes, arguments) else None
@@ -122,7 +122,7 @@ def match(
 def expected_shape(
     spec: Spec, shape: Sequence[int], sizes: Sizes, arguments: Mapping[str, Any]
 ) -> tuple[int | None, ...]:
-    """The shape that `sizes` call for, with None where they do not tell."""
+    """Return the shape that `sizes` call for, with None where they do not tell."""
     expected: list[int | None] = []
     for axis in spec.axes:
         if isinstance(axis, Fixed):

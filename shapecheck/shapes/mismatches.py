@@ -55,7 +55,7 @@ class Mismatch:
 def recognise(
     spec: Spec, shape: Shape, sizes: Sizes, arguments: Mapping[str, Any], real: bool = True
 ) -> Mismatch:
-    """Name the mismatch by trying the change that would undo it."""
+    """Return the kind of mismatch, found by trying the change that would undo it."""
     expected = expected_shape(spec, shape, sizes, arguments)
     for kind, corrected in _corrections(spec, shape) if real else ():
         if match([(spec, corrected)], sizes, arguments) is not None:
@@ -69,7 +69,7 @@ def recognise(
 def _nearest(
     spec: Spec, shape: Shape, sizes: Sizes, arguments: Mapping[str, Any]
 ) -> tuple[int | None, ...]:
-    """The expected shape, with the array's own size wherever nothing else tells."""
+    """Return the expected shape, with the array's own size wherever nothing else tells."""
     own = dict(sizes)
     for place, wanted, axis in demands(spec):
         if isinstance(wanted, str) and not (axis.broadcast and shape[place] == 1):
@@ -195,7 +195,7 @@ def _transpose_help(mismatch: Mismatch, name: str) -> str:
 
 
 def source_note(specs: Iterable[Spec], sizes: Sizes, sources: Mapping[str, str]) -> tuple[str, ...]:
-    """Where the sizes in these specs came from: "n = 3 comes from A, and m = 4 from b"."""
+    """Return where the sizes in these specs came from: "n = 3 comes from A, and m = 4 from b"."""
     wanted: set[object] = set()
     for spec in specs:
         for _, key, axis in demands(spec):

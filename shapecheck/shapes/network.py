@@ -45,7 +45,7 @@ def network_report(
     m: int | None = None,
     partial: bool = False,
 ) -> Report:
-    """Judge arrays named W1, b1, Z1, A0, AL, dW1, db1, dZ1, dA1, X, Y and so on.
+    """Return the report on arrays named W1, b1, Z1, A0, AL, dW1, db1, dZ1, dA1, X, Y and so on.
 
     `layout=None` takes the layout that fits best. With `partial`, missing names are fine.
     """
@@ -59,7 +59,7 @@ def network_report(
 def expected_dimensions(
     layer_dims: Sequence[int], m: int | None = None, layout: Layout = "columns"
 ) -> tuple[DimensionRow, ...]:
-    """The shape of every array of a network, layer by layer."""
+    """Return the shape of every array of a network, layer by layer."""
     sizes, convention = _given(layer_dims, m), conventions(layout)[0]
     roles = [Role("A", 0)] + [
         Role(kind, layer) for layer in range(1, len(layer_dims)) for kind in KINDS if kind != "Y"
@@ -77,7 +77,7 @@ def judge(
     layer_dims: Sequence[int] | None = None,
     m: int | None = None,
 ) -> NetworkCheck:
-    """As `network_report`, where `needed` lists the kinds that every layer must have."""
+    """Return the report and the sizes. `needed` lists the kinds that every layer must have."""
     given = _given(layer_dims, m)
     depth = depth_of(shapes, bool(needed)) if layer_dims is None else len(layer_dims) - 1
     # In the older numbering, "dA3" holds what layer 3 hands back, which has A2's shape.

@@ -64,7 +64,7 @@ def _missing(kind: str, names: Sequence[str], layer: int, strays: Sequence[str])
 def shape_findings(
     arrays: Sequence[Seen], roles: Mapping[str, Role], verdict: Blame, convention: Convention
 ) -> Iterator[Finding]:
-    """One finding for each mistake: a loop repeats it in every layer, and a gradient copies it."""
+    """Yield one finding for each mistake, though loops repeat it and gradients copy it."""
     groups: dict[tuple[str, str], list[Seen]] = {}
     wrong = {array.name: array.shape for array in verdict.mismatches}
     for array in sorted(verdict.mismatches, key=lambda a: (a.name[0] == "d", roles[a.name].layer)):

@@ -26,7 +26,7 @@ def array_shape(value: object) -> Shape | None:
 
 
 def dict_shapes(arrays: object, what: str) -> Named:
-    """The shapes in `parameters` or `grads`. A key of the wrong sort is quoted, so it is stray."""
+    """Return the shapes in `parameters` or `grads`. A stray key is quoted."""
     d = "" if what == "parameters" else "d"
     if not isinstance(arrays, Mapping):
         raise UsageError(
@@ -64,7 +64,7 @@ def cache_shapes(caches: object) -> Named:
 
 
 def layer_cache(cache: Any) -> Mapping[str, Any]:
-    """One layer's cache, by role. Where nothing names the arrays, their shapes tell them apart."""
+    """Return one layer's cache by role. Arrays with no names are told apart by their shapes."""
     if isinstance(cache, Mapping) and cache.keys() & ROLES:
         return {"A_prev": cache["A"], **cache} if "A" in cache else cache
     if not isinstance(cache, GROUP) or len(cache) < 2:
@@ -90,7 +90,7 @@ def _unwrapped(Z: Any) -> Any:
 
 
 def _orders(roles: tuple[str, ...], count: int) -> list[tuple[str, ...]]:
-    """Ways to read `count` unnamed arrays, the likeliest first."""
+    """Return ways to read `count` unnamed arrays, the likeliest first."""
     return [roles[len(roles) - count :], *permutations(roles, count)]
 
 

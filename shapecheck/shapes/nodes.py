@@ -45,7 +45,7 @@ class Node:
         return ()
 
     def fits_outside(self, value: Any) -> bool:
-        """Whether a union's value was surely meant for this option."""
+        """Return whether a union's value was surely meant for this option."""
         return False
 
     def descendants(self) -> Iterator["Node"]:

@@ -29,7 +29,7 @@ class Scope:
 
     @classmethod
     def around(cls, target: Any, frame: FrameType | None) -> "Scope":
-        """The scope of a function or class that is being defined somewhere below `frame`."""
+        """Return the scope of a function or class that is being defined somewhere below `frame`."""
         module = getattr(target, "__globals__", None)
         qualname, frames = getattr(target, "__qualname__", ""), []
         while frame is not None:
@@ -47,7 +47,7 @@ class Scope:
         return cls(module, tuple(frames), unfinished=classes).within(target)
 
     def finished(self) -> "Scope":
-        """The same scope at the first call, by when the class around a method exists."""
+        """Return the same scope at the first call, by when the class around a method exists."""
         scope = replace(self, unfinished=())
         try:
             owner = scope.resolve(self.unfinished[0]) if self.unfinished else None
@@ -56,7 +56,7 @@ class Scope:
         return replace(scope, owner=self.owner or owner)
 
     def within(self, target: Any) -> "Scope":
-        """The scope of the annotations on a class's fields, or on a function."""
+        """Return the scope of the annotations on a class's fields, or on a function."""
         own = {**self.own, **{p.__name__: p for p in getattr(target, "__type_params__", ())}}
         if not isinstance(target, type):
             return replace(self, own=own)
@@ -65,7 +65,7 @@ class Scope:
         return replace(scope, own={**own, target.__name__: target}, owner=target)
 
     def resolve(self, text: str) -> Any:
-        """Evaluate an annotation, as Python would have without postponing it."""
+        """Return an annotation's value, as it would be had Python not postponed it."""
         # In a notebook the name may exist already, but for the class of the cell's last run.
         if set(re.findall(r"\w+", text)) & set(self.unfinished):
             raise UnresolvedError(f"{text} is still being defined")

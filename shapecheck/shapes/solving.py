@@ -9,7 +9,7 @@ from shapecheck.shapes.nodes import Choice, Item
 
 
 def solve(items: Iterable[Item], start: list[Sizes], arguments: Mapping[str, Any]) -> list[Sizes]:
-    """Every reading that fits. A later array, such as the result, may still rule some out."""
+    """Return each set of sizes that fits. A later array may still rule some out."""
     return [lasting(sizes) for sizes in _advance(items, start) if settled(sizes, arguments)]
 
 

@@ -74,7 +74,7 @@ _TOKEN = re.compile(r"(?P<before>[#*_?]*)(?:\w*=(?!=))?(?P<after>[#*_?]*)(?P<bod
 
 @lru_cache(maxsize=4096)
 def parse_spec(text: str) -> Spec:
-    """The axes of a shape string. One that is surely a mistake raises SpecError.
+    """Return the axes of a shape string. One that is surely a mistake raises SpecError.
 
     >>> parse_spec("n 1").axes
     (Named(name='n', broadcast=False), Fixed(size=1, broadcast=False))
@@ -148,7 +148,7 @@ def _index_as_name(match: re.Match[str]) -> str:
 
 
 def _respell(text: str) -> tuple[str, str]:
-    """What the writer of a malformed spec most likely meant, and why it is spelt that way."""
+    """Return why a malformed spec is spelt otherwise, and what its writer likely meant."""
     reasons = []
     for reason, pattern, replacement in (
         ("axes need no brackets around them", r"^\s*[(\[](.*)[)\]]\s*$", r"\1"),

@@ -85,7 +85,7 @@ def wrap(contract: FunctionContract) -> Function:
 
 
 def _has_own_signature(function: Function) -> bool:
-    """Whether its code takes the arguments that its signature shows."""
+    """Return whether its code takes the arguments that its signature shows."""
     borrowed = {"__wrapped__", "__signature__"}
     return isinstance(function, FunctionType) and borrowed.isdisjoint(vars(function))
 
@@ -153,7 +153,7 @@ def _source(contract: FunctionContract, namespace: dict[str, Any]) -> str:
 
 
 def _binder(signature: inspect.Signature, bare: list[inspect.Parameter]) -> Function:
-    """A function that lists a call's arguments in order, far quicker than `Signature.bind`."""
+    """Return a function that lists a call's arguments, far quicker than `Signature.bind`."""
     made: dict[str, Any] = {}
     names = ", ".join(signature.parameters)
     exec(f"def bind{inspect.Signature(bare)}: return [{names}]", made)
@@ -173,7 +173,7 @@ def enter(contract: FunctionContract) -> Call:
 
 
 def resume(sizes: Mapping[str, str], frame: FrameType | None = None) -> Call:
-    """The call that a guard let through, with the sizes that it found."""
+    """Return the call that a guard let through, with the sizes that it found."""
     frame = frame or sys._getframe(1)
     contract, variables = frame.f_globals["_sc_contract"], frame.f_locals
     values = [variables[variable] for variable in sizes.values()]
@@ -193,7 +193,7 @@ def close(call: Call | None) -> Call | None:
 
 
 def call_around(body: FrameType) -> Call | None:
-    """The checked call whose own body runs in this frame. A helper's sizes are its own."""
+    """Return the checked call whose own body runs in this frame. A helper's sizes are its own."""
     frame = body.f_back
     for _ in range(8):  # other decorators may stand between
         if frame is None or frame.f_code is body.f_code:
@@ -216,7 +216,7 @@ def _call_of(wrapper: FrameType) -> Call | None:
 def bind(
     contract: FunctionContract, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> list[Any] | None:
-    """Each parameter's value, or None for a call that does not fit the signature."""
+    """Return each parameter's value, or None for a call that does not fit the signature."""
     try:
         arguments = contract.signature.bind(*args, **kwargs)
     except TypeError as error:

@@ -15,13 +15,13 @@ from shapecheck.tracing.watcher import Watcher
 
 
 def judge(pair: OperandPair) -> Finding | None:
-    """The first rule that applies: they run from the most particular to the most general."""
+    """Return the finding of the first rule that applies, from the most particular on."""
     rules = (_reshaping_update, _elementwise_weights, _lost_axis, _bias_on_examples, _outer)
     return next(filter(None, (rule(pair) for rule in rules)), None)
 
 
 def is_consequence(finding: Finding, pair: OperandPair, watcher: Watcher) -> bool:
-    """The same vector crosses again, or an update goes wrong after its gradient or error did."""
+    """Return whether an earlier finding is its cause: the same vector, or a wrong gradient."""
     if finding.rule == "outer-broadcast":
         earlier = (f for f in watcher.findings if f.rule == finding.rule and not watcher.strict)
         named = {(o.name, o.shape) for o in finding.operands if o.name.isidentifier()}
@@ -63,7 +63,7 @@ def _outer(pair: OperandPair) -> Finding | None:
 
 
 def _lost_axis(pair: OperandPair) -> Finding | None:
-    """A reduction is broadcast back over its own array, along another axis than it ran."""
+    """Return the finding for a reduction that is broadcast back along the wrong axis."""
     source = pair.source
     for small, whole in pair.both_ways:
         if not 0 < len(small.shape) < len(whole.shape) or whole.shape != pair.result:
@@ -91,7 +91,7 @@ def _lost_axis(pair: OperandPair) -> Finding | None:
 
 
 def _with_axes_kept(whole: Shape, axis: object, small: Side) -> Shape | None:
-    """The shape that keepdims would have given, if `small` is this reduction of `whole`."""
+    """Return the shape that keepdims would have given, if `small` is this reduction of `whole`."""
     given = axis if isinstance(axis, tuple) else (axis,)
     if not all(type(each) is int for each in given):
         return None
@@ -102,7 +102,7 @@ def _with_axes_kept(whole: Shape, axis: object, small: Side) -> Shape | None:
 
 
 def _also_used_with_its_axis(pair: OperandPair) -> bool:
-    """`d[:, None] * A * d` scales rows and columns on purpose."""
+    """Return whether it scales rows and columns on purpose, as `d[:, None] * A * d` does."""
     for node in ast.walk(pair.source.statement(pair.node)):
         if ops.adds_axis(node):
             inner = [node.value] if isinstance(node, ast.Subscript) else ops.arguments(node)[:1]  # type: ignore[arg-type]
@@ -161,7 +161,7 @@ def _elementwise_weights(pair: OperandPair) -> Finding | None:
 
 
 def _can_multiply(pair: OperandPair, weights: Side, inputs: Side) -> bool:
-    """A matrix product exists, and is not this very result, as it is with a single input."""
+    """Return whether a matrix product exists, and differs from the elementwise one."""
     if len(inputs.shape) == 2 and pair.crosses_vectors:
         column, row = sorted(pair.sides, key=lambda side: side.shape[1])
         if column is pair.left or column.array.size != row.array.size:
@@ -170,7 +170,7 @@ def _can_multiply(pair: OperandPair, weights: Side, inputs: Side) -> bool:
 
 
 def _used_as_a_layer(pair: OperandPair, weights: Side) -> bool:
-    """Sums of products, masks and the scale of a normalisation are all written with `*` too."""
+    """Return False for a sum of products, a mask or a scale, which are written with `*` too."""
     source, node = pair.source, pair.node
     if _is_summed(pair):
         return False

@@ -12,7 +12,7 @@ _RESHAPERS = ops.NEW_AXES | {"ravel", "flatten", "squeeze"}
 
 
 def parts_of(name: str) -> tuple[str, str]:
-    """("dW", "2") for dW_2, with "#" for a computed layer. Empty outside the notation."""
+    """Return ("dW", "2") for dW_2, "#" for a computed layer, and nothing for other names."""
     parts = names.NOTATION.fullmatch(name)
     return (parts[1], parts[2] or "") if parts else ("", "")
 
@@ -38,7 +38,7 @@ class Conventions:
 
     @cached_property
     def products(self) -> list[Product]:
-        """The products of the forward pass: added to a bias, or stored as a layer's output."""
+        """Return the forward pass's products: added to a bias, or stored as a layer's output."""
         found = []
         for node in ast.walk(self.source.tree):
             if product := weight_product(node):
@@ -50,13 +50,13 @@ class Conventions:
 
     @cached_property
     def layouts(self) -> list[tuple[bool, bool]]:
-        """Whether examples are columns, and whether W is transposed before it is used."""
+        """Return whether examples are columns, and whether W is transposed before it is used."""
         used = {(p.columns, ops.transposed(p.weight) is not None) for p in self.products}
         return sorted(used, key=lambda u: (u[1], not u[0])) or [(True, False), (False, False)]
 
     @cached_property
     def joins(self) -> bool:
-        """A bias may be folded into W, or a layer may have two inputs."""
+        """Return whether arrays are joined, as when a bias is folded into W."""
         return any(
             names.label(node) in ops.JOINS or ops.dotted(node) == "np.append"
             for node in ast.walk(self.source.tree)
@@ -64,7 +64,7 @@ class Conventions:
 
     @cached_property
     def is_a_network(self) -> bool:
-        """W1 and W2 on their own could be any two matrices."""
+        """Return whether more than W1 and W2 are named, which could be any two matrices."""
         kinds = {parts_of(names.label(node))[0] for node in ast.walk(self.source.tree)}
         return bool(kinds & {"b", "Z", "A", "dW"}) or any(
             parts_of(names.key_text(node))[0] == "b" for node in ast.walk(self.source.tree)
@@ -72,7 +72,7 @@ class Conventions:
 
     @cached_property
     def counts_differently(self) -> bool:
-        """Z2 = W1 @ A1, as in the notation that calls the input layer 1."""
+        """Return whether the input is layer 1, so that Z2 = W1 @ A1."""
         for _, target, value in self.assignments:
             product = value and nearest_product(self.source, value, activations=True)
             if product and canonical(target)[0] in "ZA" and canonical(product.weight)[:1] == "W":
@@ -81,7 +81,7 @@ class Conventions:
 
     @cached_property
     def adapted(self) -> set[str]:
-        """The names that are reshaped, transposed or summed on their way to being used."""
+        """Return the names that are reshaped, transposed or summed on their way to being used."""
         adapted = ((node, _adapted_by(node)) for node in ast.walk(self.source.tree))
         return {canonical(inner) for node, inner in adapted if inner and self._feeds_a_value(node)}
 
@@ -92,7 +92,7 @@ class Conventions:
         return bool({kind + layer, kind + "#", kind} & self.adapted)
 
     def chained(self, layer: int) -> bool:
-        """Whether this layer's input is the output of the layer before it."""
+        """Return whether this layer's input is the output of the layer before it."""
         uses = [p for p in self.products if canonical(p.weight) == f"W{layer}"]
         if not uses:
             return not self.joins
@@ -106,7 +106,7 @@ class Conventions:
         return True
 
     def made_with(self, target: ast.AST, kinds: str) -> dict[str, ast.expr]:
-        """The names set before `target` in its holder, since any of them was last set afresh."""
+        """Return the names set before `target` in its holder, since any of them was set again."""
         scope, holder = self.source.function(target), holder_text(target)
         group: dict[str, ast.expr] = {}
         for _, other, _ in self.assignments:
@@ -136,7 +136,7 @@ def _adapted_by(node: ast.AST) -> ast.expr | None:
 
 
 def _layer_text(node: ast.AST) -> str:
-    """What follows the letter: 2 for Z2, and the expression for a computed key."""
+    """Return what follows the letter: 2 for Z2, and the expression for a computed key."""
     node = ops.transposed(node) or node
     layer = parts_of(names.label(node))[1]
     if layer == "#" and isinstance(node, ast.Subscript):

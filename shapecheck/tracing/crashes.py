@@ -25,7 +25,7 @@ _FALLIBLE = (ast.BinOp, ast.Compare, ast.AugAssign, ast.Call, ast.Subscript, ast
 
 
 def explain(error: BaseException) -> Finding | None:
-    """None unless watched code handed NumPy shapes that it refused."""
+    """Return the finding for shapes that watched code gave NumPy, and that it refused."""
     error = error.original if isinstance(error, ExplainedError) else error
     if not isinstance(error, ValueError | IndexError) or isinstance(error, CheckError):
         return None

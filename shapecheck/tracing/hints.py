@@ -41,7 +41,7 @@ def may_hold_shapes(hint: ast.expr | None) -> bool:
 
 
 def _spells_a_shape(hint: ast.expr | None) -> bool:
-    """As `Float[ndarray, "n m"]` does, so that failing to read it is worth a word."""
+    """Return whether it reads like `Float[ndarray, "n m"]`."""
     if isinstance(hint, ast.Constant) and isinstance(hint.value, str):
         with suppress(SyntaxError):
             hint = ast.parse(hint.value.strip(), mode="eval").body
@@ -56,7 +56,7 @@ def _spells_a_shape(hint: ast.expr | None) -> bool:
 
 class _Hinted(Site):
     def read(self, hint: ast.expr | None, frame: FrameType) -> Node | None:
-        """The hint, if it says something about arrays."""
+        """Return the hint, if it says something about arrays."""
         if hint is None or not may_hold_shapes(hint):
             return None
         if "jaxtyping" not in sys.modules and not _spells_a_shape(hint):
@@ -98,7 +98,7 @@ class _Hinted(Site):
 
 
 def _scope(frame: FrameType) -> Scope:
-    """The frame, and the functions around its definition that are still running."""
+    """Return the frame, and the functions around its definition that are still running."""
     frames, outer = [frame], frame.f_back
     while outer is not None and "<locals>" in frame.f_code.co_qualname:
         if frame.f_code.co_qualname.startswith(outer.f_code.co_qualname + "."):

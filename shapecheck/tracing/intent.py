@@ -12,14 +12,14 @@ from shapecheck.tracing.operand_pairs import OperandPair, Side
 
 
 def means_a_table(pair: OperandPair) -> bool:
-    """Plain signs settle it. Weaker ones give way where the names say that it is a network."""
+    """Return whether every pair is wanted. Weak signs give way to the names of a network."""
     if any(sign(pair) for sign in _PLAIN_SIGNS):
         return True
     return not _belongs_to_a_network(pair) and any(sign(pair) for sign in _WEAK_SIGNS)
 
 
 def _belongs_to_a_network(pair: OperandPair) -> bool:
-    """Labels meet predictions, or a bias meets a layer's product."""
+    """Return whether labels meet predictions, or a bias meets a layer's product."""
     function = pair.source.function(pair.node)
     context = [names.label(target) for target in pair.source.targets(pair.node)]
     in_cost = any(map(names.COST.fullmatch, [*context, function.name if function else ""]))
@@ -34,7 +34,7 @@ def _belongs_to_a_network(pair: OperandPair) -> bool:
 
 
 def _axis_spelled_out(pair: OperandPair) -> bool:
-    """`a[:, None] - b`, or a reshape on both sides."""
+    """Return whether it is like `a[:, None] - b`, or has a reshape on both sides."""
     inline = [[step.node for step in side.flow if step.inline] for side in pair.sides]
     return any(map(ops.indexes_with_none, inline[0] + inline[1])) or all(
         any(map(ops.adds_axis, nodes)) for nodes in inline
@@ -42,7 +42,7 @@ def _axis_spelled_out(pair: OperandPair) -> bool:
 
 
 def _array_against_itself(pair: OperandPair) -> bool:
-    """`x - x.T`. A transposed copy under another name is not this."""
+    """Return whether it is like `x - x.T`, with the same name on both sides."""
     left, right = (
         {(ast.unparse(node), flipped) for node, flipped, inline in side.flow if inline}
         for side in pair.sides
@@ -54,7 +54,7 @@ def _array_against_itself(pair: OperandPair) -> bool:
 
 
 def _one_hot(pair: OperandPair) -> bool:
-    """A comparison with the list of classes."""
+    """Return whether it is a comparison with the list of classes."""
     return pair.kind in COMPARISONS and any(map(_lists_the_classes, pair.sides))
 
 
@@ -67,7 +67,7 @@ def _lists_the_classes(side: Side) -> bool:
 
 
 def _outer_product(pair: OperandPair) -> bool:
-    """`delta * a.T` for one example, or any such product that is stored as a gradient."""
+    """Return whether it is a product like `delta * a.T` that is stored as a gradient."""
     if pair.kind != "mul":
         return False
     if any(names.is_a(names.GRADIENT, t) for t in pair.source.targets(pair.node)):
@@ -78,7 +78,7 @@ def _outer_product(pair: OperandPair) -> bool:
 
 
 def _layer_with_one_input(pair: OperandPair) -> bool:
-    """There `W * X` is the matrix product."""
+    """Return whether it is a `W * X` that equals the matrix product."""
     named = any(
         names.is_a(names.WEIGHT, one.node) and names.is_a(names.ACTIVATION, other.node)
         for one, other in pair.both_ways
@@ -96,7 +96,7 @@ def _product_with_a_transpose(pair: OperandPair) -> bool:
 
 
 def _axis_added_earlier(pair: OperandPair) -> bool:
-    """Indexing with None leaves a stride of 0, even when it happened in another file."""
+    """Return whether an operand got a new axis. In another file, a stride of 0 shows that."""
     if any(0 in side.array.strides for side in pair.sides):
         return True
     steps = [side.flow for side in pair.sides]
@@ -123,13 +123,13 @@ def _views_of_one_array(pair: OperandPair) -> bool:
 
 
 def _two_reductions(pair: OperandPair) -> bool:
-    """Row totals against column totals, as in squared distances or expected counts."""
+    """Return whether row totals meet column totals, as in squared distances."""
     kinds = REDUCTIONS | {"einsum", "diag", "diagonal"}
     return all(any(ops.callee(step.node) in kinds for step in side.flow) for side in pair.sides)
 
 
 def _grid(pair: OperandPair) -> bool:
-    """Coordinates from `np.ogrid` and its kind, or a range that is written in place."""
+    """Return whether an operand comes from `np.ogrid` or the like, or is a written range."""
     for side in pair.sides:
         for node, _, inline in side.flow:
             made = (definition := reaching(pair.source, node)) and definition.statement

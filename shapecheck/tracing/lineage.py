@@ -32,7 +32,7 @@ class Product(NamedTuple):
 
 
 def flow(source: Source, operand: ast.expr, activations: bool = False) -> list[Step]:
-    """The operand, and all that reaches it element by element, nearest first.
+    """Return the operand, and all that reaches it element by element, nearest first.
 
     With `activations`, a call that we know nothing about is taken to keep its argument's shape.
     """
@@ -72,7 +72,7 @@ def _same_shaped_parts(node: ast.expr, activations: bool) -> tuple[ast.expr, ...
 
 
 def _origins(source: Source, node: ast.expr) -> Iterator[ast.expr]:
-    """What a variable was given, or what a function of this file returns."""
+    """Yield what a variable was given, or what a function of this file returns."""
     if isinstance(node, ast.Call):
         functions = [f for f in source.by_name.get(ops.callee(node), ()) if isinstance(f, Function)]
         if len(functions) == 1 and ops.callee(node) not in ops.FALLIBLE:
@@ -87,7 +87,7 @@ def _origins(source: Source, node: ast.expr) -> Iterator[ast.expr]:
 
 
 def reaching(source: Source, node: ast.expr) -> Definition | None:
-    """The assignment that most likely gave a variable, attribute or item its value."""
+    """Return the assignment that most likely gave a variable, attribute or item its value."""
     if not isinstance(node, ast.Name | ast.Attribute | ast.Subscript):
         return None
     scope = source.function(node)
@@ -114,7 +114,7 @@ def _parameters(function: Function) -> list[str]:
 
 
 def passed_as(source: Source, node: ast.expr) -> list[ast.expr]:
-    """What this file's calls pass for a parameter."""
+    """Return what this file's calls pass for a parameter."""
     function = source.function(node)
     if not (isinstance(node, ast.Name) and function and node.id in _parameters(function)):
         return []
@@ -125,7 +125,7 @@ def passed_as(source: Source, node: ast.expr) -> list[ast.expr]:
 
 
 def roots(source: Source, operand: ast.expr) -> set[tuple[str, ast.expr | None, bool]]:
-    """The values that an operand is made of: their text, their assignment, and which way up."""
+    """Return what an operand is made of: each text, its assignment, and if it is transposed."""
     found = set()
     for node, flipped, inline in flow(source, operand):
         made_afresh = isinstance(node, ast.Call) and not inline  # two calls of randn differ
@@ -148,7 +148,7 @@ def weight_product(node: ast.AST) -> Product | None:
 
 
 def nearest_product(source: Source, operand: ast.expr, activations: bool = False) -> Product | None:
-    """The product with weights that gave the operand its shape, as the operand sees it."""
+    """Return the product with weights that gave the operand its shape, as the operand sees it."""
     for step in flow(source, operand, activations):
         if product := weight_product(step.node):
             return product._replace(columns=product.columns != step.flipped)
@@ -156,7 +156,7 @@ def nearest_product(source: Source, operand: ast.expr, activations: bool = False
 
 
 def dropped_axis(source: Source, operand: ast.expr) -> ast.Call | None:
-    """The reduction along an axis, without keepdims, that gave the operand its shape."""
+    """Return the reduction along an axis, without keepdims, that gave the operand its shape."""
     for node, _, _ in flow(source, operand):
         if isinstance(node, ast.Call) and ops.callee(node) in REDUCTIONS:
             kept = ops.keyword(node, "keepdims")

@@ -50,7 +50,7 @@ def watch(target: Any = ..., /, *, strict: bool = False, trace: bool = False) ->
 
 
 def functions_in(target: Any) -> Iterator[FunctionType]:
-    """The functions that a target defines, under whatever decorators. Imports are not its own."""
+    """Yield the functions that a target defines, under any decorators, but not its imports."""
     waiting, seen = [target], set()
     module: str | None = None
     while waiting:
@@ -84,7 +84,7 @@ def _lies_in(module: str | None, package: str | None) -> bool:
 
 
 def _enclosed_functions(function: FunctionType) -> Iterator[object]:
-    """A decorator written without functools.wraps keeps the real function in a closure."""
+    """Yield the functions in a closure, where a decorator without `wraps` keeps the real one."""
     for cell in function.__closure__ or ():
         try:
             if type(cell.cell_contents) is FunctionType:
@@ -146,7 +146,7 @@ def _takes_over(watcher: Watcher, earlier: WatchedSource | None) -> bool:
 
 
 def _outline(code: CodeType) -> list[object]:
-    """The names, constants and operators, which do not depend on the rest of the file."""
+    """Return the names, constants and operators, which do not depend on the rest of the file."""
     named = {*dis.hasconst, *dis.hasname, *dis.haslocal, *dis.hasfree, *dis.hascompare}
     return [
         _outline(step.argval) if type(step.argval) is CodeType else step.argval

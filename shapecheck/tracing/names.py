@@ -23,7 +23,7 @@ _FORMAT_FIELD = re.compile(r"%[dsi]|\{\w*\}")
 
 
 def label(node: ast.AST) -> str:
-    """The word that names an array: W1 in `self.W1.T`, weights in `weights[l]`."""
+    """Return the word that names an array: W1 in `self.W1.T`, weights in `weights[l]`."""
     match node:
         case ast.Name(id=name):
             return name
@@ -37,7 +37,7 @@ def label(node: ast.AST) -> str:
 
 
 def key_text(key: ast.AST | None) -> str:
-    """A string key as far as the source tells it, such as "W#". Empty for other keys."""
+    """Return a string key as far as the source tells it, such as "W#", or else ""."""
     match key:
         case ast.Constant(value=str(text)):
             return text
@@ -62,7 +62,7 @@ def mentions(role: re.Pattern[str], node: ast.AST) -> bool:
 
 
 def is_notation(target: ast.AST) -> bool:
-    """W1, self.dZ2 or grads["db" + str(l)], and the gradients that go without a number."""
+    """Return whether it is like W1, self.dZ2, grads["db" + str(l)], or a bare dW or db."""
     if isinstance(target, ast.Subscript) and not key_text(target.slice):
         return False
     parts = NOTATION.fullmatch(label(target))

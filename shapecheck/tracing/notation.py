@@ -48,7 +48,7 @@ class _Named:
 
     @cached_property
     def beside(self) -> Table:
-        """The arrays in the same dict, object or set of variables."""
+        """Return the arrays in the same dict, object or set of variables."""
         if isinstance(self.target, ast.Name):
             return _table(self.view.locals)
         if isinstance(getattr(self.target, "ctx", None), ast.Store):
@@ -56,7 +56,7 @@ class _Named:
         return {}
 
     def nearby(self, name: str) -> list[Shape]:
-        """Every array of that name among the variables, in their dicts, or on `self`."""
+        """Return every array of that name among the variables, in their dicts, or on `self`."""
         return list(dict.fromkeys(table[name] for table in self._tables if name in table))
 
     @cached_property
@@ -88,7 +88,7 @@ def check(source: WatchedSource, view: FrameView, node: ast.AST, value: object) 
 
 
 def _is_consequence(named: _Named, known_wrong: dict[Shape, str]) -> bool:
-    """The same slip in another layer's own line is a mistake of its own."""
+    """Return whether an earlier finding made this shape, and not the same slip in this line."""
     computed = named.value is not None and not names.label(named.value)
     return named.shape in known_wrong and not (computed and known_wrong[named.shape] == named.kind)
 
@@ -115,7 +115,7 @@ def _judge(source: WatchedSource, named: _Named) -> None:
 
 
 def _may_be_meant(named: _Named, shapes: Table) -> bool:
-    """A forward pass in another cell or file may transpose every W, or give a layer two heads."""
+    """Return whether a forward pass elsewhere may transpose each W, or give a layer two heads."""
     frame = named.view.frame
     in_script = frame.f_globals.get("__file__") == frame.f_code.co_filename
     if named.conventions.products or (in_script and frame.f_globals.get("__name__") == "__main__"):
@@ -125,7 +125,7 @@ def _may_be_meant(named: _Named, shapes: Table) -> bool:
 
 
 def _fault(layouts: Sequence[tuple[bool, bool]], shapes: Table) -> Finding | None:
-    """What the dimension rule says, unless one of this file's layouts accepts the shapes."""
+    """Return what the dimension rule says, unless one of this file's layouts accepts the shapes."""
     if any(len(shape) > 2 for shape in shapes.values()):
         return None
     faults = []
@@ -150,14 +150,14 @@ def _fault(layouts: Sequence[tuple[bool, bool]], shapes: Table) -> Finding | Non
 
 
 def _as_matrix(name: str, shape: Shape, columns: bool) -> Shape:
-    """One example, or one unit, may be kept as a vector. Its misuse shows where it is added."""
+    """Return a vector's shape as one example or one unit. Misuse shows where it is added."""
     if len(shape) != 1 or name[:2] in ("dW", "db"):
         return shape
     return (*shape, 1) if columns != (name[0] == "W") else (1, *shape)
 
 
 def _parameter_context(new: _Named) -> Iterator[Table]:
-    """The parameters that were created together with this one."""
+    """Yield the parameters that were created together with this one."""
     updated = new.value and any(names.mentions(r, new.value) for r in (names.RATE, names.GRADIENT))
     if not new.layer or updated or "W0" in new.beside:
         return
@@ -177,13 +177,13 @@ def _parameter_context(new: _Named) -> Iterator[Table]:
 
 
 def _binds(conventions: Conventions, name: str, shape: Shape) -> bool:
-    """One number may serve as the bias of a whole layer."""
+    """Return whether its shape fixes a layer's sizes. A single number as a bias does not."""
     kind, layer = parts_of(name)
     return math.prod(shape) > (kind == "b") and shape != () and not conventions.adapts(kind, layer)
 
 
 def _activation_context(new: _Named) -> Iterator[Table]:
-    """A's own Z, or else the layer's weights and the input from the same pass."""
+    """Yield A's own Z, or else the layer's weights and the input from the same pass."""
     if not new.layer or new.value is None or canonical(new.value) or new.shape == ():
         return
     conventions, beside = new.conventions, new.beside
@@ -212,7 +212,7 @@ def _activation_context(new: _Named) -> Iterator[Table]:
 
 
 def _gradient_context(new: _Named) -> Iterator[Table]:
-    """The array that it is the gradient of. Any one of that name will do."""
+    """Yield the array that it is the gradient of. Any one of that name will do."""
     if new.conventions.adapts(new.kind, new.layer) or (not new.layer and not _in_one_layer(new)):
         return
     twins = new.nearby(new.name[1:])
@@ -221,7 +221,7 @@ def _gradient_context(new: _Named) -> Iterator[Table]:
 
 
 def _in_one_layer(new: _Named) -> bool:
-    """dW and db in a function with no loop, where W and b can only be that layer's."""
+    """Return whether dW and db stand in a function with no loop, and so for one layer."""
     source = new.conventions.source
     function = source.function(new.target)
     if function is None or any(isinstance(n, ast.For | ast.While) for n in ast.walk(function)):
@@ -230,7 +230,7 @@ def _in_one_layer(new: _Named) -> bool:
 
 
 def _signal_context(new: _Named) -> Iterator[Table]:
-    """dZ and dA have the shape of their layer's output. dA may be numbered one layer up."""
+    """Yield the layer's output, whose shape dZ and dA have. dA may be numbered one layer up."""
     conventions = new.conventions
     if not new.layer or conventions.joins or conventions.counts_differently or new.shape == ():
         return
@@ -246,7 +246,7 @@ def _same_vector(first: Shape, second: Shape) -> bool:
 
 
 def _interchangeable(parameter: Shape, gradient: Shape) -> bool:
-    """An update with it pairs the values off correctly, as (n,) does with (1, n)."""
+    """Return whether an update pairs the values off correctly, as (n,) does with (1, n)."""
     both = broadcast(parameter, gradient)
     return both is not None and math.prod(both) == math.prod(parameter) == math.prod(gradient)
 

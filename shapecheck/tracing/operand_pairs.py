@@ -1,4 +1,4 @@
-"""Two arrays that meet in one elementwise operation: all that a rule gets to look at."""
+"""The two arrays of an elementwise operation, as the rules about broadcasts see them."""
 
 import ast
 from dataclasses import dataclass
@@ -60,6 +60,6 @@ class OperandPair:
 
     @property
     def crosses_vectors(self) -> bool:
-        """A column meets a row, so that the result has a cell for every pair."""
+        """Return whether a column meets a row, so that the result has a cell for every pair."""
         vectors = all(len(long_axes(side.shape)) == 1 for side in self.sides)
         return vectors and len(self.result) == 2 and min(self.result) > 1

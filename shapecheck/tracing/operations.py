@@ -45,7 +45,7 @@ class Operation(NamedTuple):
 
 
 def operation(node: ast.AST) -> Operation | None:
-    """An elementwise operation or a matrix product, however it is spelled."""
+    """Return an elementwise operation or a matrix product, however it is spelled."""
     match node:
         case (
             ast.BinOp(left=left, op=op, right=right)
@@ -64,7 +64,7 @@ def operation(node: ast.AST) -> Operation | None:
 
 
 def callee(node: ast.AST) -> str:
-    """The last word of what is called: sum in both `np.sum(x)` and `x.sum()`."""
+    """Return the last word of what is called: sum in both `np.sum(x)` and `x.sum()`."""
     return (called_name(node) or "") if isinstance(node, ast.Call) else ""
 
 
@@ -79,7 +79,7 @@ def dotted(node: ast.AST) -> str:
 
 
 def arguments(call: ast.Call) -> tuple[ast.expr, ...]:
-    """The positional arguments, as if `x.sum(1)` were `np.sum(x, 1)`."""
+    """Return the positional arguments, as if `x.sum(1)` were `np.sum(x, 1)`."""
     if isinstance(call.func, ast.Attribute) and is_method(call):
         return (call.func.value, *call.args)
     return tuple(call.args)
@@ -95,7 +95,7 @@ def reduction_axis(call: ast.Call) -> ast.expr | None:
 
 
 def transposed(node: ast.AST) -> ast.expr | None:
-    """The x of `x.T`, `x.transpose()` or `np.transpose(x)`."""
+    """Return the x of `x.T`, `x.transpose()` or `np.transpose(x)`."""
     if isinstance(node, ast.Attribute) and node.attr == "T" and isinstance(node.ctx, ast.Load):
         return node.value
     if isinstance(node, ast.Call) and callee(node) == "transpose" and not node.keywords:
@@ -106,7 +106,7 @@ def transposed(node: ast.AST) -> ast.expr | None:
 
 
 def indexes_with_none(node: ast.AST) -> bool:
-    """`a[:, None]` or `a[np.newaxis]`."""
+    """Return whether it is like `a[:, None]` or `a[np.newaxis]`."""
     return isinstance(node, ast.Subscript) and any(
         (isinstance(part, ast.Constant) and part.value is None) or dotted(part).endswith("newaxis")
         for part in (node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice])
@@ -118,7 +118,7 @@ def adds_axis(node: ast.AST) -> bool:
 
 
 def is_plain_value(node: ast.AST) -> bool:
-    """True where the source alone shows that this is no array."""
+    """Return whether the source alone shows that this is no array."""
     match node:
         case ast.Constant() | ast.JoinedStr() | ast.Lambda() | ast.Dict() | ast.GeneratorExp():
             return True

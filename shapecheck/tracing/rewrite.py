@@ -96,7 +96,7 @@ class WatchRewriter(Rewriter):
             new.left, new.right = self._both(site, new.left, new.right)
 
     def _both(self, site: sites.Site, left: Any, right: Any) -> tuple[ast.expr, ast.expr]:
-        """Reading a variable twice is harmless. Anything else is evaluated once, in order."""
+        """Return the two operands. A variable may be read twice, and anything else only once."""
         at = site.node
         if isinstance(left, ast.Name):
             return left, self.call(site, "right", at, copy.copy(left), right)
@@ -136,7 +136,7 @@ class WatchRewriter(Rewriter):
             new.value = self.call(sites.Traced(self.source, old), "keep", old.value, new.value)
 
     def _is_hinted_variable(self, node: ast.AnnAssign) -> bool:
-        """What a class body assigns is a default, or a description of a field."""
+        """Return whether a variable has a shape hint. One in a class body describes a field."""
         in_class = isinstance(self.source.parents.get(node), ast.ClassDef)
         return hints.may_hold_shapes(node.annotation) and not in_class
 
@@ -168,7 +168,7 @@ def _fallible_operands(node: ast.AST) -> Sequence[ast.expr]:
 
 
 def _is_hinted(node: Function | ast.ClassDef) -> TypeGuard[Function]:
-    """A function with hints that no decorator enforces already."""
+    """Return whether it is a function with hints that no decorator enforces already."""
     if isinstance(node, ast.ClassDef):
         return False
     decorators = {names.label(getattr(d, "func", d)) for d in node.decorator_list}

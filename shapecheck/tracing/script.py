@@ -28,7 +28,7 @@ class Run(NamedTuple):
 
 
 def run_script(script: str, arguments: Sequence[str], watcher: Watcher) -> Run:
-    """This process becomes the script's: its `__main__`, `sys.argv` and `sys.path` stay changed."""
+    """Return how it ran. `__main__`, `sys.argv` and `sys.path` stay the script's."""
     path = Path(script).absolute()
     if path.suffix == ".ipynb":
         raise InputError(
@@ -126,7 +126,7 @@ def _raised(error: BaseException, watcher: Watcher) -> tuple[int, Check]:
 
 
 def _without_our_frames(entry: TracebackType | None) -> TracebackType | None:
-    """Python hides its own import machinery too, but only where no loader like ours intervenes."""
+    """Return a traceback without our loader, or the import machinery that it exposes."""
     kept = []
     while entry:
         if not entry.tb_frame.f_globals.get("__name__", "").startswith(_MACHINERY):

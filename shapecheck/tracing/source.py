@@ -23,7 +23,7 @@ class Definition(NamedTuple):
 
 
 def position(node: Any) -> tuple[int, int, int, int]:
-    """In the order of `code.co_positions()`."""
+    """Return a node's place, in the order of `code.co_positions()`."""
     return node.lineno, node.end_lineno, node.col_offset, node.end_col_offset
 
 
@@ -63,7 +63,7 @@ class Source:
 
     @cached_property
     def definitions(self) -> dict[str, list[Definition]]:
-        """By the text of the target, in the order of the source."""
+        """Return the assignments by the text of their target, in the order of the source."""
         found = [d for node in ast.walk(self.tree) for d in definitions_in(node)]
         by_target = defaultdict(list)
         for definition in sorted(found, key=lambda d: start(d.target)):
@@ -72,7 +72,7 @@ class Source:
 
     @cached_property
     def by_name(self) -> dict[str, list[Function | ast.Call]]:
-        """The functions that are defined under each name, and the calls of it."""
+        """Return the functions that are defined under each name, and the calls of it."""
         found = defaultdict[str, list[Function | ast.Call]](list)
         for node in ast.walk(self.tree):
             if isinstance(node, Function):
@@ -92,14 +92,14 @@ class Source:
         return next((n for n in (node, *self.ancestors(node)) if isinstance(n, ast.stmt)), node)
 
     def targets(self, node: ast.AST) -> list[ast.expr]:
-        """Where the statement around `node` stores its result."""
+        """Return where the statement around `node` stores its result."""
         statement = self.statement(node)
         if isinstance(statement, ast.AugAssign):
             return [statement.target]
         return [definition.target for definition in definitions_in(statement)]
 
     def text(self, node: ast.AST) -> str:
-        """An expression as it was typed, on one line."""
+        """Return an expression as it was typed, on one line."""
         first, last, left, right = position(node)
         if first == last and first <= len(self.lines):
             return self.lines[first - 1].encode()[left:right].decode(errors="replace")
@@ -112,7 +112,7 @@ class Source:
         return any(c[1] is None or rule in re.split(r"[\s,]+", c[1]) for c in comments)
 
     def place(self, finding: Finding, node: ast.AST) -> Finding:
-        """The finding, pointing at `node`. The tree counts columns in bytes of UTF-8."""
+        """Return the finding, pointing at `node`. The tree counts columns in bytes of UTF-8."""
         first, last, left, right = position(node)
         function = node if isinstance(node, Function) else self.function(node)
         finding = replace(

@@ -69,7 +69,7 @@ def print_finding(finding: Finding) -> None:
 
 
 def trace_printer(known: Sequence[LineShape] = ()) -> Callable[[Assignment], None]:
-    """Prints an array when its line first gives it that shape, so that a loop prints once."""
+    """Return a function that prints each new shape of a line, so that a loop prints once."""
     printed: set[tuple[object, ...]] = set()
     lines: dict[tuple[str, int], dict[str, tuple[str, ...]]] = {}
     for each in known:

@@ -102,17 +102,40 @@ def shorter(x, step=1):
 def doubled(z):
     return 2 * z
 
+def contracted(x, W):
+    return np.tensordot(x, W, (0, 1))
+
+def stacked(a, b):
+    return np.stack([a, b], axis=1), np.pad(a, ((0, 0), (1, 1))), np.delete(a, 0, axis=0)
+
+def each(Ws, b):
+    return Ws[0] if b is None else Ws[0] + b
+
+def fit(X, held):
+    return X.sum(0)
+
+def mean(X):
+    return X.sum(0) / X.shape[0]
+
 def square(*sizes):
     return np.random.rand(*sizes)
 
 flatten(square(4, 4, 4, 4)), with_bias(square(4, 4)), channels_last(square(4, 4, 4, 4))
 scores(square(4, 4, 4), square(4, 4, 4)), picked(square(4, 4), np.zeros(4, int))
 shorter(square(4)), doubled(square(4)), doubled(square(4, 4))
+contracted(square(4, 4), square(4, 4)), stacked(square(4, 4), square(4, 4))
+each([square(4, 4)], None), each([square(4, 4)], square(4))
+fit(X := np.ones((5, 2)), X), mean(np.ones((5, 2), np.float32))
 """
 
 
-def test_sizes_follow_the_operations_under_the_authors_names(tmp_path):
-    found = shapes(written(tmp_path, OPERATIONS))
+@pytest.fixture(scope="module")
+def operations(tmp_path_factory):
+    return written(tmp_path_factory.mktemp("operations"), OPERATIONS)
+
+
+def test_sizes_follow_the_operations_under_the_authors_names(operations):
+    found = shapes(operations)
     assert found["flatten"] == ["N C H W", "N C*H*W"]
     assert found["with_bias"] == ["m n", "m n+1"]
     assert found["channels_last"] == ["N C H W", "N H W C"]
@@ -120,6 +143,27 @@ def test_sizes_follow_the_operations_under_the_authors_names(tmp_path):
     assert found["picked"] == ["m k", "m", "m"]
     assert found["shorter"] == ["n", "n-1", "k"]
     assert found["doubled"] == ["*shape", "*shape"]
+    assert found["contracted"] == ["n k", "p n", "k p"]
+    assert found["stacked"] == ["n k", "n k", "n p k", "n q", "n-1 k"]
+
+
+def test_a_list_gets_its_rank_and_an_argument_may_be_none(operations):
+    assert 'Ws: list[Float[ndarray, "_ _"]]' in operations
+    assert 'b: Float[ndarray, "n"] | None' in operations
+
+
+def test_an_array_that_is_passed_twice_does_not_tie_two_arguments(operations):
+    X, held, _ = shapes(operations)["fit"]
+    assert X.split()[0] != held.split()[0]
+
+
+def test_float32_that_is_divided_by_a_size_can_be_proved(operations):
+    assert shapes(operations)["mean"] == ["n k", "k"]
+
+
+def test_imports_go_above_the_first_function_where_there_are_none(tmp_path):
+    source = "def twice(X):\n    return 2 * X\nimport numpy as np\ntwice(np.ones(3))\n"
+    assert "import checked\n\n\n@checked\ndef twice(X: " in written(tmp_path, source)
 
 
 ODD_HEADERS = '''"""A docstring."""
@@ -229,23 +273,11 @@ def test_an_annotated_solution_grades(tmp_path):
     assert [c.name for c in wrong.checks if c.status == "fail"] == ["scale_backward"]
 
 
-def test_an_array_that_is_passed_twice_does_not_tie_two_arguments(tmp_path):
-    source = "import numpy as np\ndef fit(X, held):\n    return X.sum(0)\nX = np.ones((5, 2))\n"
-    X, held, _ = shapes(written(tmp_path, f"{source}fit(X, X)\n"))["fit"]
-    assert X.split()[0] != held.split()[0]
-
-
 def test_a_script_that_only_calls_its_modules_has_those_annotated(tmp_path):
     (tmp_path / "course.py").write_text(COURSE + TRAINER)
     script = f"from course import *{SQUARE_RUN}"
     assert written(tmp_path, script) == script
     assert shapes((tmp_path / "course.py").read_text())["relu_backward"] == ["n_l m"] * 3
-
-
-def test_float32_that_is_divided_by_a_size_can_be_proved(tmp_path):
-    source = "import numpy as np\ndef mean(X):\n    return X.sum(0) / X.shape[0]\n"
-    found = shapes(written(tmp_path, f"{source}mean(np.ones((5, 2), np.float32))\n"))
-    assert found["mean"] == ["n k", "k"]
 
 
 def test_code_that_never_repeats_its_results_is_annotated_and_told_so(tmp_path):

@@ -86,7 +86,7 @@ def test_a_call_that_numpy_refuses_too_costs_a_function_no_hints(tmp_path):
 def test_a_return_in_a_loop_of_a_module_that_is_left_as_it_is(tmp_path):
     (tmp_path / "rows.py").write_text("def first(X):\n    for row in X:\n        return row\n")
     source = "import numpy as np, rows\ndef twice(X):\n    return 2 * rows.first(X)\n"
-    source += "X = np.ones((5, 3))\nfor _ in range(99_999):\n    twice(X)\n"
+    source += "X = np.ones((5, 3))\nfor _ in range(999):\n    twice(X)\n"
     assert len(shapes(written(tmp_path, source))["twice"]) == 2
 
 

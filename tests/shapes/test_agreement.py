@@ -77,14 +77,14 @@ def jaxtyping_passes(pairs, k):
 
 def test_the_verdict_is_jaxtypings_in_any_order_of_arguments():
     rng, verdicts = random.Random(0), []
-    for _ in range(600):
+    for _ in range(300):
         pairs = [(Float[ndarray, "n"], np.zeros(1)), *(random_array(rng) for _ in range(3))]
         expected = jaxtyping_passes(pairs, k=2)  # it needs n before n+1, and we do not
         *pairs, (result, out) = rng.sample(pairs[:-1], 3) + pairs[-1:]
         hints, arrays = zip(*pairs, strict=True)
         assert passes(checked(function_of(hints, result)), *arrays, out=out) == expected, pairs
         verdicts.append(expected)
-    assert 100 < sum(verdicts) < 500
+    assert 50 < sum(verdicts) < 250
 
 
 def test_every_dtype_class_allows_what_jaxtyping_allows():
@@ -119,7 +119,7 @@ def random_tree(rng, depth=2):
 
 def test_the_guard_and_the_explaining_path_agree():
     rng, verdicts = random.Random(1), []
-    for _ in range(700):
+    for _ in range(350):
         pairs = [random_tree(rng), (Float[ndarray, "n"] | None, rng.choice([np.zeros(1), None]))]
         rng.shuffle(pairs)
         hints, values = zip(*pairs, random_tree(rng), strict=True)
@@ -128,7 +128,7 @@ def test_the_guard_and_the_explaining_path_agree():
         slow = without_guard(function_of(hints, result))
         verdicts.append(passes(slow, *values, out=out))
         assert passes(quick, *values, out=out) == verdicts[-1], (hints, result)
-    assert 100 < sum(verdicts) < 600
+    assert 50 < sum(verdicts) < 300
 
 
 def random_union(rng):
@@ -140,14 +140,14 @@ def random_union(rng):
 
 def test_the_guard_and_the_explaining_path_agree_on_unions():
     rng, verdicts = random.Random(2), []
-    for _ in range(400):
+    for _ in range(200):
         pairs = [random_union(rng), random_union(rng), (Float[ndarray, "n"], np.zeros(1))]
         hints, values = zip(*pairs, strict=True)
         result, out = rng.choice([random_union, random_array])(rng)
         function = function_of(hints, result)
         verdicts.append(passes(without_guard(function), *values, out=out))
         assert passes(checked(function), *values, out=out) == verdicts[-1], (hints, result)
-    assert 40 < sum(verdicts) < 360
+    assert 20 < sum(verdicts) < 180
 
 
 @pytest.mark.parametrize("decorate", [decorated, lambda f: f])

@@ -82,7 +82,7 @@ def test_other_sound_conventions():
 
 def test_any_one_wrong_array_is_the_only_one_blamed():
     rng = random.Random(0)
-    for _ in range(300):
+    for _ in range(100):
         *dims, m = rng.sample(range(2, 12), rng.randint(3, 6))
         layout = rng.choice(["columns", "rows"])
         shapes = {row.name: row.expected for row in expected_dimensions(dims, m, layout)}

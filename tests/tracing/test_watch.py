@@ -117,3 +117,41 @@ def test_a_package_brings_its_own_modules(tmp_path, monkeypatch, capsys):
     monkeypatch.syspath_prepend(tmp_path)
     watch(importlib.import_module("watched_net")).costs.gap(COLUMN, VECTOR)
     assert "costs.py, line 2" in capsys.readouterr().err
+
+
+def test_functions_under_any_decorator_are_watched_and_a_lambda_is_named(tmp_path, capsys):
+    text = """import functools
+def plain(function):
+    return lambda *args: function(*args)
+@plain
+def hidden(a, b): return a - b
+class Model:
+    @property
+    def gap(self): return self.a - self.b
+    @staticmethod
+    def static(a, b): return a - b
+short = lambda a, b: a - b
+"""
+    module = watch(load(tmp_path / "net.py", text))
+    model = module.Model()
+    model.a, model.b = COLUMN, VECTOR
+    for gap in (module.hidden(COLUMN, VECTOR), model.gap, model.static(COLUMN, VECTOR)):
+        assert gap.shape == (3, 3)
+    printed = capsys.readouterr().err
+    assert printed.count("error[outer-broadcast]") == 3
+    assert "<lambda> runs unwatched" in printed
+
+
+def test_watching_again_can_make_it_strict_or_trace_it(capsys):
+    @watch
+    def gaps(a, b, found):
+        for l in (1, 2):
+            found[f"gap{l}"], first = a - b, a
+        return first, 0.5
+
+    watch(gaps, trace=True)(VECTOR, VECTOR, {})
+    traced = [line.split(": ")[-1] for line in capsys.readouterr().err.splitlines()]
+    assert traced[:3] == ["found['gap1'] (3,)", "first (3,)", "found['gap2'] (3,)"]
+    assert traced[3:] == ["return[0] (3,)", "return[1] ()"]
+    with pytest.raises(ShapeError):
+        watch(gaps, strict=True)(COLUMN, VECTOR, {})

@@ -18,41 +18,45 @@ _PLAIN += ((str, "str"), (type(None), "None"))  # type: ignore[assignment]
 
 
 @dataclass(frozen=True, slots=True)
-class Outline:
+class Structure:
     kind: Kind
     name: str = ""  # an array's kind of dtype, a plain value's type, or which part of a network
     axes: Axes = ()  # of a network: its inputs, its outputs and any examples
-    items: tuple[Outline, ...] = ()
+    items: tuple[Structure, ...] = ()
     keys: tuple[Any, ...] = ()
     is_data: bool = False  # the learner's code made no part of it
     domain: str | None = None  # as `grade --reference` reads it
 
 
-OTHER = Outline("other")
+OTHER = Structure("other")
 
 
-def outline(value: Any, layouts: Layouts, *, domains: bool = False, depth: int = 0) -> Outline:
-    """Return a value's outline. With `domains`, an array's numbers are looked at too."""
+def structure_of(
+    value: Any, layouts: Layouts, *, domains: bool = False, depth: int = 0
+) -> Structure:
+    """Return a value's structure. With `domains`, an array's numbers are looked at too."""
     if isinstance(value, np.ndarray):
         if value.dtype.kind not in "fiub":
             return OTHER
         layout, domain = layouts.of(value), _domain(value) if domains else None
         dtype = value.dtype.kind if value.itemsize <= 8 else "g"  # which is no `Float`
-        return Outline("array", dtype, layout.axes, (), (), not layout.is_own, domain)
+        return Structure("array", dtype, layout.axes, (), (), not layout.is_own, domain)
     kind = type(value)
     if not isinstance(value, tuple) and kind not in (list, dict):
-        return next((Outline("plain", n) for kinds, n in _PLAIN if isinstance(value, kinds)), OTHER)
+        return next(
+            (Structure("plain", n) for kinds, n in _PLAIN if isinstance(value, kinds)), OTHER
+        )
     if network := _network(value, layouts):
         return network
     if depth >= _DEEPEST or (kind is not list and len(value) > _MOST_ITEMS):
         return OTHER
     parts = list(value.values()) if kind is dict else value[:_MOST_ITEMS]
-    items = tuple(outline(part, layouts, depth=depth + 1) for part in parts)
+    items = tuple(structure_of(part, layouts, depth=depth + 1) for part in parts)
     if kind is dict:
-        return Outline("dict", items=items, keys=tuple(value))
+        return Structure("dict", items=items, keys=tuple(value))
     # A hint for a list is checked on every item, which is too slow for a list of examples.
     is_long = len(value) > _MOST_ITEMS
-    return OTHER if is_long else Outline("list" if kind is list else "tuple", items=items)
+    return OTHER if is_long else Structure("list" if kind is list else "tuple", items=items)
 
 
 def _domain(array: np.ndarray) -> str | None:
@@ -64,8 +68,8 @@ def _domain(array: np.ndarray) -> str | None:
     return None if low <= 0 else "probabilities" if high <= 1 else "positive"
 
 
-def _network(value: Any, layouts: Layouts) -> Outline | None:
-    """Return the outline of the notation's parameters, gradients or caches."""
+def _network(value: Any, layouts: Layouts) -> Structure | None:
+    """Return the structure of the notation's parameters, gradients or caches."""
     if type(value) is dict and ("W1" in value or "dW1" in value):
         part, prefix = (Part.Parameters, "W") if "W1" in value else (Part.Gradients, "dW")
     elif type(value) is list and value and isinstance(value[0], tuple):
@@ -85,4 +89,4 @@ def _network(value: Any, layouts: Layouts) -> Outline | None:
     if len(arrays) < 2 or any(array.ndim != 2 for array in arrays):
         return None
     axes: list[Axis] = [layouts.of(a).axes[i] for a, i in zip(arrays, (1, 0, 1), strict=False)]
-    return Outline("network", part.name, tuple(axes))
+    return Structure("network", part.name, tuple(axes))
