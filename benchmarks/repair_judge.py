@@ -131,10 +131,7 @@ def _varied(space: Space, verdict: Verdict) -> Iterator[judging.Judgement]:
 
 
 def _of_call(found: Comparison) -> list[float]:
-    sent = found.sent
-    if found.guess.parts("upstream"):
-        sent = {path: array * SMALL for path, array in sent.items()}
-    outcome = found.passes.both(found.point, lambda _: (found.guess.binding, sent))
+    outcome = found.passes.both(found.point, found.guess.plan(found.sent, SMALL))
     paths = {gradient.claim.path for gradient in found.gradients}
     claims = (claim.value for claim in outcome.claims.values() if claim.path in paths)
     return [_total(value) for value in (*map(outcome.outputs.__getitem__, found.upstream), *claims)]

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from shapecheck.checks.flow import Flow
-from shapecheck.checks.matching import Fit, Match, Matcher, fit
+from shapecheck.checks.matching import Match, Matcher
 from shapecheck.checks.objectives import (
     Objective,
     own_objectives,
@@ -20,6 +20,7 @@ from shapecheck.checks.objectives import (
 )
 from shapecheck.checks.points import Point, is_weight
 from shapecheck.checks.roles import Read
+from shapecheck.gradients.fitting import Fit, fit
 from shapecheck.recording.adjoints import adjoints
 from shapecheck.recording.nodes import OVERWRITTEN, Array, Node, ancestors
 from shapecheck.recording.replay import Replay
@@ -216,18 +217,16 @@ class Comparer:
         is_single = comparison.tolerance > TOLERANCE
         for step in _DERIVATIVE_STEP * np.array([1e2, 1, 1e3] if is_single else [1e-1, 1e-3, 1e1]):
             up, down = (
-                objective.value(Replay(self.flow.nodes, self.moved(moves, sign * step), patch))
+                objective.value(Replay(self.flow.nodes, self._moved(moves, sign * step), patch))
                 for sign in (1, -1)
             )
             if abs((up - down) / (2 * step) - due) <= 2e-2 * abs(due):
                 return True
         return False
 
-    def moved(self, moves: dict[Node, Array], step: float) -> Point:
-        point = dict(self.replay.given)
-        for node, move in moves.items():
-            point[node] = self.replay.given[node] + step * move
-        return point
+    def _moved(self, moves: dict[Node, Array], step: float) -> Point:
+        given = self.replay.given
+        return {**given, **{node: given[node] + step * move for node, move in moves.items()}}
 
     def with_another_term(self, found: Comparison) -> Comparison | None:
         """Return a right comparison with a sum of two costs that the code only reports apart."""

@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import cached_property
 
 from shapecheck.checks.roles import Parameter, Read, Step
 from shapecheck.checks.versions import is_self_assignment, meets_list
-from shapecheck.recording.nodes import PRODUCTS, Node, ancestors
+from shapecheck.recording.nodes import PRODUCTS, Node, ancestors, in_order
+
+
+def descendants(seeds: Iterable[Node], nodes: Iterable[Node]) -> set[Node]:
+    """Return the seeds and all that comes from them, through `nodes` in the order of the tape."""
+    found = set(seeds)
+    for node in nodes:
+        if not found.isdisjoint(node.parents):
+            found.add(node)
+    return found
 
 
 class Flow:
     def __init__(self, step: Step) -> None:
         self.step, self.parameters = step, step.parameters
         self.bits = {p.before: 1 << index for index, p in enumerate(step.parameters)}
-        self.every = sum(self.bits.values())
         self.reach: dict[Node, int] = dict(self.bits)  # only of nodes that a parameter reaches
         self.alone: set[Node] = set(self.bits)  # made of parameters and plain numbers only
         self.updated: dict[Node, Parameter] = {}  # versions of a parameter after its update
@@ -60,11 +69,8 @@ class Flow:
     @cached_property
     def after_update(self) -> set[Node]:
         """Return what the new parameters go into, as when a cost is measured again."""
-        found = {read.node for read in self.late_reads if read.node.name in PRODUCTS}
-        for node in self.nodes[min((node.index for node in found), default=len(self.nodes)) :]:
-            if not found.isdisjoint(node.parents):
-                found.add(node)
-        return found
+        products = {read.node for read in self.late_reads if read.node.name in PRODUCTS}
+        return descendants(products, in_order(self.reach)) if products else products
 
     @cached_property
     def forward_reads(self) -> set[Node]:
@@ -82,16 +88,10 @@ class Flow:
     @cached_property
     def backward(self) -> set[Node]:
         """Return the values that hold a parameter's gradient or an error that has passed it."""
-        found: set[Node] = set()
-        for node in self.nodes[min(node.index for node in self.bits) :]:
-            if node in self.reach and (
-                not found.isdisjoint(node.parents) or self._is_reverse(node)
-            ):
-                found.add(node)
-        return found
+        return descendants(filter(self._is_reverse, self.reach), in_order(self.reach))
 
     def _is_reverse(self, node: Node) -> bool:
-        """A product of an error with a layer's weights, or with that layer's input."""
+        """Return whether it multiplies an error by a layer's weights, or by that layer's input."""
         if node.name not in PRODUCTS or node in self.forward_reads or node in self.alone:
             return False
         if any(parent in self.alone for parent in node.parents):

@@ -23,46 +23,32 @@ def initial_faults(training: Training, layers: list[Layer]) -> Iterator[Fault]:
         if not np.isfinite(recorded.array(parameter.before)).all():
             yield Fault("nan-weights", "initialisation", parameter.before, (parameter,))
             return
+
+    def is_constant(node: Node) -> bool:
+        return bool(np.ptp(recorded.array(node)) == 0)
+
     start = {p.origin: p for p in first.parameters}
     end = {p.origin: p.after or p.before for p in last.parameters}
     for layer, following in pairwise(layers):
-        pair = [start.get(each.weights.origin) for each in (layer, following)]
-        if layer.units < 2 or None in pair or layer.weights.origin not in end:
+        own, next_ones = (start.get(each.weights.origin) for each in (layer, following))
+        if layer.units < 2 or not own or not next_ones or own.origin not in end:
             continue
-        # Units part as soon as their weights differ on either side.
-        values = [recorded.array(parameter.before) for parameter in pair if parameter]
-        if all(np.ptp(value) == 0 for value in values) or _stay_alike(
-            layer, values[0], end, recorded
-        ):
-            yield Fault(
-                "symmetric-weights",
-                "initialisation",
-                start[layer.weights.origin].before,
-                (layer.weights,),
-            )
+        # Units part as soon as their weights differ on either side, unless training is blocked.
+        trained = [end[own.origin]] if end[own.origin].index > layer.Z.index else []
+        if is_constant(own.before) and any(map(is_constant, [next_ones.before, *trained])):
+            yield Fault("symmetric-weights", "initialisation", own.before, (layer.weights,))
             return
 
 
-def _stay_alike(layer: Layer, first: np.ndarray, end: dict[Node, Node], recorded: Replay) -> bool:
-    """Return whether a layer's weights start as one number, and training has not moved them."""
-    last = recorded.array(end[layer.weights.origin]) if np.ptp(first) == 0 else None
-    return (
-        last is not None and end[layer.weights.origin].index > layer.Z.index and np.ptp(last) == 0
-    )
-
-
-def forward_faults(
-    flow: Flow, replay: Replay, forward: set[Node], layers: list[Layer]
-) -> Iterator[Fault]:
+def forward_faults(replay: Replay, forward: set[Node], layers: list[Layer]) -> Iterator[Fault]:
     if layers and (division := _misplaced_softmax(layers[-1], replay, forward)):
         yield Fault("softmax-axis", "forward", division)
     elif layers and layers[-1].activation == "softmax" and (exp := _unshifted(layers[-1])):
         yield Fault("unshifted-softmax", "forward", exp, severity="note")
     yield from dropout_faults(forward)
     for layer, following in pairwise(layers):
-        if layer.activation == "linear" and layer.Z in ancestors(
-            [following.inputs], forward.__contains__
-        ):
+        is_linear = layer.activation == "linear"
+        if is_linear and layer.Z in ancestors([following.inputs], forward.__contains__):
             yield Fault("missing-activation", "forward", layer.Z, (layer.weights,), "note")
             break
 
@@ -81,13 +67,10 @@ def _misplaced_softmax(last: Layer, replay: Replay, forward: set[Node]) -> Node 
             continue
         below = ancestors(node.parents[1:], lambda each: each.index > last.Z.index)
         total = next((n for n in in_order(below) if n.name in ("sum", "builtin_sum")), None)
-        if total is not None and last.Z in ancestors(
-            [node], lambda each: each.index >= last.Z.index
-        ):
+        if total and last.Z in ancestors([node], lambda each: each.index >= last.Z.index):
             sums = last.columns(replay.array(node)).sum(axis=0)
-            return (
-                total if np.isfinite(sums).all() and not np.allclose(sums, 1, atol=1e-2) else None
-            )
+            is_wrong = np.isfinite(sums).all() and not np.allclose(sums, 1, atol=1e-2)
+            return total if is_wrong else None
     return None
 
 

@@ -11,11 +11,11 @@ import numpy as np
 from shapecheck.checks.comparison import TOLERANCE, Comparer, Comparison
 from shapecheck.checks.faults import Fault
 from shapecheck.checks.flow import Flow
-from shapecheck.checks.matching import fit, fit_either_way
 from shapecheck.checks.points import generic_point, is_weight, other_operand
 from shapecheck.checks.roles import Parameter, Step, Training
 from shapecheck.checks.updates import MADE
 from shapecheck.checks.versions import is_self_assignment
+from shapecheck.gradients.fitting import fit, fit_either_way
 from shapecheck.recording.adjoints import adjoints
 from shapecheck.recording.nodes import OVERWRITTEN, PRODUCTS, Node, ancestors, in_order
 from shapecheck.recording.probing import NoDerivativeError
@@ -31,9 +31,7 @@ def idle_faults(training: Training, flow: Flow, comparison: Comparison) -> Itera
     start = min(p.before.index for p in (*flow.parameters, *flow.step.constants))
     forward = ancestors(comparison.objective.nodes, lambda node: node.index >= start)
     constants = [c for c in flow.step.constants if _may_be_weights(training, flow, c, forward)]
-    for fault in (
-        _never_updated(training, flow, comparison, constants, forward) if constants else ()
-    ):
+    if constants and (fault := _never_updated(training, flow, comparison, constants, forward)):
         yield replace(fault, severity="note") if _may_update_later(training) else fault
 
 
@@ -79,7 +77,7 @@ def _never_updated(
     comparison: Comparison,
     constants: list[Parameter],
     forward: set[Node],
-) -> Iterator[Fault]:
+) -> Fault | None:
     replay = comparison.replay
     true = adjoints(replay, comparison.objective.seeds(replay), forward.__contains__)
     spare = [node for node in in_order(flow.reach) if node not in flow.used and node not in forward]
@@ -90,25 +88,23 @@ def _never_updated(
     kept = {c.origin for step in training.steps[1:] for c in step.constants}
     frozen = [c for c in reached if c.origin in kept and other_operand(c.reads[0]) in flow.reach]
     frozen = [constant for constant in frozen if constant.origin.name in MADE]
-    node = flow.parameters[-1].after
     for constant in (c for c in constants if c.before in true and c.origin not in kept):
-        successor = _successor(flow.step, constant)
-        if successor and (
-            constant in computed or _is_step(successor, true[constant.before], replay)
-        ):
-            yield Fault("overwritten-value", "update", successor, (constant,))
-            return
+        later = _successor(flow.step, constant)
+        if later and (constant in computed or _is_step(later, true[constant.before], replay)):
+            return Fault("overwritten-value", "update", later, (constant,))
     for constant in reached:
         if shift := _blind_shift(flow, constant):
-            yield Fault("skipped-update", "update", shift, (constant,))
-            return
-    if computed := [constant for constant in computed if constant.origin in kept]:
-        yield Fault("skipped-update", "update", node, tuple(computed))
-    elif frozen:
-        is_layer = any(is_weight(c) and c.origin.name == "random" for c in frozen)
-        yield Fault(
-            "skipped-update", "update", node, tuple(frozen), "error" if is_layer else "note"
-        )
+            return Fault("skipped-update", "update", shift, (constant,))
+    computed = [constant for constant in computed if constant.origin in kept]
+    if not (computed or frozen):
+        return None
+    fault = Fault("skipped-update", "update", flow.parameters[-1].after, tuple(computed or frozen))
+    return fault if computed or any(map(_is_drawn, frozen)) else replace(fault, severity="note")
+
+
+def _is_drawn(constant: Parameter) -> bool:
+    """Return whether it is a layer's weights, and starts at random."""
+    return constant.origin.name == "random" and is_weight(constant)
 
 
 def _is_step(node: Node, true: np.ndarray, replay: Replay) -> bool:
@@ -119,11 +115,9 @@ def _is_step(node: Node, true: np.ndarray, replay: Replay) -> bool:
 
 def _blind_shift(flow: Flow, constant: Parameter) -> Node | None:
     """Return its update, if that adds one number in every step and no gradient."""
-    sums = (node for node in flow.nodes if node.name in ("add", "sub"))
+    sums = (n for n in flow.nodes[constant.reads[0].node.index + 1 :] if n.name in ("add", "sub"))
     own = (node for node in sums if node.parents == (constant.before,) and node.args[1] != 0)
-    return next(
-        (n for n in own if n.index > constant.reads[0].node.index and is_self_assignment(n)), None
-    )
+    return next(filter(is_self_assignment, own), None)
 
 
 def _successor(step: Step, constant: Parameter) -> Node | None:
@@ -164,12 +158,8 @@ def never_read(flow: Flow, comparison: Comparison) -> Iterator[Fault]:
     made = [node for node in flow.nodes[: products[0].index] if node.name in MADE]
     idle = {node.size: node for node in made if node not in used}
     for node in in_order(set(flow.reach) - flow.used - used):
-        is_update = (
-            node.name in ("add", "sub") and is_self_assignment(node) and len(node.parents) == 2
-        )
-        is_update = (
-            is_update and node.parents[0] not in flow.reach and node.parents[1].name == "mul"
-        )
+        is_sum = node.name in ("add", "sub") and is_self_assignment(node) and len(node.parents) == 2
+        is_update = is_sum and node.parents[0] not in flow.reach and node.parents[1].name == "mul"
         if not (is_update or node.size in idle):
             continue
         # One number is a multiple of any other, so it has to be made like a step.
@@ -185,7 +175,7 @@ def never_read(flow: Flow, comparison: Comparison) -> Iterator[Fault]:
 
 def first_round(step: Step) -> Step | None:
     """Return the first turn of a loop that reads the same weights again and again."""
-    weights = [c for c in step.constants if c.origin.name == "random" and is_weight(c)]
+    weights = [c for c in step.constants if _is_drawn(c)]
     if not weights:
         return None
     first = min((c.reads[0] for c in weights), key=lambda read: read.node.index)
@@ -217,7 +207,7 @@ def _is_moved_unseen(step: Step, weights: Parameter) -> bool:
 def unapplied(step: Step, seed: int) -> tuple[Flow, Fault] | None:
     """Return a fault if a loop's first round works out true gradients, and applies none."""
     end = step.end
-    last = [c for c in step.constants if c.origin.name == "random" and is_weight(c)][-1]
+    last = [c for c in step.constants if _is_drawn(c)][-1]
     scope = Flow(Step(step.nodes, end, (last,)))
     gradients = tuple(n for n in scope.reach if n.size == last.before.size and n not in scope.alone)
     if not gradients or last.before.size < 2:

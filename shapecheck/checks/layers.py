@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -49,11 +49,7 @@ class Layer:
     A: Node
     activation: str | None  # "linear" where it has none, and None where it is no usual one
     by_column: bool  # its examples are columns
-
-    @property
-    def units(self) -> int:
-        product = self.weights.reads[0].node.shape
-        return product[0 if self.by_column else -1] if product else 1
+    units: int
 
     @property
     def examples(self) -> int:
@@ -80,24 +76,12 @@ def dense_layers(flow: Flow, replay: Replay, forward: set[Node]) -> list[Layer]:
         if len(read.operand.shape) > 2 or len(read.node.shape) > 2:
             continue
         Z, bias = _with_bias(read.node, consumers, biases)
-        by_column = read.node.parents[0] is read.operand and len(read.operand.shape) == 2
-        if len(read.operand.shape) == 1:  # one unit
-            layers.append(_single_unit(weights, bias, inputs, Z, replay, consumers))
-        else:
-            layers.append(
-                _activated(Layer(weights, bias, inputs, Z, Z, None, by_column), replay, consumers)
-            )
+        is_matrix, shape = len(read.operand.shape) == 2, read.node.shape
+        by_column = is_matrix and read.node.parents[0] is read.operand
+        units = shape[0 if by_column else -1] if shape and len(read.operand.shape) != 1 else 1
+        layer = Layer(weights, bias, inputs, Z, Z, None, by_column, units)
+        layers.append(_activated(layer, replay, consumers))
     return layers
-
-
-class _SingleUnit(Layer):
-    units = 1
-
-
-def _single_unit(
-    weights: Parameter, bias: Parameter | None, inputs: Node, Z: Node, *rest: Any
-) -> Layer:
-    return _activated(_SingleUnit(weights, bias, inputs, Z, Z, None, False), *rest)
 
 
 def _with_bias(
@@ -128,7 +112,7 @@ def _activated(layer: Layer, replay: Replay, consumers: dict[Node, list[Node]]) 
         name, A = next(((name, n) for name, n in found if name), (None, layer.Z))
     if name is None and all(node.name in _LINEAR for node in between[1:]):
         name = "linear"
-    return type(layer)(layer.weights, layer.bias, layer.inputs, layer.Z, A, name, layer.by_column)
+    return replace(layer, A=A, activation=name)
 
 
 def _recognised(Z: Array, A: Array) -> str | None:

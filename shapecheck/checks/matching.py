@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from shapecheck.checks.flow import Flow
+from shapecheck.checks.flow import Flow, descendants
 from shapecheck.checks.roles import Parameter
+from shapecheck.gradients.fitting import Fit, fit, fit_either_way, fit_with_decay
 from shapecheck.recording.derivatives import SAME_ELEMENTS
 from shapecheck.recording.nodes import Array, Node, ancestors, in_order
 from shapecheck.recording.replay import Replay
@@ -36,58 +36,9 @@ ELEMENTWISE = SAME_ELEMENTS | frozenset(
         "view",
     ]
 )
-_TINY = 1e-100  # a sum of squares that is safe to multiply by another
-_CANCELLED = 1e-6  # below this, a difference of squares has lost its digits
 _ROUNDING = 1e-11
 _MOST_CANDIDATES = 60
 _NEGLIGIBLE = 1e-3  # of the tolerance: a true gradient this far below its terms is zero
-
-
-class Fit(NamedTuple):
-    """How one array compares with a multiple of another."""
-
-    factor: float
-    error: float  # what the multiple leaves unexplained, as a share of the array
-
-
-def fit(claimed: Array, true: Array) -> Fit:
-    claimed, true = claimed.ravel(), true.ravel()
-    squares = float(claimed @ claimed), float(true @ true)
-    if not all(_TINY < square < 1 / _TINY for square in squares):
-        scales = [float(np.abs(array).max(initial=0)) for array in (claimed, true)]
-        if not all(0 < scale < np.inf for scale in scales):
-            return Fit(0.0, 0.0 if scales == [0, 0] else 1.0)
-        factor, error = fit(claimed / scales[0], true / scales[1])
-        return Fit(factor * scales[0] / scales[1], error)
-    factor = float(claimed @ true) / squares[1]
-    rest = 1 - factor**2 * squares[1] / squares[0]
-    if rest < _CANCELLED:
-        rest = float(np.linalg.norm(claimed - factor * true)) ** 2 / squares[0]
-    return Fit(factor, rest**0.5)
-
-
-def fit_either_way(claimed: Array, true: Array) -> Fit:
-    """Return the better fit of the array and its transpose, which an update may undo."""
-    found = fit(claimed, true)
-    if claimed.ndim == 2 and claimed.shape[::-1] == true.shape and min(claimed.shape) > 1:
-        return min(found, fit(claimed.T, true), key=lambda each: each.error)
-    return found
-
-
-def fit_with_decay(claimed: Array, true: Array, weights: Array) -> tuple[Fit, float]:
-    """Return the fit once a multiple of the weights is allowed for, and that multiple."""
-    if claimed.size < 6 or not all(
-        np.isfinite(a).all() and a.any() for a in (claimed, true, weights)
-    ):
-        return Fit(0.0, 1.0), 0.0
-    columns = np.stack([true.ravel(), weights.ravel(), np.sign(weights).ravel()], axis=1)
-    sizes = np.linalg.norm(columns, axis=0)
-    if not (np.isfinite(sizes).all() and sizes.all()):
-        return Fit(0.0, 1.0), 0.0
-    factor, decay, constant = np.linalg.lstsq(columns / sizes, claimed.ravel(), None)[0] / sizes
-    rest = claimed - decay * weights - constant * np.sign(weights)
-    is_l1 = abs(constant) * sizes[2] > abs(decay) * sizes[1]
-    return Fit(float(factor), fit(rest, true).error), float(constant if is_l1 else decay)
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +66,7 @@ class Matcher:
     def matches(self) -> list[Match]:
         if self.flow.step.gradients is not None:
             return self._of_claims(list(self.flow.step.gradients))
-        candidates = {p: list(self.candidates(p)) for p in self.flow.parameters}
+        candidates = {p: list(self._candidates(p)) for p in self.flow.parameters}
         self.replay.compute([*self.flow.results, *(n for ns in candidates.values() for n in ns)])
         return [self._of_update(parameter, nodes) for parameter, nodes in candidates.items()]
 
@@ -126,7 +77,7 @@ class Matcher:
         is_zero = np.abs(true).max(initial=0) <= _NEGLIGIBLE * self.tolerance * terms
         return np.zeros(true.shape) if is_zero else true
 
-    def candidates(self, parameter: Parameter) -> Iterator[Node]:
+    def _candidates(self, parameter: Parameter) -> Iterator[Node]:
         """Yield the values of the parameter's size that flow elementwise into its update."""
         size, flow = parameter.before.size, self.flow
         waiting = [parameter.after] if parameter.after else []
@@ -144,12 +95,9 @@ class Matcher:
     @cached_property
     def _totals(self) -> set[Node]:
         """Return the numbers that sum up arrays, as a norm does and one output's error does not."""
-        found: set[Node] = set()
-        for node in in_order(n for n in self.flow.used if n.size == 1 and n not in self.forward):
-            large = (p for p in node.parents if p.size > 1 and node.name != "getitem")
-            if any(large) or not found.isdisjoint(node.parents):
-                found.add(node)
-        return found
+        numbers = in_order(n for n in self.flow.used if n.size == 1 and n not in self.forward)
+        sums = (n for n in numbers if n.name != "getitem" and any(p.size > 1 for p in n.parents))
+        return descendants(sums, numbers)
 
     def _is_only_way(self, node: Node, parameter: Parameter) -> bool:
         """Return whether the update knows of the examples through this value alone."""
@@ -169,10 +117,13 @@ class Matcher:
             waiting += new
         return True
 
+    def _fits(self, nodes: list[Node], true: Array) -> dict[Node, Fit]:
+        return {node: fit_either_way(self.replay.array(node), true) for node in nodes}
+
     def _of_update(self, parameter: Parameter, candidates: list[Node]) -> Match:
         assert parameter.after is not None
         true, before = self._true(parameter), self.replay.array(parameter.before)
-        fits = {node: fit_either_way(self.replay.array(node), true) for node in candidates}
+        fits = self._fits(candidates, true)
         after = self.replay.array(parameter.after)
         change = after - before if after.shape == before.shape else None
         if not true.any():
@@ -181,10 +132,7 @@ class Matcher:
         best = min((found.error for found in fits.values()), default=0)
         limit = min(self.tolerance, max(3 * best, _ROUNDING))
         close = [node for node in in_order(fits) if fits[node].error <= limit]
-        first = next(
-            (i for i, n in enumerate(close) if self._is_only_way(n, parameter)), len(close)
-        )
-        chain = tuple((n, fits[n].factor) for n in close[first:] if self._is_only_way(n, parameter))
+        chain = tuple((n, fits[n].factor) for n in close if self._is_only_way(n, parameter))
         net = Fit(0.0, 1.0) if change is None else fit(change, true)
         net_factor = net.factor if net.error <= self.tolerance else None
         if chain or net_factor is not None:
@@ -201,7 +149,7 @@ class Matcher:
         return Match(parameter, true, claimed, min([net.error, *(fits[n].error for n in ways)]))
 
     def _of_flat(self, parameter: Parameter, nodes: list[Node], change: Array | None) -> Match:
-        """Where the true gradient is zero, as for a bias before batch normalisation."""
+        """Return the match where the true gradient is zero, as for a bias before a batch norm."""
         true = np.zeros(parameter.before.shape)
         largest = max(np.abs(g).max(initial=0) for g in self.true.values())
         values = [*map(self.replay.array, nodes), *([] if nodes else [change])]
@@ -222,7 +170,7 @@ class Matcher:
             if not true.any() and same_size:
                 found[parameter] = self._of_flat(parameter, same_size, None)
                 continue
-            fits = {node: fit_either_way(self.replay.array(node), true) for node in same_size}
+            fits = self._fits(same_size, true)
             close = [node for node in fits if fits[node].error <= self.tolerance]
             if close:
                 node = min(close, key=lambda node: abs(abs(fits[node].factor) - 1))
@@ -239,13 +187,10 @@ class Matcher:
     def _nearest(self, parameter: Parameter, gradients: list[Node]) -> Match:
         """Return the wrong gradient that is left for a parameter, and take it from the list."""
         true = self._true(parameter)
-        errors = {
-            node: fit_either_way(self.replay.array(node), true).error
-            if node.size == true.size
-            else 2
-            for node in gradients
-            if node.is_float and (node.size == true.size or len(gradients) <= len(self.flow.bits))
-        }
+        floats = [node for node in gradients if node.is_float]
+        fits = self._fits([node for node in floats if node.size == true.size], true)
+        errors = dict.fromkeys(floats, 2.0) if len(gradients) <= len(self.flow.bits) else {}
+        errors |= {node: found.error for node, found in fits.items()}
         if not errors:
             return Match(parameter, true, None, 1.0)
         node = min(errors, key=lambda node: (node.shape != true.shape, errors[node]))

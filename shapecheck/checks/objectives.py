@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shapecheck.checks.flow import Flow
+from shapecheck.checks.flow import Flow, descendants
 from shapecheck.checks.versions import is_self_assignment
 from shapecheck.recording.derivatives import SAME_ELEMENTS, unbroadcast
 from shapecheck.recording.nodes import PRODUCTS, Array, Node, ancestors, in_order, mapped
@@ -239,8 +239,8 @@ def _final_scalars(flow: Flow, errors: set[Node]) -> list[tuple[Node, ...]]:
         if node not in flow.backward and node not in flow.after_update
         if node not in flow.used and node not in errors
     }
-    smooth = _differentiable(flow)
-    scalars &= smooth
+    # Only those count that a parameter reaches other than through a comparison or an argmax.
+    scalars &= descendants(flow.bits, (node for node in in_order(flow.reach) if node.is_float))
     continued = ancestors((p for node in scalars for p in node.parents), flow.reach.__contains__)
     groups: dict[tuple[object, ...], list[Node]] = {}
     for node in in_order(scalars - continued):
@@ -273,31 +273,22 @@ def _errors(flow: Flow, groups: list[tuple[Pair, ...]]) -> set[Node]:
     return found
 
 
-def _differentiable(flow: Flow) -> set[Node]:
-    """Return the nodes that a parameter reaches other than through a comparison or an argmax."""
-    found = set(flow.bits)
-    for node in in_order(flow.reach):
-        if node.is_float and not found.isdisjoint(node.parents):
-            found.add(node)
-    return found
-
-
 def _objective(flow: Flow, costs: tuple[Node, ...], groups: list[tuple[Pair, ...]]) -> Objective:
     behind = ancestors(costs, flow.is_live)
     reads = flow.forward_reads & behind
     learned = flow.forward_reads & flow.used
     if groups:
         learned &= ancestors((pair.output for pair in groups[0]), flow.is_live)
-    covers = bool(reads) and (learned <= reads or _call_count(reads) == _call_count(learned) > 0)
-    return Objective(costs, is_binding=covers and bool(reads & learned) and _is_loss(flow, behind))
+    if not reads & learned:
+        return Objective(costs)
+    covers = learned <= reads or _call_count(reads) == _call_count(learned)
+    return Objective(costs, is_binding=covers and _is_loss(flow, behind))
 
 
 def _call_count(reads: set[Node]) -> int:
     """Return how often the first of the reads was made: once for each example or batch."""
-    first = min(reads, key=lambda node: node.index, default=None)
-    return (
-        sum(node.site is first.site and node.shape == first.shape for node in reads) if first else 0
-    )
+    first = min(reads, key=lambda node: node.index)
+    return sum(node.site is first.site and node.shape == first.shape for node in reads)
 
 
 def _is_loss(flow: Flow, behind: set[Node]) -> bool:

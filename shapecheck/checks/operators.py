@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import operator
 from collections.abc import Callable, Iterator
+from operator import methodcaller
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -50,10 +51,6 @@ class Case(NamedTuple):
 def _plain(text: str, method: str, expression: Expression, *shapes: Shape, **options: Any) -> Case:
     """Return a case whose expression NumPy can work out as it stands."""
     return Case(text, method, expression, shapes or (_MATRIX,), expression, **options)
-
-
-def _calling(name: str, *args: Any, **kwargs: Any) -> Expression:
-    return operator.methodcaller(name, *args, **kwargs)
 
 
 def _with_node(name: str) -> Expression:
@@ -116,21 +113,17 @@ def _of_arrays(kind: type) -> Iterator[Case]:
     for name in ("matmul", "dot", "mm"):
         yield Case(f"a.{name}(b)", name, _with_node(name), (_MATRIX, (3, 4)), np.matmul)
     for name in ("sum", "mean", "max"):
-        usual = _calling(name, **_own_axis(kind, name))
-        yield Case(f"a.{name}()", name, _calling(name), definition=usual)
+        usual = methodcaller(name, **_own_axis(kind, name))
+        yield Case(f"a.{name}()", name, methodcaller(name), definition=usual)
         for options in ({"axis": 0}, {"axis": 1}, {"axis": 0, "keepdims": True}):
             text = ", ".join(f"{key}={value}" for key, value in options.items())
-            yield Case(
-                f"a.{name}({text})",
-                name,
-                _calling(name, **options),
-                (_MATRIX,),
-                _calling(name, **options),
-            )
+            yield _plain(f"a.{name}({text})", name, methodcaller(name, **options))
     yield _plain("a.T", "T", operator.attrgetter("T"))
-    yield _plain("a.transpose()", "transpose", _calling("transpose"))
-    yield _plain("a.transpose((1, 2, 0))", "transpose", _calling("transpose", (1, 2, 0)), (2, 3, 2))
-    yield _plain("a.reshape((3, 2))", "reshape", _calling("reshape", (3, 2)))
+    yield _plain("a.transpose()", "transpose", methodcaller("transpose"))
+    yield _plain(
+        "a.transpose((1, 2, 0))", "transpose", methodcaller("transpose", (1, 2, 0)), (2, 3, 2)
+    )
+    yield _plain("a.reshape((3, 2))", "reshape", methodcaller("reshape", (3, 2)))
     yield _plain("a[1]", "__getitem__", operator.itemgetter(1))
     yield _plain("a[[0, 1, 0]]", "__getitem__", operator.itemgetter(np.array([0, 1, 0])))
     for name, (sign, function) in _BINARY.items():

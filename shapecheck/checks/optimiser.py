@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from shapecheck.checks.flow import Flow
-from shapecheck.checks.matching import Match, fit, fit_either_way
+from shapecheck.checks.matching import Match
 from shapecheck.checks.points import in_full_precision
 from shapecheck.checks.roles import Parameter, Step
+from shapecheck.gradients.fitting import fit, fit_either_way
 from shapecheck.recording.nodes import Array, Node
 from shapecheck.recording.replay import Replay
 
@@ -32,11 +33,7 @@ def responses(
     flow: Flow, matches: list[Match], following: Step | None, rng: np.random.Generator
 ) -> dict[Parameter, Response]:
     """Return the response of each parameter whose gradient is right."""
-    probes = {
-        match.chain[0][0]: _probe(rng, shape)
-        for match in matches
-        if match.chain and (shape := match.chain[0][0].shape) is not None
-    }
+    probes = {m.chain[0][0]: _probe(rng, m.chain[0][0].shape) for m in matches if m.chain}
     recorded = Replay(flow.nodes)
     start = {p.before: in_full_precision(recorded[p.before]) for p in flow.parameters}
     typed = {node: _typed(node, probe) for node, probe in probes.items()}
@@ -95,17 +92,14 @@ def _response(
     rate = factor / found.factor if is_linear else float(np.sign(found.factor)) * factor
     is_noise = np.abs(drift).max() <= 1e-12 * np.abs(before).max() or not before.any()
     shrinks = fit(drift, before)
-    repeated = fit(later[parameter.origin], change) if _fits(later, parameter, change) else None
+    following = later.get(parameter.origin, np.zeros(0))
+    repeated = fit(following, change) if following.size == change.size else None
     return Response(
         rate,
         is_linear,
         decay=0.0 if is_noise or shrinks.error > 0.7 else shrinks.factor,
         carried=repeated.factor if is_linear and repeated and repeated.error < _LINEAR else 0.0,
     )
-
-
-def _fits(later: dict[Node, Array], parameter: Parameter, change: Array) -> bool:
-    return parameter.origin in later and later[parameter.origin].size == change.size
 
 
 def _adapts(parameter: Parameter, probe: Array) -> bool:

@@ -53,7 +53,7 @@ def training_forms(training: Training, matches: list[Match]) -> dict[Parameter, 
 
 
 def _without_ours(form: Form) -> Form:
-    """An average is not called lost if a driver of ours would have had to hand it on."""
+    """Return it without a lost average that a driver of ours would have had to hand on."""
     for slip in form.slips:
         callers = slip.node.callers[:1] if slip.node and slip.slip == "lost-state" else ()
         if any(filename.startswith("<<") for filename, _ in callers):
@@ -192,7 +192,7 @@ def is_complement(node: ast.AST) -> bool:
 def _in_correction(
     steps: Sequence[Term], first: Average | None, second: Average | None
 ) -> Iterator[Fault]:
-    """Adam's step is divided by `1 - beta1**t`, and multiplied by the root of `1 - beta2**t`."""
+    """Yield the slips in Adam's bias correction, `sqrt(1 - beta2**t) / (1 - beta1**t)`."""
     if first is None or second is None or first.is_mixed or len(steps) < 3:
         return
     betas = first.decay, second.decay

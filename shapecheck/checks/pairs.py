@@ -21,8 +21,9 @@ from shapecheck.gradients.pairs import properties
 from shapecheck.gradients.pairs.calls import Call, Passes, RaisedError
 from shapecheck.gradients.pairs.comparison import Comparison
 from shapecheck.gradients.pairs.judging import Judgement, judge
-from shapecheck.gradients.pairs.matching import is_named_after, last_name
+from shapecheck.gradients.pairs.matching import Gradient, is_named_after, last_name
 from shapecheck.gradients.pairs.properties import ForwardFault
+from shapecheck.gradients.pairs.results import attributes_of
 
 _MOST_CALLS = 10
 _BIAS = re.compile("b|bias|biases|beta|gamma")
@@ -45,6 +46,14 @@ class Verdict:
     def is_right(self) -> bool:
         return self.judgement is not None and self.judgement.is_right
 
+    @property
+    def comparison(self) -> Comparison | None:
+        return self.judgement.comparison if self.judgement else None
+
+    @property
+    def wrong(self) -> list[Gradient]:
+        return self.judgement.wrong if self.judgement else []
+
 
 def searched(space: Space) -> Verdict:
     """Return the verdict under the first call that is right, or else under the most telling."""
@@ -55,50 +64,45 @@ def searched(space: Space) -> Verdict:
         assert trial.call is not None
         if not trial.builder.layout.has_batch and _is_for_batches(pair, judged):
             continue
-        verdict = Verdict(pair, trial.text, judge(trial.call, space.seed))
-        verdict.builder = trial.builder
-        if verdict.is_right and any(_hides(verdict, other) for other in judged):
-            continue
-        if verdict.is_right and _has_one_window(verdict):
-            narrow = narrow or verdict
-            search.hurry()
-            continue
-        if verdict.is_right and trial.progress != (Stage.CLEAN, 0):
-            partly = partly or verdict  # some of its results fit no array, so another call may
-            search.hurry()
-            continue
+        judgement = judge(trial.call, space.seed)
+        verdict = Verdict(pair, trial.text, judgement, builder=trial.builder)
         if verdict.is_right:
-            return verdict
-        if plain := _with_plain_options(space, trial.builder):
+            if any(_hides(judgement.passes, other) for other in judged):
+                continue
+            if _has_one_window(verdict):
+                narrow = narrow or verdict
+            elif trial.progress != (Stage.CLEAN, 0):
+                partly = partly or verdict  # some of its results fit no array, so another call may
+            else:
+                return verdict
+        elif plain := _with_plain_options(space, trial.builder):
             return plain
-        if not _may_be_misshapen(verdict, trial.builder):
+        elif not _may_be_misshapen(judgement, trial.builder):
             judged.append(verdict)
-        if judged and judged[-1].judgement and judged[-1].judgement.wrong:
+        if verdict.is_right or (judged and judged[-1].wrong):
             search.hurry()
     error = search.furthest.error if search.furthest else None
-    is_refuted = any(v.judgement and v.judgement.wrong and not _has_one_window(v) for v in judged)
+    is_refuted = any(v.wrong and not _has_one_window(v) for v in judged)
     fallback = partly or (None if is_refuted else narrow)
     return fallback or min(judged, key=_doubt, default=Verdict(pair, error=error))
 
 
 def _has_one_window(verdict: Verdict) -> bool:
     """Return whether it took our image for one so small that its loops turn only once."""
-    comparison = verdict.judgement.comparison if verdict.judgement else None
-    shapes = [array.shape for array in comparison.upstream.values()] if comparison else []
-    is_image = bool(verdict.builder and "H" in verdict.builder.layout.axes)
-    # One axis of length 1 may be that of a single filter, if it has any.
-    has_filters = comparison is not None and len(comparison.gradients) > 1
-    return is_image and any(shape.count(1) > has_filters for shape in shapes[:1])
+    found, builder = verdict.comparison, verdict.builder
+    if not found or not builder or "H" not in builder.layout.axes:
+        return False
+    has_filters = len(found.gradients) > 1  # then one axis of length 1 may be a single filter's
+    return any(array.shape.count(1) > has_filters for array in list(found.upstream.values())[:1])
 
 
-def _may_be_misshapen(verdict: Verdict, builder: Builder) -> bool:
+def _may_be_misshapen(judgement: Judgement, builder: Builder) -> bool:
     """Return whether the arrays that we made up may be what is wrong."""
-    assert verdict.judgement is not None
-    if isinstance(next(iter(verdict.judgement.passes.call.arguments.values()), None), dict):
+    if isinstance(next(iter(judgement.passes.call.arguments.values()), None), dict):
         return True  # its input comes with sizes, which may not be the ones that we gave it
-    if verdict.judgement.raised:
+    if judgement.raised:
         return any(offer.kind == "array" for offer in builder.choices.values())
-    rules = {gradient.rule in _MISSHAPEN for gradient in verdict.judgement.wrong}
+    rules = {gradient.rule in _MISSHAPEN for gradient in judgement.wrong}
     return len(rules) > 1 and any(offer.kind == "array" for offer in builder.taken.values())
 
 
@@ -112,10 +116,8 @@ def _with_plain_options(space: Space, builder: Builder) -> Verdict | None:
 
 
 def _doubt(verdict: Verdict) -> tuple[bool, ...]:
-    judgement = verdict.judgement
-    assert judgement is not None
-    is_misshapen = any(gradient.rule in _MISSHAPEN for gradient in judgement.wrong)
-    return judgement.doubt is not None, not judgement.wrong, is_misshapen
+    is_misshapen = any(gradient.rule in _MISSHAPEN for gradient in verdict.wrong)
+    return bool(verdict.judgement and verdict.judgement.doubt), not verdict.wrong, is_misshapen
 
 
 def _is_for_batches(pair: Pair, judged: list[Verdict]) -> bool:
@@ -129,19 +131,17 @@ def _is_for_batches(pair: Pair, judged: list[Verdict]) -> bool:
     return bool(rules) and rules.isdisjoint(_MISSHAPEN) and is_recurrent and len(judged) > 2
 
 
-def _hides(right: Verdict, earlier: Verdict) -> bool:
+def _hides(passes: Passes, earlier: Verdict) -> bool:
     """Return whether it has one unit or one time step, where more of them have shown a fault."""
-    assert right.judgement is not None
-    found = earlier.judgement and earlier.judgement.comparison
+    found = earlier.comparison
     if not found or not 0 < len(found.wrong) < len(found.gradients) - 1:
         return False  # too little was right to show that the earlier call is a proper one
     if any(gradient.rule in _MISSHAPEN for gradient in found.wrong):
         return False
-    passes = right.judgement.passes
     return any(
         array.squeeze().ndim < found.passes.sources.get(path, array).squeeze().ndim
         for path, array in passes.sources.items()
-        if passes.is_weight(path) or (right.pair.forward.loops and array.squeeze().ndim < 2)
+        if passes.is_weight(path) or (earlier.pair.forward.loops and array.squeeze().ndim < 2)
     )
 
 
@@ -163,12 +163,10 @@ def _size(call: Call) -> int:
 
 def vary(space: Space, verdict: Verdict) -> None:
     """Add to a right verdict what other options and sizes show, and the forward pass's faults."""
-    builder, judgement = verdict.builder, verdict.judgement
-    assert judgement is not None
-    assert judgement.comparison is not None
+    builder, right = verdict.builder, verdict.comparison
     try:
-        if judgement.passes.main and not judgement.comparison.is_loss:
-            verdict.forward += [(fault, None) for fault in _forward_faults(space, verdict)]
+        if right and right.passes.main and not right.is_loss:
+            verdict.forward += [(fault, None) for fault in _forward_faults(space, builder, right)]
     except (RaisedError, BuildError):
         pass  # the layer insists on inputs of another kind
     for variation in variations(builder) if builder else ():
@@ -214,16 +212,16 @@ def _ignored(space: Space, builder: Builder, variation: Variation) -> ForwardFau
     return ForwardFault("ignored-option", variation.name) if is_same else None
 
 
-def _forward_faults(space: Space, verdict: Verdict) -> Iterator[ForwardFault]:
-    assert verdict.judgement is not None
-    assert verdict.judgement.comparison is not None
-    passes, point = verdict.judgement.passes, verdict.judgement.comparison.point
-    x, pair = passes.sources[passes.main or ""], space.pair
-    if verdict.builder and keeps_averages(pair) and passes.main in passes.call.arguments:
-        call = Builder(space, verdict.builder.layout, verdict.builder.choices).call()
-        if differs_in_testing(pair, call, passes.main or ""):
+def _forward_faults(
+    space: Space, builder: Builder | None, right: Comparison
+) -> Iterator[ForwardFault]:
+    passes, point, main = right.passes, right.point, right.passes.main or ""
+    x, pair = passes.sources[main], space.pair
+    if builder and keeps_averages(pair) and main in passes.call.arguments:
+        call = Builder(space, builder.layout, builder.choices).call()
+        if differs_in_testing(pair, call, main):
             yield ForwardFault("running-average")
-    if name := _unused_weight(pair, verdict.judgement.comparison):
+    if name := _unused_weight(pair, right):
         yield ForwardFault("unused-parameter", name)
     if x.ndim > 2 and not properties.is_random(passes):
         is_recurrent = re.search("rnn|lstm|gru|recurrent", pair.words) and pair.forward.loops
@@ -233,8 +231,8 @@ def _forward_faults(space: Space, verdict: Verdict) -> Iterator[ForwardFault]:
             yield ForwardFault("no-memory")
         elif x.ndim == 3 and _attends_to_all(pair) and properties.splits_sequence(passes, point):
             yield ForwardFault("mixed-tokens")
-    elif verdict.builder and properties.is_random(passes):
-        bias = properties.dropout_bias(passes, _testing(space, verdict.builder))
+    elif builder and properties.is_random(passes):
+        bias = properties.dropout_bias(passes, _testing(space, builder))
         yield from [ForwardFault("dropout-scale", factor=bias)] if bias else []
 
 
@@ -257,7 +255,7 @@ def _unused_weight(pair: Pair, right: Comparison) -> str | None:
     idle = [path for path in named if path not in effective and last_name(path) not in used]
     if not idle or not right.guess.parts("upstream") or any(path in effective for path in named):
         return None
-    claims = passes.both(right.point, lambda _: (right.guess.binding, right.sent)).claims.values()
+    claims = passes.both(right.point, right.guess.plan(right.sent)).claims.values()
     given = [claim for claim in claims if np.abs(claim.value).max() > _ROUNDING]
     return next((last_name(p) for p in idle if any(is_named_after(c, p) for c in given)), None)
 
@@ -268,7 +266,7 @@ def _testing(space: Space, builder: Builder) -> Passes | None:
         if not properties.is_random(passes := _passes(space, builder.layout, choices)):
             return passes
     call = Builder(space, builder.layout, builder.choices).call()
-    attributes = getattr(getattr(call.forward, "__self__", None), "__dict__", {})
+    attributes = attributes_of(call.forward)
     for name in [name for name in attributes if isinstance(attributes[name], bool)]:
         attributes[name] = not attributes[name]
         if not properties.is_random(passes := Passes(call, space.seed)):

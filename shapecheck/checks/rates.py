@@ -12,10 +12,11 @@ import numpy as np
 from shapecheck.checks.comparison import Comparison
 from shapecheck.checks.faults import Fault
 from shapecheck.checks.flow import Flow
-from shapecheck.checks.matching import Match, fit
+from shapecheck.checks.matching import Match
 from shapecheck.checks.optimiser import Response
 from shapecheck.checks.points import is_weight
 from shapecheck.checks.roles import Parameter
+from shapecheck.gradients.fitting import fit
 from shapecheck.gradients.ratios import factor_rule
 from shapecheck.recording.nodes import Node, ancestors
 

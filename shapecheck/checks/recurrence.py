@@ -6,7 +6,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from shapecheck.checks.comparison import Comparison
-from shapecheck.checks.flow import Flow
+from shapecheck.checks.flow import Flow, descendants
 from shapecheck.checks.roles import Parameter
 from shapecheck.recording.nodes import PRODUCTS, Node, in_order
 
@@ -33,7 +33,9 @@ def recurrence(flow: Flow, comparison: Comparison) -> Recurrence | None:
         reads = {r.node for r in match.parameter.reads if r.node in comparison.true}
         if len(reads) < 3 or any(node.name not in PRODUCTS for node in reads):
             continue
-        if (sequences := _first_steps(reads, flow)) * 3 > len(reads):
+        later = descendants(reads, in_order(flow.reach))
+        sequences = sum(later.isdisjoint(node.parents) for node in reads)  # their first steps
+        if sequences * 3 > len(reads):
             continue
         bit = flow.bits[match.parameter.before]
         carries = [
@@ -43,19 +45,10 @@ def recurrence(flow: Flow, comparison: Comparison) -> Recurrence | None:
             and node not in comparison.true
             and node not in flow.after_update
             if any(parent in flow.alone and flow.reach[parent] == bit for parent in node.parents)
-            if node.site not in {read.node.site for read in match.parameter.reads[:1]}
+            if node.site is not match.parameter.reads[0].node.site
         ]
         used = Counter(node.site for node in carries if node in flow.used)
         return Recurrence(
             match.parameter, sequences, len(reads), carries, max(used.values(), default=0)
         )
     return None
-
-
-def _first_steps(reads: set[Node], flow: Flow) -> int:
-    """Return how many of the reads follow from none of the others."""
-    later: set[Node] = set()
-    for node in in_order(flow.reach):
-        if any(parent in later or parent in reads for parent in node.parents):
-            later.add(node)
-    return len(reads - later)

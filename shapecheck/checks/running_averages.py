@@ -11,7 +11,7 @@ import numpy as np
 from shapecheck.drivers.pairs.finding import Pair
 from shapecheck.drivers.pairs.offers import TESTING, strings_in
 from shapecheck.gradients.pairs.calls import Call
-from shapecheck.gradients.pairs.results import newly_set, stored_output
+from shapecheck.gradients.pairs.results import attributes_of, newly_set, stored_output
 
 _CALLS = 200  # in each half: enough for a momentum of 0.98
 _SETTLED, _MOST_DIFFERENCE = 0.03, 0.3  # an unbiased variance of five examples makes 0.11
@@ -54,7 +54,7 @@ def _switches(
     for parameter in pair.forward.parameters:
         if _MODE.search(parameter.name):
             arguments.setdefault(parameter.name, parameter.default)
-    attributes = getattr(getattr(call.forward, "__self__", None), "__dict__", {})
+    attributes = attributes_of(call.forward)
     for holder in (arguments, *(x for x in arguments.values() if isinstance(x, dict)), attributes):
         for key, value in holder.items():
             is_read = holder is not attributes or any(key in f.attributes for f in pair.functions)
@@ -67,7 +67,7 @@ def _switches(
 
 
 def _output(call: Call, arguments: dict[str, Any], main: str) -> np.ndarray:
-    attributes = getattr(getattr(call.forward, "__self__", None), "__dict__", {})
+    attributes = attributes_of(call.forward)
     before = dict(attributes)
     result = call.forward(**arguments | {main: arguments[main].copy()})
     parts = stored_output(newly_set(attributes, before)) if result is None else result

@@ -14,7 +14,6 @@ from shapecheck.checks.faults import Fault
 from shapecheck.checks.flow import Flow
 from shapecheck.checks.judgement import Judgement
 from shapecheck.checks.matching import Match
-from shapecheck.checks.objectives import Objective
 from shapecheck.checks.optimiser import Response, responses
 from shapecheck.checks.optimiser_forms import slips_of, training_forms
 from shapecheck.checks.recurrence import recurrence
@@ -116,7 +115,7 @@ def _factor(match: Match, response: Response) -> float:
 def _scale_faults(
     result: Judgement, comparison: Comparison, right: list[Match], factors: dict[Parameter, float]
 ) -> Iterator[Fault]:
-    """A gradient that is returned beside its cost has no learning rate to hide a factor in."""
+    """Yield the factors of gradients that are returned, with no learning rate to hide one in."""
     faults = list(rates.unequal_factors(result.flow, right, factors, result.examples))
     factor = next(reversed(factors.values()), 1.0)
     if not faults and result.has_cost and not rates.is_same(factor, 1) and not comparison.wrong:
@@ -164,8 +163,4 @@ def _direction_faults(
         node = last.parameter.after if is_gradient else None
         yield Fault("wrong-sign", stage, node, _parameters(matches[::-1]), factor=-1.0)
     elif not is_gradient:  # else it climbs a likelihood, as it means to
-        yield Fault("wrong-sign", "cost", _cost_node(comparison.objective), factor=-1.0)
-
-
-def _cost_node(objective: Objective) -> Node:
-    return objective.costs[-1]
+        yield Fault("wrong-sign", "cost", comparison.objective.costs[-1], factor=-1.0)

@@ -117,7 +117,7 @@ def _judge(result: Judgement, later: tuple[Step, ...], rng: np.random.Generator)
     )
     result.loss = usual.loss.name if usual and usual.loss and not is_guess else None
     causes = [
-        *forward.forward_faults(flow, comparison.replay, behind, result.layers),
+        *forward.forward_faults(comparison.replay, behind, result.layers),
         *forward.crossed_labels(flow, behind | flow.used),
     ]
     result.faults += [*forward.initial_faults(result.training, result.layers), *causes]

@@ -11,12 +11,12 @@ from shapecheck.checks import forward
 from shapecheck.checks.flow import Flow
 from shapecheck.checks.judgement import Judgement
 from shapecheck.checks.layers import Layer, dense_layers
-from shapecheck.checks.matching import fit
 from shapecheck.checks.objectives import USUAL_LOSSES, own_objectives
 from shapecheck.checks.points import generic_point, is_weight, other_operand
 from shapecheck.checks.roles import Parameter, Step, Training
 from shapecheck.checks.training import judge
 from shapecheck.checks.updates import MADE
+from shapecheck.gradients.fitting import fit
 from shapecheck.recording.adjoints import adjoints
 from shapecheck.recording.nodes import Array, Node, ancestors
 from shapecheck.recording.probing import NoDerivativeError
@@ -41,7 +41,7 @@ def judge_forward(step: Step, own_files: set[str], seed: int) -> Judgement | Non
             if not result.layers or not np.isfinite(replay.array(result.layers[-1].A)).all():
                 return None
             result.faults += forward.initial_faults(result.training, result.layers)
-            result.faults += forward.forward_faults(flow, replay, reached, result.layers)
+            result.faults += forward.forward_faults(replay, reached, result.layers)
             result.loss = next(_usual_costs(flow, replay, result.layers[-1]), None)
     except (NoDerivativeError, ReplayError):
         return None

@@ -116,11 +116,8 @@ class UpdateFinder(VersionTracker):
         is_read_again = source.reads[-1].node.index >= end
         for before, made in by_version.items():
             own = tuple(read for read in reads if before in versions[read])
-            is_lost = is_read_again and made[-1] not in self._was_read and not self._is_stored(made)
+            is_lost = is_read_again and self._was_read.isdisjoint(made)
             yield Parameter(source.origin, before, own, tuple(made), is_lost)
-
-    def _is_stored(self, updates: list[Node]) -> bool:
-        return any(node in self._was_read for node in updates)
 
     def _line(self, node: Node | None, start: int) -> set[Node]:
         """Return a version and those that it comes from, back to the last step's update."""

@@ -10,7 +10,7 @@ import numpy as np
 from shapecheck.checks.faults import Fault
 from shapecheck.checks.judgement import Judgement
 from shapecheck.checks.layers import Layer
-from shapecheck.checks.matching import Match, fit, fit_with_decay
+from shapecheck.checks.matching import Match
 from shapecheck.checks.rates import is_same, with_penalty
 from shapecheck.checks.roles import Parameter
 from shapecheck.diagnosis.locating import Location, Locator, after_lines
@@ -22,6 +22,7 @@ from shapecheck.diagnosis.plainness import (
     loose_ends,
     odd_layers,
 )
+from shapecheck.gradients.fitting import fit, fit_with_decay
 from shapecheck.recording.nodes import PRODUCTS, Node, ancestors, in_order
 
 _OF_ONE_LINE = ("summed-over-all-axes", "missing-l2", "extra-l2", "overwritten-gradient")

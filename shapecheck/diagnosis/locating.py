@@ -16,8 +16,9 @@ import numpy as np
 
 from shapecheck.checks.comparison import Comparison
 from shapecheck.checks.flow import Flow
-from shapecheck.checks.matching import Match, fit, fit_either_way
+from shapecheck.checks.matching import Match
 from shapecheck.checks.rates import is_same
+from shapecheck.gradients.fitting import fit, fit_either_way
 from shapecheck.recording.adjoints import adjoints
 from shapecheck.recording.derivatives import SAME_ELEMENTS
 from shapecheck.recording.nodes import Array, Node, Place, ancestors, in_order

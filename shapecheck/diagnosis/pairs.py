@@ -45,17 +45,10 @@ def cause(
 ) -> tuple[list[Gradient], Location]:
     """Return the wrong gradients, with the nearest to the mistake first, and where that lies."""
     recording = _Recording(recorder, site)
-    sent = (
-        {k: u * SMALL for k, u in found.sent.items()}
-        if found.guess.parts("upstream")
-        else found.sent
-    )
     recorder.start(None)
     try:
         with steps.step("the search for a line", _SECONDS):
-            found.passes.both(
-                found.point, lambda _: (found.guess.binding, sent), listener=recording
-            )
+            found.passes.both(found.point, found.guess.plan(found.sent, SMALL), listener=recording)
             recorder.stop()
             return _located(found, recording.nodes, recorder.tape.nodes)
     except (Stopped, RaisedError, NoDerivativeError, ReplayError):

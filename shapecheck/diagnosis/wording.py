@@ -102,6 +102,7 @@ def _words(judgement: Judgement, cause: Cause, names: Names) -> dict[str, object
     by_column = bool(layers) and layers[-1].by_column
     return {
         "name": names.of(parameter) if parameter else "",
+        "gradient": parameter and f"the gradient of {names.of(parameter)}",
         "shape": parameter and shape_text(parameter.before.shape),
         "after": parameter and parameter.after and shape_text(parameter.after.shape),
         "cost": "the cost" if judgement.has_cost else judgement.loss or "any usual loss",

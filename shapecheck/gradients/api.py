@@ -1,14 +1,15 @@
-"""The two public calls."""
+"""`check_gradients` and `assert_gradients`."""
 
 from collections.abc import Callable
 from numbers import Integral
 from typing import Any, TypedDict, Unpack
 
 from shapecheck.findings import GradientError, Report, UsageError
-from shapecheck.gradients.engine import Options, run
-from shapecheck.gradients.forms import Block, check_block, combined
-from shapecheck.gradients.lines import at_faulty_lines
-from shapecheck.gradients.problem import Functions
+from shapecheck.gradients.blocks import Block, check_block
+from shapecheck.gradients.copied import run
+from shapecheck.gradients.engine import Options
+from shapecheck.gradients.places import at_faulty_lines
+from shapecheck.gradients.problem import Functions, combined
 
 _FORMS = (
     "call check_gradients(cost, gradient, parameters), check_gradients(cost_and_gradient, "

@@ -1,17 +1,26 @@
-"""What a function can reach besides its arguments: its data, and its random generators."""
+"""What a function takes, and what it can reach besides: its data, and its random generators."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
+from inspect import Parameter
 from itertools import islice
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
+from shapecheck.isolation.annotations import signature
+
 _MAX_OBJECTS = 2000
 _MAX_ITEMS = 100  # of one container: a list of examples is not worth the walk
+
+
+def parameters_of(function: Callable[..., Any]) -> list[Parameter]:
+    with suppress(ValueError, TypeError):  # a ufunc has no signature
+        return [p for p in signature(function).parameters.values() if p.kind is not p.VAR_KEYWORD]
+    return []
 
 
 def names_in(code: CodeType) -> list[str]:
@@ -52,7 +61,7 @@ def _held_by(value: Any) -> Iterable[Any]:
 
 
 def reachable(*roots: Any) -> Iterator[Any]:
-    """Closed-over values, globals, defaults and attributes, the nearest first."""
+    """Yield closed-over values, globals, defaults and attributes, the nearest first."""
     seen = {id(root): root for root in roots}
     queue = deque(roots)
     while queue and len(seen) < _MAX_OBJECTS:

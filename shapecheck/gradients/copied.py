@@ -1,22 +1,27 @@
-"""Go on with a gradient check on a copy of the user's functions, where logs may be replaced."""
+"""Run a gradient check here, or on a copy of the user's functions if logs must be replaced."""
 
 import math
 import os
+import time
+from contextlib import suppress
 from typing import Any
 
 from shapecheck.findings import Check, Report
 from shapecheck.gradients.engine import Options, run_here
+from shapecheck.gradients.logs import NeedsCopyError
 from shapecheck.gradients.problem import Functions
 from shapecheck.isolation import Limits, Steps, WorkerError, run_on_copy
 
 _NO_MEMORY_LIMIT = 1 << 30  # in MB: in the user's own process there was none either
 
 
-def run_copied(functions: Functions, parameters: Any, options: Options, seconds: float) -> Report:
-    """The report from the copy. `seconds` is how long the check had run before it moved there."""
+def run(functions: Functions, parameters: Any, options: Options) -> Report:
+    started = time.monotonic()
+    with suppress(NeedsCopyError):
+        return run_here(functions, parameters, options)
     folder = os.getcwd()  # noqa: PTH109
     # Only to end a hang, as of a library whose threads did not survive the copy.
-    total = math.inf if options.exhaustive else 120 + 200 * seconds
+    total = math.inf if options.exhaustive else 120 + 200 * (time.monotonic() - started)
     limits = Limits(memory_mb=_NO_MEMORY_LIMIT, total_seconds=total, readable=(folder,))
     try:
         result = run_on_copy(f"{__name__}:job", (functions, parameters, options), folder, limits)

@@ -1,12 +1,12 @@
 """Find single wrong elements: by halving a tensor, or by trying every one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from shapecheck.gradients.derivatives import Point, Probe, central, measure
 from shapecheck.gradients.layout import Tensor, Vector
-from shapecheck.gradients.slopes import Point, Probe, central, measure
 
 _MOST = 5  # more wrong elements than this are a wrong formula
 
@@ -44,7 +44,7 @@ class _Search:
         return float(probe.point.gradient.flat[span].dot(direction)) - derivative
 
     def narrowed(self, part: _Part) -> _Part:
-        """Along a ramp, a lone wrong element shows in proportion to its place."""
+        """Return the run around a lone wrong element, whose place a ramp of weights shows."""
         length = part.stop - part.start
         share = self.gap(part.start, part.stop, np.arange(length) / length) / part.gap
         if not 0 <= share + 0.5 / length <= 1:
@@ -68,12 +68,10 @@ class _Search:
 
 
 def find_wrong_elements(tensor: Tensor, probe: Probe) -> tuple[Element, ...]:
-    """The few elements that account for all of a probe's disagreement, if a few do."""
-    most = (
-        min(_MOST, max(1, tensor.size // 4))
-        if tensor.size > 2 and abs(probe.gap) > 300 * probe.bar
-        else 0
-    )
+    """Return the few elements that account for all of a probe's disagreement, if a few do."""
+    if tensor.size <= 2 or not abs(probe.gap) > 300 * probe.bar:
+        return ()
+    most = min(_MOST, max(1, tensor.size // 4))
     search = _Search(probe)
     parts = [_Part(0, tensor.size, probe.gap)]
     level = 0
@@ -89,22 +87,19 @@ def find_wrong_elements(tensor: Tensor, probe: Probe) -> tuple[Element, ...]:
     )
 
 
-def _with_progress(jobs: Sequence[tuple[int, int]]) -> Iterator[tuple[int, int]]:
+def check_every_element(
+    tensors: Sequence[Tensor], probes: dict[int, Probe], slack: float
+) -> dict[int, list[Element]]:
+    """Return the wrong elements of each tensor, at the point of its probe."""
     from rich.console import Console
     from rich.progress import track
 
     console = Console(stderr=True)
     hidden = not (console.is_terminal or console.is_jupyter)
-    yield from track(jobs, "Checking each element", console=console, transient=True, disable=hidden)
-
-
-def check_every_element(
-    tensors: Sequence[Tensor], probes: dict[int, Probe], slack: float
-) -> dict[int, list[Element]]:
-    """The wrong elements of each tensor, at the point of its probe."""
     wrong: dict[int, list[Element]] = {index: [] for index in probes}
     jobs = [(index, offset) for index in probes for offset in range(tensors[index].size)]
-    for index, offset in _with_progress(jobs):
+    shown = track(jobs, "Checking each element", console=console, transient=True, disable=hidden)
+    for index, offset in shown:
         tensor, point = tensors[index], probes[index].point
         span = slice(tensor.span.start + offset, tensor.span.start + offset + 1)
         scale = float(point.scales[span.start])

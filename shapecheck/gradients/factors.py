@@ -25,7 +25,7 @@ class FactorNames:
 
     @cached_property
     def example_counts(self) -> list[int]:
-        """What m may be: the hint, or a side of the data that the parameters do not account for."""
+        """Return what m may be: the hint, or a side of the data that no parameter has."""
         if self._hint:
             return [self._hint]
         own = {id(tensor.original) for tensor in self._problem.layout.tensors}
@@ -66,7 +66,7 @@ class FactorNames:
         return FactorName("wrong-factor", phrase, meaning if whole > 2 else "")
 
     def mistaken_side(self, factor: float) -> int | None:
-        """The layer's width by which a gradient was divided, where m belongs."""
+        """Return the layer's width by which a gradient was divided, where m belongs."""
         counts = self.example_counts
         return next((w for w in self._widths for m in counts if same(factor, m / w)), None)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from shapecheck.gradients.slopes import Point, Probe, claim, measure
+from shapecheck.gradients.derivatives import Point, Probe, claim, measure
 
 MANY = 40  # tensors: with fewer, probing each is cheap, and a little sharper
 _SMALLEST_GROUP = 6
@@ -12,7 +12,7 @@ CLOSE = 1e-4  # as sharp as a group gets: its step must cross none of a deep net
 
 
 def probe_each(point: Point, spans: list[slice], *, decisive: bool) -> list[Probe]:
-    """A probe for each span. At a point that is not `decisive`, no tensor can earn its pass."""
+    """Return a probe for each span. Only at a `decisive` point can a tensor earn its pass."""
     if len(spans) < MANY:
         return [measure(point, span, point.direction(span)) for span in spans]
     claims = [claim(point, span, point.direction(span)) for span in spans]
@@ -27,7 +27,7 @@ def probe_each(point: Point, spans: list[slice], *, decisive: bool) -> list[Prob
 
 
 def _shared(claims: list[Probe], decisive: bool) -> Iterator[Probe]:
-    """The claims that a probe of all of them, or of a half, and so on, answers for."""
+    """Yield the claims that a probe of all of them, or of a half, and so on, answers for."""
     if len(claims) < _SMALLEST_GROUP:
         return
     point, least = claims[0].point, claims[0].size

@@ -31,12 +31,12 @@ class Tensor(NamedTuple):
 
     @property
     def key(self) -> str:
-        """The innermost name on its path."""
+        """Return the innermost name on its path."""
         return next((step for step in reversed(self.path) if isinstance(step, str)), "")
 
     @property
     def is_vector(self) -> bool:
-        """As a bias is: of shape (n,), (n, 1) or (1, n)."""
+        """Return whether it is like a bias: of shape (n,), (n, 1) or (1, n)."""
         return self.size == max(self.shape, default=1)
 
     @property
@@ -50,7 +50,7 @@ def path_text(path: Path, root: str) -> str:
 
 
 def children(node: Any) -> dict[Any, Any] | None:
-    """What a container holds, by key, field or index; None for anything else."""
+    """Return what a container holds, by key, field or index; None for anything else."""
     if isinstance(node, np.ndarray):
         return dict(enumerate(node)) if node.dtype == object and node.ndim == 1 else None
     if isinstance(node, Mapping):
@@ -84,7 +84,7 @@ def _is_number(node: Any) -> bool:
 
 
 def _is_number_list(node: Any) -> bool:
-    """A vector or a matrix typed out as a list."""
+    """Return whether it is a vector or a matrix typed out as a list."""
     if type(node) is not list or not node:
         return False
     if all(map(_is_number, node)):
@@ -152,12 +152,12 @@ class Layout:
         return _leaf_builder(node, span, array.shape)
 
     def norms(self, flat: Vector) -> Vector:
-        """The length of each tensor's part of a flat vector."""
+        """Return the length of each tensor's part of a flat vector."""
         return np.sqrt([flat[t.span].dot(flat[t.span]) for t in self.tensors])
 
     @cached_property
     def usual_scales(self) -> Vector:
-        """He's scale for each tensor. The longer side stands for a fan-in that we cannot know."""
+        """Return He's scale for each tensor. Its longer side stands for the unknown fan-in."""
         fans = [
             t.size / max(t.shape[0], t.shape[-1]) if len(t.shape) > 2 else max(t.shape, default=1)
             for t in self.tensors
@@ -165,13 +165,13 @@ class Layout:
         return np.sqrt(2 / np.maximum(fans, 3))
 
     def scales(self, flat: Vector) -> Vector:
-        """The typical size of each tensor's elements."""
+        """Return the typical size of each tensor's elements."""
         rms = self.norms(flat) / np.sqrt(self.sizes)
         return np.where(rms > 0, rms, self.usual_scales)
 
     @cached_property
     def layers(self) -> list[int | None]:
-        """Each tensor's layer: the number in its name, or else its place in a list."""
+        """Return each tensor's layer: the number in its name, or else its place in a list."""
         paths = [tensor.path for tensor in self.tensors]
         if all(len(path) == 1 and isinstance(path[0], int) for path in paths):
             is_bias = [tensor.is_vector for tensor in self.tensors]
@@ -188,7 +188,7 @@ class Layout:
 
     @contextmanager
     def preserved(self) -> Iterator[None]:
-        """The functions get copies, but may reach the originals through a model or a global."""
+        """Restore the originals afterwards, which a function may reach through a global."""
         try:
             yield
         finally:

@@ -24,7 +24,7 @@ class Gradient:
     returned: Any = None
 
     def name(self, index: int, tensor: Tensor) -> str:
-        """As the user writes it: db2, layers[0].dW, gradient[1]."""
+        """Return its name as the user writes it: db2, layers[0].dW, gradient[1]."""
         path = list(self.paths[index])
         if path == list(tensor.path) and tensor.key:
             last = max(place for place, step in enumerate(path) if isinstance(step, str))
@@ -33,7 +33,7 @@ class Gradient:
 
 
 def _step(node: Any, key: Any, siblings: dict[Any, int]) -> tuple[Any, Any]:
-    """The key under which `node` holds the gradient for `key`, and that gradient or None."""
+    """Return the key under which `node` holds the gradient for `key`, and that gradient or None."""
     items = node if type(node) is dict else children(node)
     if items is None:
         return key, None
@@ -51,7 +51,7 @@ def _step(node: Any, key: Any, siblings: dict[Any, int]) -> tuple[Any, Any]:
 
 
 def _by_place(node: Any, key: Any, siblings: dict[Any, int]) -> Any:
-    """A tuple such as (dW, db) answers a dict of the same length, in order."""
+    """Return the item in the key's place, where a tuple such as (dW, db) answers a dict."""
     if type(node) in (list, tuple) and len(node) == len(siblings):
         return node[siblings[key]]
     return None

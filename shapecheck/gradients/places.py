@@ -1,4 +1,4 @@
-"""Where in the user's code a finding points."""
+"""Point a finding at the user's code: a function, an assignment, or what a recording blames."""
 
 import inspect
 import linecache
@@ -10,9 +10,12 @@ from functools import partial
 from types import CodeType, FunctionType
 from typing import Any
 
-from shapecheck.findings import Finding
+from shapecheck.findings import Finding, Report, Suspect
 from shapecheck.gradients.closures import reachable
+from shapecheck.gradients.problem import Functions
+from shapecheck.isolation import WorkerError, run_on_copy
 
+_JOB = "shapecheck.engine.lines:blamed"
 _Place = tuple[CodeType, int, tuple[int, int]]  # a line, and the columns to underline
 _NO_FORMULA = re.compile(r"""[\w.\[\]"']+|(np\.)?(zeros|empty)\w*\(.*""")
 
@@ -49,7 +52,7 @@ def _at(finding: Finding, code: CodeType, line: int) -> Finding:
 
 
 def _assignments(code: CodeType, key: str) -> Iterator[_Place]:
-    """The lines that compute `key`, `self.key` or `grads["key"]`, with their right-hand sides."""
+    """Yield the right-hand sides that compute `key`, `self.key` or `grads["key"]`."""
     target = rf"""(?:\w+\.)?{re.escape(key)}|\w+\[f?["']{re.escape(key)}(?![A-Za-z0-9])[^\]]*\]"""
     pattern = re.compile(rf"\s*(?:{target})\s*[-+*/]?=(?!=)\s*([^#]*[^#\s])")
     for line in sorted({line for *_, line in code.co_lines() if line}):
@@ -59,7 +62,7 @@ def _assignments(code: CodeType, key: str) -> Iterator[_Place]:
 
 
 def _assignment(function: Callable[..., Any], tensor: str) -> _Place | None:
-    """The one line, in the function or in those that it calls, that computes db2 or else db."""
+    """Return the one line, in the function or those that it calls, that makes db2 or else db."""
     called = (value for value in reachable(function) if isinstance(value, FunctionType))
     codes = dict.fromkeys(filter(None, map(_code, (function, *called))))
     name = tensor.rpartition(".")[2].partition("[")[0]
@@ -69,8 +72,10 @@ def _assignment(function: Callable[..., Any], tensor: str) -> _Place | None:
     return None
 
 
-def in_function(finding: Finding, function: Callable[..., Any], assignment: bool) -> Finding:
-    """Point at the function, or with `assignment` at the line that computes the tensor."""
+def in_function(
+    finding: Finding, function: Callable[..., Any], assignment: bool = False
+) -> Finding:
+    """Return it at the function, or with `assignment` at the line that computes its tensor."""
     code = _code(function)
     if code is None:
         return _label_as_note(finding)
@@ -80,8 +85,39 @@ def in_function(finding: Finding, function: Callable[..., Any], assignment: bool
 
 
 def at_raise(finding: Finding, error: BaseException) -> Finding:
-    """Point at the last line of the traceback that is neither NumPy's nor ours."""
+    """Return it at the last line of the traceback that is neither NumPy's nor ours."""
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
         if _is_users(frame.f_globals.get("__name__")):
             return _at(finding, frame.f_code, line)
     return finding
+
+
+def at_faulty_lines(report: Report, functions: Functions, parameters: Any, seed: int) -> Report:
+    """Return the report with its errors at the lines that a recording, made on a copy, blames."""
+    shapes = {row.tensor: list(row.shape) for row in report.gradients if row.status == "fail"}
+    unplaced = {e: shapes[e.tensor] for e in report.errors if e.span is None and e.tensor in shapes}
+    try:
+        causes = run_on_copy(_JOB, (functions, parameters), {"seed": seed}) if unplaced else []
+    except WorkerError:  # the verdict needs no line
+        return report
+
+    def moved(finding: Finding) -> Finding:
+        own = [cause for cause in causes if unplaced.get(finding) in cause["shapes"]]
+        first = [cause for cause in own if cause["shapes"][0] == unplaced[finding]] or own
+        return _at_cause(finding, first[0]) if len(first) == 1 else finding
+
+    return replace(report, findings=tuple(map(moved, report.findings))) if causes else report
+
+
+def _at_cause(finding: Finding, cause: dict[str, Any]) -> Finding:
+    (file, line), *others = cause["lines"]
+    return replace(
+        finding,
+        file=file,
+        line=line,
+        function=cause["function"],
+        source=linecache.getline(file, line).rstrip() or None,
+        span=cause["span"] and tuple(cause["span"]),
+        notes=(*cause["chain"], *finding.notes),
+        suspects=tuple(Suspect(f, None, n) for f, n in cause["lines"] if others),
+    )

@@ -1,6 +1,6 @@
 """The only place that calls the user's functions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 from shapecheck.findings import UsageError
 from shapecheck.gradients.layout import Layout, Vector
 from shapecheck.gradients.pairing import Gradient, Pairing
+from shapecheck.render.text import shape_text
 from shapecheck.seeding import reseed
 
 
@@ -54,6 +55,34 @@ def is_scalar(value: Any) -> bool:
     return array.size == 1 and array.dtype.kind in "fiu"
 
 
+def describe(value: Any) -> str:
+    """Return a few words for what a function has returned."""
+    if value is None:
+        return "None"
+    if isinstance(value, np.ndarray):
+        return f"an array of shape {shape_text(value.shape)}"
+    if isinstance(value, Mapping):
+        return f"a dict with the keys {', '.join(map(str, list(value)[:20])) or '(none)'}"
+    length = f" of {len(value)}" if isinstance(value, list | tuple) else ""
+    return f"a {type(value).__name__}{length}"
+
+
+def combined(function: Callable[[Any], Any]) -> Functions:
+    """Return the two halves of a function that gives (cost, gradient), in either order."""
+
+    def pair(parameters: Any) -> tuple[Any, Any]:
+        result = function(parameters)
+        if not isinstance(result, tuple | list) or len(result) != 2:
+            raise WrongFormError(
+                "with no gradient function, the first must return (cost, gradient), but it "
+                f"returned {describe(result)}"
+            )
+        first, second = result
+        return (second, first) if is_scalar(second) and not is_scalar(first) else (first, second)
+
+    return Functions(lambda p: pair(p)[0], lambda p: pair(p)[1], function, function)
+
+
 class Problem:
     """Cost and gradient as functions of a flat vector, which the user's code may overwrite."""
 
@@ -75,7 +104,7 @@ class Problem:
             raise CallError(role) from error
 
     def cost(self, flat: Vector, draw: int = 0) -> float:
-        """`draw` picks the random numbers, such as dropout masks, that the call will see."""
+        """Return the cost. `draw` picks the random numbers that it sees, such as dropout masks."""
         value = self._call("cost", flat, draw)
         if isinstance(value, float):
             return float(value)
@@ -84,7 +113,7 @@ class Problem:
         return float(np.asarray(value).item())
 
     def cost_or_nan(self, flat: Vector, draw: int = 0) -> float:
-        """Away from the given point, an exception only marks the edge of the cost's domain."""
+        """Return the cost, or NaN where it raises, which only marks the edge of its domain."""
         try:
             return self.cost(flat, draw)
         except CallError:

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shapecheck.gradients.derivatives import RESOLVED, ROUNDING
 from shapecheck.gradients.layout import Vector
 from shapecheck.gradients.pairing import Gradient
 from shapecheck.gradients.problem import CallError, Problem
 from shapecheck.gradients.sampling import Sampler, has_silent_units, scaled_to_data
-from shapecheck.gradients.slopes import RESOLVED, ROUNDING
 
 _STEP = 1e-6  # of a tensor's scale, for a tensor of average influence on the cost
 _LONGEST_STEP = 1e-4
@@ -59,7 +59,7 @@ class _Trial:
         return _Comparison(gap, allowed, (above + below) / 2)
 
     def compare_twice(self, move: Vector) -> _Comparison:
-        """A small gap may be a ReLU that switched within the step, so a shorter one follows."""
+        """Return it for a shorter step if the gap is small, as when a ReLU has switched."""
         first = self.compare(move)
         is_small = first.allowed < first.gap < 0.05 * self._target
         return self.compare(move, 1 / 16) if is_small else first
@@ -74,7 +74,7 @@ def _fresh_trial(problem: Problem, sampler: Sampler) -> _Trial:
 
 
 def _errors(trial: _Trial, sampler: Sampler) -> list[float] | None:
-    """A bound on each tensor's error, or None unless all agree beyond doubt."""
+    """Return a bound on each tensor's error, or None unless all agree beyond doubt."""
     if not trial.is_sound:
         return None
     # With the parameters' own signs, a missing L2 term cannot cancel out.
@@ -85,7 +85,7 @@ def _errors(trial: _Trial, sampler: Sampler) -> list[float] | None:
 
 
 def _agrees_where_silent(problem: Problem, sampler: Sampler, *trials: _Trial) -> bool:
-    """A unit that is off at every point so far hides its weights' gradients. Try to wake it."""
+    """Return whether further points agree too, while a unit is off at every point so far."""
     gradients = [trial.gradient.flat for trial in trials]
     while len(gradients) < 4 and has_silent_units(problem.layout, gradients):
         trial = _fresh_trial(problem, sampler)
@@ -111,16 +111,14 @@ def _agrees_at_given(problem: Problem, sampler: Sampler, fresh: _Trial) -> bool:
 
 
 def _last_cost(problem: Problem) -> float:
-    """Called last, so that a model which keeps its argument ends as it began."""
+    """Return the given point's cost: last, so that a model which keeps it ends as it began."""
     return problem.cost(problem.layout.given.copy())
 
 
-def quick_pass(
-    problem: Problem, sampler: Sampler, fresh_points: bool
-) -> tuple[Gradient, list[float]] | None:
-    """The gradient and a bound on each tensor's error if all agree beyond doubt, or else None."""
+def quick_pass(problem: Problem, fresh_points: bool) -> tuple[Gradient, list[float]] | None:
+    """Return the gradient and a bound on each tensor's error, if all agree beyond doubt."""
+    sampler, given = Sampler(problem.layout, problem.seed), problem.layout.given
     try:
-        given = problem.layout.given
         trial = _fresh_trial(problem, sampler) if fresh_points else _Trial(problem, given)
         if not (errors := _errors(trial, sampler)):
             return None

@@ -12,7 +12,7 @@ def same(a: float, b: float) -> bool:
 
 
 def whole_ratio(factor: float) -> int | None:
-    """n, where the factor is n or 1/n, of either sign."""
+    """Return n, where the factor is n or 1/n, of either sign."""
     size = max(abs(factor), 1 / abs(factor))
     leeway = 0.0 if round(factor) == 1 else min(_LEEWAY * size, 0.1)
     return round(size) if abs(size - round(size)) <= max(leeway, 1e-6) else None

@@ -23,13 +23,13 @@ class Sampler:
         self._rng = np.random.default_rng(seed)
 
     def direction(self, size: int) -> Vector:
-        """Random signs, with sizes from 0.5 to 1.5, so that every element counts."""
+        """Return random signs, with sizes from 0.5 to 1.5, so that every element counts."""
         block = self._rng.uniform(-1, 1, min(size, _BLOCK))
         block += np.copysign(0.5, block)
         return block if size <= _BLOCK else np.tile(block, -(-size // _BLOCK))[:size]
 
     def fresh(self, gain: float = 1.0) -> Vector:
-        """He-scaled weights and non-zero biases, whatever the given ones are."""
+        """Return He-scaled weights and non-zero biases, whatever the given ones are."""
         layout = self._layout
         flat = self.direction(layout.size)
         for tensor, scale in zip(layout.tensors, layout.usual_scales.tolist(), strict=True):
@@ -42,14 +42,14 @@ class Sampler:
         return flat
 
     def similar(self, flat: Vector, spread: float) -> Vector:
-        """Each element changes by a share of itself, which keeps it inside most domains."""
+        """Return each element changed by a share of itself, which keeps it in most domains."""
         moved = self.direction(flat.size)
         for tensor in self._layout.tensors:
             moved[tensor.span] = _rescaled(tensor, flat[tensor.span], moved[tensor.span], spread)
         return moved
 
     def neighbour(self, flat: Vector) -> Vector:
-        """Close by, but off any kink that `flat` sits on: zeros move too."""
+        """Return a point close by, but off any kink that `flat` sits on: zeros move too."""
         layout = self._layout
         near = self.similar(flat, 1e-3)
         for tensor, scale in zip(layout.tensors, layout.scales(flat).tolist(), strict=True):
@@ -60,7 +60,7 @@ class Sampler:
 
 
 def has_silent_units(layout: Layout, gradients: Iterable[Vector]) -> bool:
-    """Whether a bias's gradient is zero at every point, which hides its weights' gradients too.
+    """Return whether a bias's gradient is zero at every point, which hides its weights' too.
 
     A large network is let off, since a further point would cost it real time.
     """
@@ -73,7 +73,7 @@ def has_silent_units(layout: Layout, gradients: Iterable[Vector]) -> bool:
 
 
 def scaled_to_data(problem: Problem, flat: Vector, gain: float = 1.0, draw: int = 0) -> Vector:
-    """Shrink the first layer until the data no longer dominate the cost, as raw pixels do."""
+    """Return it with a first layer so small that no data, such as raw pixels, swamp the cost."""
     layout = problem.layout
     ranks = [
         (t.is_vector, layer or 0, -t.size)
@@ -94,7 +94,7 @@ def scaled_to_data(problem: Problem, flat: Vector, gain: float = 1.0, draw: int 
 
 
 def _centre(values: Vector, tensor: Tensor) -> None:
-    """With weights that nearly sum to zero over a layer's units, some are on and some are off."""
+    """Make weights nearly sum to zero over a layer's units, so that some are on and some off."""
     if len(tensor.shape) == 2 and min(tensor.shape) > 1:
         matrix = values.reshape(tensor.shape)
         for axis, length in enumerate(tensor.shape):
@@ -106,7 +106,7 @@ def _centre(values: Vector, tensor: Tensor) -> None:
 
 
 def _is_symmetric(tensor: Tensor, values: Vector) -> bool:
-    """Like a covariance, whose gradient need only be right while it stays symmetric."""
+    """Return whether it is like a covariance, whose gradient holds only while it is symmetric."""
     if len(tensor.shape) != 2 or tensor.shape[0] != tensor.shape[1]:
         return False
     matrix = values.reshape(tensor.shape)

@@ -22,7 +22,7 @@ def _may_be_setting(tensor: Tensor) -> bool:
 
 
 def find_settings(problem: Problem, parameters: Any) -> list[Path]:
-    """Whole numbers and well-known rates to which the gradient function gives no gradient."""
+    """Return the whole numbers and well-known rates that are given no gradient."""
     layout = problem.layout
     suspects = [i for i, tensor in enumerate(layout.tensors) if _may_be_setting(tensor)]
     if len(suspects) in (0, len(layout.tensors)):

@@ -1,75 +1,41 @@
 """Turn the tensors' mistakes into findings: one for each cause."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from shapecheck.findings import Finding
+from shapecheck.findings import Finding, GradientRow
+from shapecheck.gradients.derivatives import Point
 from shapecheck.gradients.factors import FactorNames
-from shapecheck.gradients.kinds import Mistake
 from shapecheck.gradients.layout import Tensor
+from shapecheck.gradients.mistakes import Mistake
+from shapecheck.gradients.places import in_function
+from shapecheck.gradients.problem import describe
 from shapecheck.gradients.ratios import factor_text, same
 from shapecheck.render.text import listed, shape_text
+from shapecheck.rules import RULES
 
 _LISTED = 6
 
-# Each rule's headline, to follow the gradient's name, and its help.
-_TEXTS = {
-    "missing-average": ("", "the cost is a mean over examples, so its gradient is one too"),
-    "extra-average": (
-        "",
-        "divide by m once only, and only if the cost is a mean over examples, not a sum",
-    ),
-    "wrong-sign": (
-        "",
-        "the gradient points uphill, and the update subtracts it: look for Y - A where A - Y "
-        "belongs, or a minus that the cost has and the gradient lacks",
-    ),
-    "wrong-factor": ("", "each constant in the cost, such as 1/2 or 1/m, is in its gradient too"),
-    "transposed-gradient": (
-        "is transposed",
-        "element [i, j] of the gradient belongs to element [i, j] of {parameter}: swap the two "
-        "sides of the product, and use .T, not reshape",
-    ),
-    "wrong-axis": (
-        "is summed over the wrong axis",
-        "sum over the examples only: np.sum(dZ, axis=1, keepdims=True) where examples are "
-        "columns, and axis=0 where they are rows",
-    ),
-    "missing-l2": (
-        "lacks an L2 term that the cost has",
-        "λ / (2m) * sum(W**2) in the cost adds λ / m * W to the gradient",
-    ),
-    "extra-l2": (
-        "has an L2 term that the cost lacks",
-        "use the same λ, and the same 1/m, in the cost and in the gradient",
-    ),
-    "wrong-elements": (
-        "is wrong in {count}",
-        "look for an index, a slice or a loop range that is off by one",
-    ),
-    "zero-gradient": (
-        "is all zeros, but the cost depends on {parameter}",
-        "check that the backward loop reaches this layer, and that its result is stored",
-    ),
-    "nan-gradient": (
-        "holds NaN or infinity",
-        "look for 0/0, the log of 0, or an exp that overflows; with cross-entropy, "
-        "dZ = A - Y needs no division",
-    ),
-    "gradient-shape": (
-        "has the wrong shape",
-        "a gradient has the shape of its parameter; in a sum, check axis= and keepdims=True",
-    ),
-    "missing-gradient": (
-        "is missing",
-        "return a gradient for each parameter, in the same structure or under keys such as dW1; "
-        "keep values that are not learned out of the parameters",
-    ),
-    "wrong-gradient": (
-        "does not match the derivative of the cost",
-        "compare each step of the backward pass with the forward step that it undoes",
-    ),
+# Where the user has given the cost, these rules are worded otherwise than for a training.
+_ADVICE = {
+    "missing-average": "the cost is a mean over examples, so its gradient is one too",
+    "extra-average": "divide by m once only, and only if the cost is a mean over examples, "
+    "not a sum",
+    "wrong-sign": "the gradient points uphill, and the update subtracts it: look for Y - A where "
+    "A - Y belongs, or a minus that the cost has and the gradient lacks",
+    "wrong-factor": "each constant in the cost, such as 1/2 or 1/m, is in its gradient too",
+    "wrong-gradient": "compare each step of the backward pass with the forward step that it undoes",
+    "nan-gradient": "look for 0/0, the log of 0, or an exp that overflows; with cross-entropy, "
+    "dZ = A - Y needs no division",
+    "gradient-shape": "a gradient has the shape of its parameter; in a sum, check axis= and "
+    "keepdims=True",
+    "missing-gradient": "return a gradient for each parameter, in the same structure or under keys "
+    "such as dW1; keep values that are not learned out of the parameters",
+}
+_HEADLINES = {
+    "gradient-shape": "{gradient} has the wrong shape",
+    "missing-gradient": "{gradient} is missing",
 }
 
 
@@ -83,12 +49,12 @@ class Fault:
     mistake: Mistake
 
 
-def rule_of(mistake: Mistake, names: FactorNames) -> str:
+def _rule(mistake: Mistake, names: FactorNames) -> str:
     return names.name(mistake.factor or 1).rule if mistake.kind == "factor" else mistake.kind
 
 
-def remark(fault: Fault) -> str:
-    """A few words for the tensor's row in the table."""
+def _remark(fault: Fault) -> str:
+    """Return a few words for the tensor's row in the table."""
     mistake = fault.mistake
     if mistake.kind == "factor":
         text = f"{factor_text(mistake.factor or 1)} times the true gradient"
@@ -103,8 +69,15 @@ def remark(fault: Fault) -> str:
     return mistake.detail
 
 
+def diagnosed(row: GradientRow, fault: Fault, names: FactorNames) -> GradientRow:
+    """Return a failing row with its kind of mistake."""
+    mistake = fault.mistake
+    factor = mistake.factor if mistake.penalty is None else None
+    return replace(row, kind=_rule(mistake, names), factor=factor, remark=_remark(fault) or None)
+
+
 def _follows(fault: Fault, cause: list[Fault], spreads: bool, names: FactorNames) -> bool:
-    """Whether `cause`, in the same or a later layer, accounts for `fault` too."""
+    """Return whether `cause`, in the same or a later layer, accounts for `fault` too."""
     root, mistake = cause[0].mistake, fault.mistake
     if root.kind == mistake.kind == "factor" and root.factor and mistake.factor:
         if names.mistaken_side(root.factor) and names.mistaken_side(mistake.factor):
@@ -119,10 +92,10 @@ def _follows(fault: Fault, cause: list[Fault], spreads: bool, names: FactorNames
     return spreads and mistake.kind == "wrong-gradient"
 
 
-def group_by_cause(
+def _by_cause(
     faults: Sequence[Fault], layers: Sequence[int | None], names: FactorNames
 ) -> list[list[Fault]]:
-    """Errors flow from the last layer to the first, so each group starts with its latest."""
+    """Return the faults of each cause, the latest layer's first, since errors flow from there."""
     groups: list[list[Fault]] = []
     for fault in sorted(faults, key=lambda fault: -(fault.layer or 0)):
         for group in groups:
@@ -138,7 +111,7 @@ def group_by_cause(
 
 
 def _entry(group: list[Fault], right: Sequence[tuple[str, int | None]]) -> tuple[str, str] | None:
-    """Where an error enters the backward pass, and the help for that place."""
+    """Return where an error enters the backward pass, and the help for that place."""
     layer = group[0].layer
     if layer is None or len({at for _, at in right} | {fault.layer for fault in group}) == 1:
         return None
@@ -173,34 +146,48 @@ def _evidence(fault: Fault, names: FactorNames) -> list[str]:
     ]
 
 
-def finding_for(
-    group: list[Fault], right: Sequence[tuple[str, int | None]], names: FactorNames
-) -> Finding:
-    """`right` has the name and layer of each gradient that passed."""
-    fault, label = group[0], remark(group[0])
-    rule = rule_of(fault.mistake, names)
-    phrase, advice = _TEXTS[rule]
+def findings(
+    given: Point, faults: list[Fault], rows: list[GradientRow], names: FactorNames
+) -> Iterator[Finding]:
+    """Yield a finding for each cause, in the gradient function."""
+    right = [(row.tensor, row.layer) for row in rows if row.status == "pass"]
+    for group in _by_cause(faults, given.problem.layout.layers, names):
+        fault, finding = group[0], _finding(group[0], names)
+        notes = _evidence(fault, names)
+        if finding.rule == "missing-gradient":
+            notes.append(f"the function returned {describe(given.gradient.returned)}")
+        if entry := _entry(group, right):
+            if finding.rule == "wrong-gradient" and not fault.mistake.detail:
+                finding = replace(finding, message=f"{finding.message}: {entry[0]}", help=entry[1])
+            elif finding.rule in ("wrong-factor", "wrong-sign", "zero-gradient", "nan-gradient"):
+                notes.append(entry[0])
+        if len(group) > 1:
+            notes.append(f"the same cause affects {listed([other.name for other in group[1:]])}")
+        if right:
+            notes.append(f"right: {listed([name for name, _ in right])}")
+        # With the rest of its layer right, dZ is right, and the fault is in the tensor's own line.
+        own_line = fault.mistake.shape is not None or any(at == fault.layer for _, at in right)
+        finding = replace(finding, notes=tuple(notes))
+        yield in_function(finding, given.problem.functions.gradient_source, own_line)
+
+
+def _finding(fault: Fault, names: FactorNames) -> Finding:
+    rule, label = RULES[_rule(fault.mistake, names)], _remark(fault)
+    headline, count = _HEADLINES.get(rule.name, rule.headline), len(fault.mistake.elements)
     if fault.mistake.kind == "factor":
         _, phrase, meaning = names.name(fault.mistake.factor or 1)
-        label = f"{label}, {meaning}" if meaning else label
-    count = len(fault.mistake.elements)
-    words = {"parameter": fault.tensor.name, "count": f"{count} element{'s' * (count > 1)}"}
-    finding = Finding(
-        rule,
-        f"{fault.name} {phrase.format(**words)}",
-        help=advice.format(**words),
+        headline, label = "{gradient} " + phrase, f"{label}, {meaning}" if meaning else label
+    words = {
+        "gradient": fault.name,
+        "name": fault.tensor.name,
+        "cost": "the cost",
+        "count": f"{count} element{'s' * (count > 1)}",
+    }
+    return Finding(
+        rule.name,
+        headline.format(**words),
+        help=_ADVICE.get(rule.name, rule.advice).format(**words),
         tensor=fault.name,
         label=label or None,
         check=fault.name,
     )
-    notes = _evidence(fault, names)
-    if entry := _entry(group, right):
-        if rule == "wrong-gradient" and not fault.mistake.detail:
-            finding = replace(finding, message=f"{finding.message}: {entry[0]}", help=entry[1])
-        elif rule in ("wrong-factor", "wrong-sign", "zero-gradient", "nan-gradient"):
-            notes.append(entry[0])
-    if len(group) > 1:
-        notes.append(f"the same cause affects {listed([other.name for other in group[1:]])}")
-    if right:
-        notes.append(f"right: {listed([name for name, _ in right])}")
-    return replace(finding, notes=tuple(notes))

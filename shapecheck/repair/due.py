@@ -11,9 +11,10 @@ import numpy as np
 
 from shapecheck.checks.comparison import SINGLE_TOLERANCE, Comparer
 from shapecheck.checks.judgement import Judgement
-from shapecheck.checks.matching import Match, fit, fit_either_way
+from shapecheck.checks.matching import Match
 from shapecheck.checks.objectives import BINARY, CATEGORICAL, SQUARED
 from shapecheck.checks.rates import is_same
+from shapecheck.gradients.fitting import fit, fit_either_way
 from shapecheck.recording.nodes import Array, Node
 from shapecheck.recording.replay import Replay
 

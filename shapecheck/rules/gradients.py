@@ -11,7 +11,7 @@ RULES: list[Rule] = [
         "data set overshoots on the next.",
         "db = np.sum(dZ, axis=1, keepdims=True)",
         "db = np.sum(dZ, axis=1, keepdims=True) / m",
-        headline="the gradient of {name} is m times too large",
+        headline="{gradient} is m times too large",
         advice="it is a sum over the examples where the others are means: divide it by m",
     ),
     Rule(
@@ -22,7 +22,7 @@ RULES: list[Rule] = [
         "m times more slowly.",
         "dZ = (A - Y) / m\ndW = dZ @ A_prev.T / m",
         "dZ = A - Y\ndW = dZ @ A_prev.T / m",
-        headline="the gradient of {name} is m times too small",
+        headline="{gradient} is m times too small",
         advice="it is divided by the number of examples once more than it should be",
     ),
     Rule(
@@ -44,7 +44,7 @@ RULES: list[Rule] = [
         "was read from the wrong axis, or that np.mean ran over the units too.",
         "m = A_prev.shape[0]",
         "m = A_prev.shape[1]",
-        headline="the gradient of {name} is {factor} times what it should be",
+        headline="{gradient} is {factor} times what it should be",
         advice="look for a constant, a size or a learning rate that this parameter gets and the "
         "others do not, or the other way round",
     ),
@@ -56,6 +56,9 @@ RULES: list[Rule] = [
         "reshape gives the right shape, but does not transpose.",
         "dW = A_prev @ dZ.T / m",
         "dW = dZ @ A_prev.T / m",
+        headline="{gradient} is transposed",
+        advice="element [i, j] of the gradient belongs to element [i, j] of {name}: swap the two "
+        "sides of the product, and use .T, not reshape",
     ),
     Rule(
         "wrong-axis",
@@ -65,6 +68,9 @@ RULES: list[Rule] = [
         "every bias the same update.",
         "db = np.sum(dZ) / m",
         "db = np.sum(dZ, axis=1, keepdims=True) / m",
+        headline="{gradient} is summed over the wrong axis",
+        advice="sum over the examples only: np.sum(dZ, axis=1, keepdims=True) where examples are "
+        "columns, and axis=0 where they are rows",
     ),
     Rule(
         "missing-l2",
@@ -73,7 +79,7 @@ RULES: list[Rule] = [
         "changes the number that is printed, and does not regularise.",
         "dW = dZ @ A_prev.T / m",
         "dW = dZ @ A_prev.T / m + lambd / m * W",
-        headline="the gradient of {name} lacks some of the cost's L2 term",
+        headline="{gradient} lacks some of the cost's L2 term",
         advice="c * sum(W**2) in the cost adds 2 * c * W to the gradient",
     ),
     Rule(
@@ -83,7 +89,7 @@ RULES: list[Rule] = [
         "out the L2 term of this layer, or the gradient's term lacks its 1/m.",
         "dW = dZ @ A_prev.T / m + lambd * W",
         "dW = dZ @ A_prev.T / m + lambd / m * W",
-        headline="the gradient of {name} has an L2 term that the cost lacks",
+        headline="{gradient} has an L2 term that the cost lacks",
         advice="penalise the same arrays, with the same constant, in the cost and in the gradient",
     ),
     Rule(
@@ -93,6 +99,8 @@ RULES: list[Rule] = [
         "loop range that skips or overwrites the elements named.",
         "for i in range(1, len(b)):",
         "for i in range(len(b)):",
+        headline="{gradient} is wrong in {count}",
+        advice="look for an index, a slice or a loop range that is off by one",
     ),
     Rule(
         "zero-gradient",
@@ -101,7 +109,7 @@ RULES: list[Rule] = [
         "gradient starts as zeros and its result is stored somewhere else.",
         "for l in range(L, 1, -1):",
         "for l in range(L, 0, -1):",
-        headline="the gradient of {name} is all zeros, so it never learns",
+        headline="{gradient} is all zeros, so {name} never learns",
         advice="check that the backward pass reaches this layer, and that its result is stored",
     ),
     Rule(
@@ -111,7 +119,7 @@ RULES: list[Rule] = [
         "overflow, most often when an output rounds to exactly 0 or 1.",
         "dZ = (-Y / A + (1 - Y) / (1 - A)) * A * (1 - A)",
         "dZ = A - Y",
-        headline="the gradient of {name} holds NaN or infinity",
+        headline="{gradient} holds NaN or infinity",
         advice="look for 0/0, the log of 0, or an exp that overflows",
     ),
     Rule(
@@ -121,7 +129,7 @@ RULES: list[Rule] = [
         "makes a bias of shape (n, n).",
         "db = np.sum(dZ, axis=1) / m",
         "db = np.sum(dZ, axis=1, keepdims=True) / m",
-        headline="the gradient of {name} does not have its shape, {shape}",
+        headline="{gradient} does not have its shape, {shape}",
         advice="in a sum over the examples, use axis={axis} and check keepdims",
     ),
     Rule(
@@ -142,7 +150,7 @@ RULES: list[Rule] = [
         "wrong: check its activation's derivative, and the cache that it reads.",
         "dZ = dA",
         "dZ = dA * (Z > 0)",
-        headline="the gradient of {name} is not the derivative of {cost}",
+        headline="{gradient} is not the derivative of {cost}",
         advice="compare this step of the backward pass with the forward step that it undoes",
     ),
     Rule(

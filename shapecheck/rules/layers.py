@@ -10,6 +10,8 @@ RULES: list[Rule] = [
         "values in the next. Make it anew at the start of each pass.",
         "def __init__(self): self.states = []",
         "def forward(self, x): self.states = []",
+        headline="{gradient} is right in the first call, but not in the second",
+        advice="something is left over from the call before: start each list or total afresh",
     ),
     Rule(
         "ignored-option",
@@ -18,6 +20,8 @@ RULES: list[Rule] = [
         "match that forward pass, so the network trains, but it is not the one that was asked for.",
         "window = x[i : i + k, j : j + k]",
         "window = x[i * stride : i * stride + k, j * stride : j * stride + k]",
+        headline="the forward pass reads the same windows whatever {name} is",
+        advice="use {name} both for the size of the output and for where each window lies",
     ),
     Rule(
         "no-memory",
@@ -26,6 +30,8 @@ RULES: list[Rule] = [
         "starts from the first state, the layer is a dense layer that is applied to each step.",
         "h[t] = np.tanh(x[t] @ Wx + h0 @ Wh)",
         "h[t] = np.tanh(x[t] @ Wx + h[t - 1] @ Wh)",
+        headline="the output at one time step does not depend on the steps before it",
+        advice="hand each step's hidden state on to the next step",
     ),
     Rule(
         "lost-carry",
@@ -44,6 +50,9 @@ RULES: list[Rule] = [
         "deals one example's values out among the others. Batch norm is not meant by this rule.",
         "out = columns.reshape(m, f, h, w)",
         "out = columns.reshape(f, h, w, m).transpose(3, 0, 1, 2)",
+        headline="one example's output depends on the other examples of its batch",
+        advice="a reshape does not move axes: reshape in the order that the array has, and then "
+        "transpose",
     ),
     Rule(
         "mixed-tokens",
@@ -52,6 +61,10 @@ RULES: list[Rule] = [
         "tokens, size) gives each head a stretch of the sequence, and distant tokens never meet.",
         "q = q.reshape(m, heads, T, size)",
         "q = q.reshape(m, T, heads, size).transpose(0, 2, 1, 3)",
+        headline="the first token has no effect on the last, since each head sees only a part of "
+        "the tokens",
+        advice="a reshape does not move axes: reshape to (batch, tokens, heads, size), and then "
+        "transpose",
     ),
     Rule(
         "dropout-scale",
@@ -71,6 +84,9 @@ RULES: list[Rule] = [
         "on one batch they equal that batch's, so both modes must then agree.",
         "x_hat = (x - running_mean) / running_var",
         "x_hat = (x - running_mean) / np.sqrt(running_var + eps)",
+        headline="after a long training on one batch, testing on that batch gives other outputs",
+        advice="keep a running average of the very mean and variance that training uses, and use "
+        "those in the same formula",
     ),
     Rule(
         "wrong-operator-value",

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
-from inspect import Parameter
 from typing import Any, NamedTuple
 
-from shapecheck.gradients.pairs.calls import Binding, Call, Function, Given, Outcome
+from shapecheck.gradients.closures import parameters_of
+from shapecheck.gradients.pairs.calls import Binding, Call, Given, Outcome, Plan
+from shapecheck.gradients.pairs.results import of_parts
 from shapecheck.gradients.pairs.state import floats_in
-from shapecheck.isolation.annotations import signature
 
 UPSTREAM = re.compile(
     r"grad|delta|err|upstream|diff|deriv|^d(?!ata|im|rop|ecay|ilat)|^(g|top)(_|$)"
@@ -47,12 +46,11 @@ class Guess(NamedTuple):
     def parts(self, kind: str) -> list[Any]:
         return [given.key for given in self.binding.values() if given.kind == kind]
 
-
-def parameters_of(function: Function) -> list[Parameter]:
-    with suppress(ValueError, TypeError):  # a ufunc has no signature
-        listed = signature(function).parameters.values()
-        return [p for p in listed if p.kind is not p.VAR_KEYWORD]
-    return []
+    def plan(self, sent: dict[str, Any], scale: float = 1.0) -> Plan:
+        """Return this call of the backward pass, with any upstream gradient scaled."""
+        if self.parts("upstream"):
+            sent = {path: upstream * scale for path, upstream in sent.items()}
+        return lambda _: (self.binding, sent)
 
 
 def guesses(call: Call, outcome: Outcome) -> list[Guess]:
@@ -62,22 +60,20 @@ def guesses(call: Call, outcome: Outcome) -> list[Guess]:
     listed = parameters_of(call.backward)
     beam: list[tuple[float, float, Binding]] = [(0.0, 0.0, {})]
     for position, parameter in enumerate(listed):
-        is_optional = parameter.default is not parameter.empty
-        is_optional |= parameter.kind is parameter.VAR_POSITIONAL
-        is_keyword = (
-            parameter.default is not parameter.empty or parameter.kind is parameter.KEYWORD_ONLY
-        )
+        has_default = parameter.default is not parameter.empty
+        is_optional = has_default or parameter.kind is parameter.VAR_POSITIONAL
         offers = list(_offers(call, outcome, parameter.name, position))
         if is_optional:
             offers = [offer for offer in offers if offer[0] <= (_LIKELY if not position else 0.4)]
-        key = "=" * is_keyword + parameter.name
+        is_keyword = has_default or parameter.kind is parameter.KEYWORD_ONLY
+        key = f"={parameter.name}" if is_keyword else parameter.name
         grown = [
             (total + cost, max(worst, cost), binding | {key: given})
             for total, worst, binding in beam
             for cost, given in offers
             if _fits_beside(given, binding)
         ]
-        if (is_optional and parameter.kind is not parameter.VAR_POSITIONAL) or not grown:
+        if has_default or not grown:
             grown += [(total + 0.45, worst, binding) for total, worst, binding in beam]
         beam = sorted(grown, key=lambda each: each[0])[: 2 * _WIDTH]
     found = [(total + 0.6 * _lacks_upstream(b), Guess(b, worst)) for total, worst, b in beam]
@@ -125,10 +121,8 @@ def _offers(
         if is_new and not isinstance(value, float) and floats_in(value):
             is_same = attribute.lower().strip("_") == word and not UPSTREAM.search(word)
             is_output = bool(_OUTPUT.search(attribute.lower()))
-            yield (
-                _NAMED + 0.3 if is_same else _BLIND + 0.3 * (not is_output),
-                Given("kept", attribute),
-            )
+            cost = _NAMED + 0.3 if is_same else _BLIND + 0.3 * (not is_output)
+            yield cost, Given("kept", attribute)
     yield from _of_result(call, outcome, name, position)
 
 
@@ -143,8 +137,7 @@ def _of_result(
             yield _NAMED + 0.2 * (index == 0), Given("part", index)
         else:
             yield _BLIND - 0.5 * (index == last > 0 < position) + index / 20, Given("part", index)
-        sizes = [a.size for path, a in outcome.outputs.items() if path.split("[")[0] == str(index)]
-        if not sizes:
+        if not (size := sum(array.size for array in of_parts(outcome.outputs, [index]).values())):
             continue
         if own and word in (f"d{own.lower()}", f"d_{own.lower()}", f"grad_{own.lower()}"):
             cost = _NAMED
@@ -153,8 +146,8 @@ def _of_result(
         else:
             cost = _LIKELY + is_cache + index + (position > 0) / 2
         # A loss starts the backward pass, so its own gradient is 1.
-        yield cost, Given("value", 1.0) if sum(sizes) == 1 else Given("upstream", index)
-        if _LABELS.search(word) and sum(sizes) > 1:
+        yield cost, Given("value", 1.0) if size == 1 else Given("upstream", index)
+        if _LABELS.search(word) and size > 1:
             yield _NAMED + 0.5 + index / 10, Given("labels", index)
     if last and is_cache:
         yield _LIKELY, Given("result")

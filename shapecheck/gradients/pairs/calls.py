@@ -13,14 +13,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from shapecheck.gradients.layout import WEIGHT_NAME
-from shapecheck.gradients.pairs.results import (
-    has_parts,
-    is_cache,
-    local_arrays,
-    newly_set,
-    shaped_like,
-    stored_output,
-)
+from shapecheck.gradients.pairs import results
 from shapecheck.gradients.pairs.state import Array, Arrays, State, floats_in
 from shapecheck.seeding import preserved_generators, reseed
 
@@ -165,35 +158,31 @@ class Passes:
             }
             before = {path: (array, array.copy()) for path, array in held.items()}
             binding, sent = plan(outcome)
-            with local_arrays(with_locals) as variables:
+            with results.local_arrays(with_locals) as variables:
                 returned = self._backward(self._arguments, outcome, result, binding, sent, hear)
-            live = floats_in(returned, "result") | (after := self._held())
-            outcome.claims = self._claims(floats_in(returned, "result"), before, after, variables)
-            hear("claims", live)
+            arrays, after = floats_in(returned, "result"), self._held()
+            outcome.claims = _claims(arrays, before, after, variables)
+            hear("claims", arrays | after)
             return outcome
 
     def made_on_first_call(self) -> dict[str, Any]:
         """Return what the first forward pass sets, if a second one keeps any of its arrays."""
-        attributes = getattr(getattr(self.call.forward, "__self__", None), "__dict__", {})
+        attributes = results.attributes_of(self.call.forward)
         if self.main not in self._arguments or not self.main or not attributes:
             return {}
         with self._from({}, 0):
             fresh = dict(attributes)
             self._forward()
-            first = {
-                name: (v, np.copy(v) if isinstance(v, np.ndarray) else None)
-                for name, v in attributes.items()
-                if v is not fresh.get(name)
-            }
+            first = results.newly_set(attributes, fresh)
+            started = {name: np.copy(v) for name, v in first.items() if isinstance(v, np.ndarray)}
             self._forward(arguments=self._arguments | {self.main: self.sources[self.main] / 2})
             kept = {
                 name: value
-                for name, (value, copy) in first.items()
+                for name, value in first.items()
                 if attributes.get(name) is value
-                and (copy is None or _is_same(copy, attributes[name]))
+                and (name not in started or _is_same(value, started[name]))
             }
         # Running averages start beside the weights, and change with every call.
-        started = {name: copy for name, (_, copy) in first.items() if copy is not None}
         return started | kept if floats_in(kept) else {}
 
     @contextmanager
@@ -219,20 +208,19 @@ class Passes:
         self, hear: Listener | None = None, arguments: dict[str, Any] | None = None
     ) -> tuple[Outcome, Any]:
         items, count = list((arguments or self._arguments).items()), self.call.positional
-        owner = getattr(self.call.forward, "__self__", self.call.forward)
-        before = dict(getattr(owner, "__dict__", {}))
+        before = dict(results.attributes_of(self.call.forward))
         try:
             result = self.call.forward(*(v for _, v in items[:count]), **dict(items[count:]))
         except (Exception, SystemExit) as error:
             raise RaisedError("forward", as_exception(error)) from None
-        parts = list(result) if has_parts(result) else [result]
-        kept = newly_set(getattr(owner, "__dict__", {}), before)
-        if result is None or result is owner:
-            parts = stored_output(kept)
+        parts = list(result) if results.has_parts(result) else [result]
+        kept = results.newly_set(results.attributes_of(self.call.forward), before)
+        if result is None or result is getattr(self.call.forward, "__self__", self.call.forward):
+            parts = results.stored_output(kept)
         live = {
             path: array
             for index, part in enumerate(parts)
-            if index == 0 or not is_cache(part)
+            if index == 0 or not results.is_cache(part)
             for path, array in floats_in(part, str(index)).items()
         }
         if hear:
@@ -254,7 +242,7 @@ class Passes:
 
         def value(kind: str, key: Any) -> Any:
             if kind == "upstream":
-                made = shaped_like(outcome.parts[key], str(key), sent)
+                made = results.shaped_like(outcome.parts[key], str(key), sent)
                 upstream.update(floats_in(made, str(key)))
                 return made
             if kind == "labels":
@@ -278,28 +266,28 @@ class Passes:
         except (Exception, SystemExit) as error:
             raise RaisedError("backward", as_exception(error)) from None
 
-    def _claims(
-        self,
-        returned: Arrays,
-        before: dict[str, tuple[Array, Array]],
-        after: Arrays,
-        variables: dict[int, tuple[str, Array]],
-    ) -> dict[str, Claim]:
-        found: dict[str, Claim] = {}
-        copies = {id(array): copy for array, copy in before.values()}
-        for path, array in returned.items():
-            name = variables.get(id(array), (None,))[0]
-            found[path] = Claim("returned", path, np.array(array), name)
-        for path, array in after.items():
-            old = before[path][1] if path in before else None
-            if _is_same(copies.get(id(array)), array) and (old is None or _is_same(old, array)):
-                continue
-            found[path] = Claim("stored", path, np.array(array))
-            if old is not None and old.shape == array.shape:
-                found[f"change of {path}"] = Claim("applied", path, np.asarray(array - old))
-        for index, (name, array) in enumerate(variables.values()):
-            found[f"{name} {index}"] = Claim("inner", name, np.array(array), name)
-        return found
+
+def _claims(
+    returned: Arrays,
+    before: dict[str, tuple[Array, Array]],
+    after: Arrays,
+    variables: dict[int, tuple[str, Array]],
+) -> dict[str, Claim]:
+    found: dict[str, Claim] = {}
+    copies = {id(array): copy for array, copy in before.values()}
+    for path, array in returned.items():
+        name = variables.get(id(array), (None,))[0]
+        found[path] = Claim("returned", path, np.array(array), name)
+    for path, array in after.items():
+        old = before[path][1] if path in before else None
+        if _is_same(copies.get(id(array)), array) and (old is None or _is_same(old, array)):
+            continue
+        found[path] = Claim("stored", path, np.array(array))
+        if old is not None and old.shape == array.shape:
+            found[f"change of {path}"] = Claim("applied", path, np.asarray(array - old))
+    for index, (name, array) in enumerate(variables.values()):
+        found[f"{name} {index}"] = Claim("inner", name, np.array(array), name)
+    return found
 
 
 def _is_same(one: Array | None, other: Array) -> bool:

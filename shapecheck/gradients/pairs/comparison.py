@@ -11,7 +11,7 @@ import numpy as np
 from shapecheck.gradients.pairs import scales
 from shapecheck.gradients.pairs.binding import Guess
 from shapecheck.gradients.pairs.calls import Claim, Outcome, Passes
-from shapecheck.gradients.pairs.derivatives import Derivatives, Differences
+from shapecheck.gradients.pairs.derivatives import Differences
 from shapecheck.gradients.pairs.matching import Gradient, Matcher, compared, is_named_after
 from shapecheck.gradients.pairs.points import is_mask
 from shapecheck.gradients.pairs.state import Array, Arrays
@@ -71,18 +71,16 @@ class _Backward:
             self._split(self.at(-SMALL).claims)
 
     def at(self, scale: float) -> Outcome:
-        sent = {k: u * scale for k, u in self.sent.items()} if self.has_upstream else self.sent
         passes, point = self._differences.passes, self._differences.point
-        return passes.both(point, lambda _: (self.guess.binding, sent), with_locals=True)
+        return passes.both(point, self.guess.plan(self.sent, scale), with_locals=True)
 
     def _split(self, opposite: dict[str, Claim]) -> None:
         for key, claim in self.outcome.claims.items():
             other = opposite.get(key, claim).value
             other = other if other.shape == claim.value.shape else claim.value
             with np.errstate(all="ignore"):
-                self.claims[key] = claim._replace(
-                    value=np.asarray((claim.value - other) / (2 * SMALL))
-                )
+                odd = np.asarray((claim.value - other) / (2 * SMALL))
+                self.claims[key] = claim._replace(value=odd)
                 self.even.setdefault(claim.path, (claim.value + other) / (2 * SMALL))
 
     def is_proportional(self, claim: Claim) -> bool:
@@ -127,7 +125,10 @@ class _Comparer:
         found.without = [path for path in self.true if path not in left_out]
         if not run.has_upstream and not self.has_labels and not self.is_loss:
             found.convention = "local-derivative"
-        return self._with_last_activation(found) if found.wrong and self.is_loss else found
+        if self.is_loss and len(found.wrong) == 1 and (fused := self._of_logits(found.wrong[0])):
+            found.gradients = [fused if each.rule else each for each in found.gradients]
+            found.convention = "loss-of-logits"
+        return found
 
     def _may_have_labels(self, found: Comparison) -> bool:
         """Return whether what we took for a gradient may be labels, as in `output + y`.
@@ -154,7 +155,7 @@ class _Comparer:
         return masks - {None if self.is_loss else self.passes.main} | self.run.outcome.overwritten
 
     def _shows_something(self, gradient: Gradient) -> bool:
-        """A change that an optimiser or a clip has shaped is no multiple of a right gradient."""
+        """Return False for what an optimiser or a clip has shaped, which proves nothing."""
         if gradient.factor is not None or gradient.claim.value.size != np.prod(gradient.shape):
             return True
         largest = float(np.abs(gradient.claim.value).max())
@@ -180,7 +181,7 @@ class _Comparer:
         return scales.of_layer(self.passes, right, self.counts)
 
     def _with_even_part(self, found: Comparison, gradient: Gradient) -> Gradient:
-        """The input's gradient must change sign with the upstream gradient, exactly."""
+        """Return the input's gradient as wrong, unless it changes sign with the upstream one."""
         claim, even = gradient.claim, self.run.even.get(gradient.claim.path)
         if gradient.source != self.passes.main or even is None or even.shape != claim.value.shape:
             return gradient
@@ -196,29 +197,18 @@ class _Comparer:
             return replace(gradient, factor=None, rule="wrong-gradient")
         return gradient
 
-    def _with_last_activation(self, found: Comparison) -> Comparison:
-        """A loss may apply the derivative of the softmax or the sigmoid before it, too."""
-        first, *others = found.wrong
-        if not others and (right := self._of_logits(first)):
-            found.gradients = [right if each is first else each for each in found.gradients]
-            found.convention = "loss-of-logits"
-        return found
-
     def _of_logits(self, gradient: Gradient) -> Gradient | None:
+        """Return it as right, if a loss applies the derivative of its softmax or sigmoid too."""
         for source in self.true:
             p = np.asarray(self.differences.value(source))
             if p.size != gradient.claim.value.size or not ((p > 0) & (p < 1)).all():
                 continue
             for through in _output_activations(p):
-                true: Derivatives | None = self.differences.of(source, self.upstream, through)
+                true = self.differences.of(source, self.upstream, through)
                 found = true and compared(source, p.shape, gradient.claim, true)
                 if found and found.factor is not None:
                     return found
         return None
-
-
-def is_softmax(a: Array) -> bool:
-    return normalised_axis(a) is not None or bool(np.isclose(a.sum(), 1) and (a > 0).all())
 
 
 def _output_activations(p: Array) -> Iterator[Callable[[Array], Array]]:
@@ -237,8 +227,5 @@ def _kind(gradient: Gradient) -> str:
     if not value.any():
         return "zero-gradient"
     is_constant = value.size > 2 and np.ptp(value) <= 1e-6 * np.abs(value).max()
-    return (
-        "summed-over-all-axes"
-        if is_constant and gradient.claim.kind != "returned"
-        else "wrong-gradient"
-    )
+    is_summed = is_constant and gradient.claim.kind != "returned"
+    return "summed-over-all-axes" if is_summed else "wrong-gradient"

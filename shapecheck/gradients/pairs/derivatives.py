@@ -60,23 +60,18 @@ class Differences:
 
         With `through`, each direction is first sent through that linear map.
         """
-        if through or path not in self._changes:
-            changes = self._along_directions(path, through or np.asarray)
-            if not through:
-                self._changes[path] = changes
-        changes = changes if through else self._changes[path]
+        if not through and path not in self._changes:
+            self._changes[path] = self._along_directions(path, np.asarray)
+        changes = self._along_directions(path, through) if through else self._changes[path]
         if not changes:
             return None
-        terms = [
-            np.concatenate([(u * c.central[k]).ravel() for k, u in upstream.items()])
-            for c in changes
-        ]
-        bends = [
-            np.concatenate([(u * c.bend[k]).ravel() for k, u in upstream.items()]) for c in changes
-        ]
+
+        def weighted(arrays: Arrays) -> Array:
+            return np.concatenate([(u * arrays[k]).ravel() for k, u in upstream.items()])
+
+        terms, bends = [weighted(c.central) for c in changes], [weighted(c.bend) for c in changes]
         size, bar = (float(np.sqrt(np.sum(np.square(x)) / DIRECTIONS)) for x in (terms, bends))
-        whole = np.sqrt(sum(np.sum((u * self.base.outputs[k]) ** 2) for k, u in upstream.items()))
-        if size <= _FLAT * whole:
+        if size <= _FLAT * np.linalg.norm(weighted(self.base.outputs)):
             return None
         directions = np.array([change.direction.ravel() for change in changes])
         return Derivatives(directions, np.sum(terms, axis=1), size, bar)
@@ -117,9 +112,8 @@ class Differences:
             bend = {k: np.nan_to_num(up[k] + down[k] - 2 * base[k]) / (2 * step) for k in base}
         # Rounding shows in a bend, unless it happens to cancel there.
         for k, array in base.items():
-            bend[k] = np.abs(bend[k]) + np.finfo(array.dtype).eps * np.abs(
-                np.nan_to_num(array)
-            ) / step * (central[k] != 0)
+            rounding = np.finfo(array.dtype).eps * np.abs(np.nan_to_num(array)) / step
+            bend[k] = np.abs(bend[k]) + rounding * (central[k] != 0)
         return _Change(direction, central, bend)
 
 

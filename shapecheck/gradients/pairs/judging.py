@@ -12,13 +12,14 @@ import numpy as np
 
 from shapecheck.gradients.pairs.binding import Guess, guesses
 from shapecheck.gradients.pairs.calls import Call, Earlier, Passes, RaisedError
-from shapecheck.gradients.pairs.comparison import SMALL, Comparison, compare, is_softmax
+from shapecheck.gradients.pairs.comparison import SMALL, Comparison, compare
 from shapecheck.gradients.pairs.derivatives import Differences
 from shapecheck.gradients.pairs.matching import Gradient
 from shapecheck.gradients.pairs.points import generic_point
 from shapecheck.gradients.pairs.quick import quickly
 from shapecheck.gradients.pairs.resetting import can_be_reset
-from shapecheck.gradients.pairs.upstream import sendings
+from shapecheck.gradients.pairs.results import of_parts
+from shapecheck.gradients.pairs.upstream import is_softmax, sendings
 
 Doubt = Literal["no-output", "not-finite", "unrepeatable", "flat", "no-gradient", "unconfirmed"]
 
@@ -50,15 +51,15 @@ def judge(call: Call, seed: int) -> Judgement:
         if doubt := _unusable(differences):
             return Judgement(passes, doubt=doubt)
         first = _at_first_point(differences, rng)
-        return _confirmed(first, first.comparison, rng) if first.comparison else first
+        return _confirmed(first.comparison, rng) if first.comparison else first
     except RaisedError as raised:
         return Judgement(passes, raised=raised)
 
 
 def _with_lazy_weights(passes: Passes) -> Call:
     """Return the call on a copy of its layer that holds the weights which its first call makes."""
-    call, made = passes.call, passes.made_on_first_call()
-    if not made or not isinstance(call.forward, MethodType):
+    call = passes.call
+    if not isinstance(call.forward, MethodType) or not (made := passes.made_on_first_call()):
         return call
     owner, layer = call.forward.__self__, copy.copy(call.forward.__self__)
     vars(layer).update(made)
@@ -70,10 +71,9 @@ def _with_lazy_weights(passes: Passes) -> Call:
 
 def _unusable(differences: Differences) -> Doubt | None:
     outputs = differences.base.outputs
-    first = [array for path, array in outputs.items() if path.partition("[")[0] == "0"]
-    if not first:
+    if not (first := of_parts(outputs, [0])):
         return "no-output"
-    if not all(np.isfinite(array).all() for array in first):
+    if not all(np.isfinite(array).all() for array in first.values()):
         return "not-finite"
     again = differences.passes.forward(differences.point).outputs
     is_same = all(np.array_equal(again.get(k, ()), a, equal_nan=True) for k, a in outputs.items())
@@ -130,19 +130,13 @@ def _is_telling(found: Comparison, differences: Differences) -> bool:
         # A parameter that we could only guess at may be the array whose gradient it returns.
         return found.guess.is_named and found.wrong[0].rule != "zero-gradient"
     output, claim = differences.base.outputs.get("0"), found.wrong[0].claim
+    if output is None or not output.shape == found.wrong[0].shape == claim.value.shape:
+        return False  # it is no elementwise derivative
     is_alone = len(found.gradients) == 1 and not found.without and claim.kind == "returned"
-    is_elementwise = (
-        output is not None and output.shape == found.wrong[0].shape == claim.value.shape
-    )
-    return (
-        is_alone
-        and is_elementwise
-        and not is_softmax(np.asarray(output))
-        and bool(claim.value.any())
-    )
+    return is_alone and not is_softmax(output) and bool(claim.value.any())
 
 
-def _confirmed(judgement: Judgement, first: Comparison, rng: np.random.Generator) -> Judgement:
+def _confirmed(first: Comparison, rng: np.random.Generator) -> Judgement:
     """Return what two points agree on. The first has the code's own zeros, which hide faults."""
     shown = [first]
     for again in _at_other_points(first, rng):
@@ -152,10 +146,11 @@ def _confirmed(judgement: Judgement, first: Comparison, rng: np.random.Generator
             blamed = {each.source for each in earlier.wrong} & {g.source for g in again.wrong}
             if blamed or not (earlier.wrong or again.wrong):
                 again.gradients = [g for g in again.gradients if not g.rule or g.source in blamed]
-                judgement.comparison = again
-                return judgement if blamed else _after_another_call(judgement, again, rng)
+                if not blamed:
+                    _mark_stale(again, rng)
+                return Judgement(first.passes, again)
         shown.append(again)
-    return Judgement(judgement.passes, doubt="unconfirmed")
+    return Judgement(first.passes, doubt="unconfirmed")
 
 
 def _at_other_points(first: Comparison, rng: np.random.Generator) -> Iterator[Comparison]:
@@ -169,43 +164,32 @@ def _at_other_points(first: Comparison, rng: np.random.Generator) -> Iterator[Co
             yield replace(compare(differences, first.guess, forms[first.form]), form=first.form)
 
 
-def _after_another_call(found: Judgement, right: Comparison, rng: np.random.Generator) -> Judgement:
+def _mark_stale(right: Comparison, rng: np.random.Generator) -> None:
     """Mark the gradients that change when the layer has been called before."""
     passes, main = right.passes, right.passes.main
     if not right.guess.parts("upstream") or not main or not passes.state.has_memory:
-        return found
+        return
     if main not in passes.call.arguments or can_be_reset(passes.call):
-        return found
-    plan = right.guess.binding, {path: u * SMALL for path, u in right.sent.items()}
-    other = {
-        main: rng.permutation(np.ravel(passes.sources[main]))
-        .reshape(passes.sources[main].shape)
-        .astype(float)
-    }
-    fresh = passes.both(right.point, lambda _: plan)
+        return
+    plan, x = right.guess.plan(right.sent, SMALL), passes.sources[main]
+    other = {main: rng.permutation(np.ravel(x)).reshape(x.shape).astype(float)}
+    fresh = passes.both(right.point, plan)
     # With nothing sent back the first time, gradients that add up until they are zeroed are alike.
     for upstream in (0.0, SMALL):
         try:
-            second = passes.both(right.point, lambda _: plan, earlier=Earlier(other, upstream))
+            second = passes.both(right.point, plan, earlier=Earlier(other, upstream))
         except RaisedError:
-            return found
-        if not all(
-            _is_close(second.outputs.get(k), a)
-            for k, a in fresh.outputs.items()
-            if k in right.upstream
-        ):
-            return found  # its output has a memory too, as a running average gives it
+            return
+        if not all(_is_close(second.outputs.get(k), fresh.outputs[k]) for k in right.upstream):
+            return  # its output has a memory too, as a running average gives it
         for index, gradient in enumerate(right.gradients):
-            key = gradient.claim.path
-            is_exact = gradient.source == main or (
-                not upstream and gradient.claim.kind != "applied"
-            )
-            late, early = second.claims.get(key), fresh.claims.get(key)
+            claim = gradient.claim
+            is_exact = gradient.source == main or (not upstream and claim.kind != "applied")
+            late, early = second.claims.get(claim.path), fresh.claims.get(claim.path)
             if is_exact and late and early and not _is_close(late.value, early.value):
                 right.gradients[index] = replace(gradient, rule="stale-state")
         if right.wrong:
-            break
-    return found
+            return
 
 
 def _is_close(one: np.ndarray | None, other: np.ndarray) -> bool:

@@ -9,8 +9,8 @@ from typing import Any
 
 from shapecheck.findings import Check, Finding, GradientError, Report, Status, Subject, UsageError
 from shapecheck.gradients import places
+from shapecheck.gradients.closures import parameters_of
 from shapecheck.gradients.pairs import wording
-from shapecheck.gradients.pairs.binding import parameters_of
 from shapecheck.gradients.pairs.calls import Call, Function, RaisedError
 from shapecheck.gradients.pairs.judging import Judgement, judge
 from shapecheck.seeding import preserved_generators
@@ -73,9 +73,8 @@ def with_own_gradients(
 ) -> Report:
     """Return a report on a layer's inputs, with what its own weights' gradients show."""
     names = [parameter.name for parameter in parameters_of(forward)]
-    positional = (
-        len(inputs) if list(inputs) == names[: len(inputs)] or not set(inputs) <= set(names) else 0
-    )
+    is_in_order = list(inputs) == names[: len(inputs)] or not set(inputs) <= set(names)
+    positional = len(inputs) if is_in_order else 0
     own = _report("the layer's own gradients", Call(forward, backward, inputs, positional), seed)
     rows = tuple(row for row in own.gradients if row.tensor[1:] not in inputs)
     if not rows and own.verdict == "pass":
@@ -119,12 +118,8 @@ def _findings(judgement: Judgement, call: Call) -> Iterator[Finding]:
         wrong = sorted(judgement.wrong, key=lambda each: each.source == judgement.passes.main)
         finding = wording.finding(judgement.comparison, wrong)
         yield places.in_function(finding, call.backward or call.forward, assignment=True)
-    elif (raised := judgement.raised) and not _may_be_our_call(judgement):
+    elif (raised := judgement.raised) and (judgement.guess is None or judgement.guess.is_likely):
         yield places.at_raise(Finding("function-raised", _raises(raised)), raised.error)
-
-
-def _may_be_our_call(judgement: Judgement) -> bool:
-    return judgement.guess is not None and not judgement.guess.is_likely
 
 
 def _raises(raised: RaisedError) -> str:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from shapecheck.gradients.fitting import fit
 from shapecheck.gradients.pairs.calls import Claim, Passes
 from shapecheck.gradients.pairs.derivatives import Derivatives
 from shapecheck.gradients.pairs.state import Array
@@ -46,20 +47,13 @@ def _layouts(claim: Claim, shape: tuple[int, ...]) -> Iterator[Array]:
 
 
 def compared(source: str, shape: tuple[int, ...], claim: Claim, true: Derivatives) -> Gradient:
-    best = Gradient(source, shape, claim, None, np.inf)
+    """Return a claim beside the true gradient, in the layout that fits best."""
     # In a large array, a few wrong elements are a small share of the whole.
     tolerance = min(_TOLERANCE, max(_TOLERANCE / 30, 0.1 / np.sqrt(true.directions.shape[1])))
-    for value in _layouts(claim, shape):
-        claimed = true.directions @ value.ravel()
-        if not np.isfinite(claimed).all() or not claimed.any():
-            best = min(best, Gradient(source, shape, claim), key=lambda each: each.error)
-            continue
-        factor = float(claimed @ true.values / (true.values @ true.values))
-        error = float(np.linalg.norm(claimed - factor * true.values) / np.linalg.norm(claimed))
-        is_close = error <= tolerance + _BARS * true.bar / np.linalg.norm(true.values)
-        found = Gradient(source, shape, claim, factor if is_close else None, error)
-        best = min(best, found, key=lambda each: each.error)
-    return best
+    fits = (fit(true.directions @ value.ravel(), true.values) for value in _layouts(claim, shape))
+    factor, error = min(fits, key=lambda each: each.error, default=(0.0, np.inf))
+    is_close = factor and error <= tolerance + _BARS * true.bar / np.linalg.norm(true.values)
+    return Gradient(source, shape, claim, factor if is_close else None, error)
 
 
 def is_named_after(claim: Claim, source: str) -> bool:
@@ -133,15 +127,13 @@ class Matcher:
     def _has_its_size(self, claim: Claim, source: str) -> bool:
         if not claim.value.any() and claim.kind != "returned":
             return False
+        array = self._passes.sources[source]
         if claim.kind == "stored" and self._passes.is_argument(source):
-            return (
-                source == self._passes.main
-                and claim.value.shape == self._passes.sources[source].shape
-            )
-        return claim.value.size == self._passes.sources[source].size
+            return source == self._passes.main and claim.value.shape == array.shape
+        return claim.value.size == array.size
 
     def _is_its_only_result(self, claim: Claim, source: str) -> bool:
-        """An error of the output's size is left for the layer below to pass through the weights."""
+        """Return whether it is the first result, unless that is an error of the output's size."""
         is_first = claim.kind == "returned" and claim.path in ("result", "result[0]")
         is_array = claim.value.size not in (1, self._output_size)
         return is_first and is_array and source == self._passes.main

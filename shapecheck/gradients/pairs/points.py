@@ -23,12 +23,12 @@ def generic_point(passes: Passes, rng: np.random.Generator, weights: Collection[
     """Return the arrays with those that were drawn at a fair size, and the `weights` disturbed."""
     point = {}
     for path, array in passes.sources.items():
-        if not passes.is_weight(path) or path == passes.main:
+        if not passes.is_weight(path):
             continue
         sample = np.asarray(array).ravel()[:_SAMPLE]
         if sample.size > 2 and len(set(sample.tolist())) == sample.size:
-            fair = min(1 / np.sqrt(array.size / min(array.shape[0], array.shape[-1])), 0.5)
-            fair = 0.5 if min(array.shape[0], array.shape[-1]) == array.size else fair
+            fan_in = array.size / min(array.shape[0], array.shape[-1])
+            fair = min(1 / np.sqrt(fan_in), 0.5)
             point[path] = array.astype(float) * (fair / scale_of(array))
         elif path in weights and not is_mask(array):
             point[path] = array + rng.uniform(-_SPREAD, _SPREAD, array.shape)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shapecheck.gradients.pairs.calls import Passes
+from shapecheck.gradients.pairs.results import of_parts
 from shapecheck.gradients.pairs.state import Array, Arrays
 
 _DRAWS = 3000  # elements: their mean is then known to about 2%
@@ -23,7 +24,7 @@ class ForwardFault(NamedTuple):
 
 def output(passes: Passes, point: Arrays, draw: int = 0) -> Array:
     """Return the first result, as one array."""
-    arrays = [a for k, a in passes.forward(point, draw).outputs.items() if k.split("[")[0] == "0"]
+    arrays = list(of_parts(passes.forward(point, draw).outputs, [0]).values())
     is_regular = len({array.shape for array in arrays}) == 1
     return np.asarray(arrays[0] if len(arrays) == 1 else np.array(arrays) if is_regular else 0.0)
 
@@ -32,15 +33,17 @@ def is_random(passes: Passes) -> bool:
     return not np.array_equal(output(passes, {}), output(passes, {}, 1))
 
 
+def _disturb(part: Array) -> None:
+    part += np.random.default_rng(0).normal(size=part.shape)
+
+
 def separate_axes(passes: Passes, point: Arrays) -> Iterator[int]:
     """Yield each axis of the input along which one slice moves only its own slice of the output."""
     assert passes.main is not None
     x, base = passes.sources[passes.main].astype(float), output(passes, point)
     for axis, size in enumerate(x.shape):
         moved = x.copy()
-        np.moveaxis(moved, axis, 0)[size // 2] += np.random.default_rng(0).normal(
-            size=x.sum(axis).shape
-        )
+        _disturb(np.moveaxis(moved, axis, 0)[size // 2, ...])
         changes = np.abs(output(passes, point | {passes.main: moved}) - base) > 1e-9
         slices = (np.moveaxis(changes, own, 0) for own, n in enumerate(base.shape) if n == size > 1)
         if any(each[size // 2].sum() == each.sum() > 0 for each in slices):
@@ -68,8 +71,7 @@ def splits_sequence(passes: Passes, point: Arrays) -> bool:
     for axis in (0, 1) if base.shape[:2] == shape[:2] else ():
         moved = {path: array.astype(float) for path, array in inputs.items()}
         for array in moved.values():
-            first = np.moveaxis(array, axis, 0)[0]
-            first += np.random.default_rng(0).normal(size=first.shape)
+            _disturb(np.moveaxis(array, axis, 0)[0])
         changes = np.moveaxis(output(passes, point | moved) != base, axis, 0)
         if len(changes) > 2 and changes[1].any() and not changes[-1].any():
             return True
@@ -78,9 +80,7 @@ def splits_sequence(passes: Passes, point: Arrays) -> bool:
 
 def ignores_stride(wide: Array, narrow: Array) -> bool:
     """Return whether a longer stride only cuts the output short, and its windows stay put."""
-    if wide.ndim != narrow.ndim or any(
-        a > b for a, b in zip(wide.shape, narrow.shape, strict=True)
-    ):
+    if wide.ndim != narrow.ndim or np.greater(wide.shape, narrow.shape).any():
         return False
     return np.ptp(wide) > 0 and np.allclose(wide, narrow[tuple(map(slice, wide.shape))])
 

@@ -10,26 +10,11 @@ from shapecheck.gradients.pairs.comparison import Comparison
 from shapecheck.gradients.pairs.derivatives import scale_of
 from shapecheck.gradients.pairs.matching import Gradient, is_named_after
 from shapecheck.gradients.pairs.points import generic_point
+from shapecheck.gradients.pairs.results import of_parts
 from shapecheck.gradients.pairs.state import Array, Arrays
-from shapecheck.gradients.pairs.upstream import of_parts
 
 _STEP = 3e-8
 _TOLERANCE = 1e-4  # of the smallest array's share in the joint derivative
-
-
-class _Plan:
-    def __init__(self, passes: Passes, rng: np.random.Generator) -> None:
-        self._call, self._rng = passes.call, rng
-        self.guess: Guess | None = None
-        self.upstream: Arrays = {}
-
-    def __call__(self, outcome: Outcome) -> tuple[Binding, Arrays]:
-        self.guess = self.guess or guesses(self._call, outcome)[0]
-        outputs = of_parts(outcome.outputs, self.guess.parts("upstream"))
-        if not outputs:
-            raise LookupError("no upstream gradient")
-        self.upstream = {path: _noise(self._rng, a.shape) for path, a in outputs.items()}
-        return self.guess.binding, self.upstream
 
 
 def _noise(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
@@ -38,7 +23,16 @@ def _noise(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
 
 def quickly(passes: Passes, rng: np.random.Generator) -> Comparison | None:
     """Return a right comparison, or None if it takes a closer look. All arrays move at once."""
-    point, plan = generic_point(passes, rng, passes.sources), _Plan(passes, rng)
+    point, listed, upstream = generic_point(passes, rng, passes.sources), list[Guess](), Arrays()
+
+    def plan(outcome: Outcome) -> tuple[Binding, Arrays]:
+        nonlocal listed, upstream
+        listed = listed or guesses(passes.call, outcome)
+        if not (outputs := of_parts(outcome.outputs, listed[0].parts("upstream"))):
+            raise LookupError("no upstream gradient")
+        upstream = {path: _noise(rng, array.shape) for path, array in outputs.items()}
+        return listed[0].binding, upstream
+
     try:
         outcome = passes.both(point, plan, earlier=_earlier(passes))
         values = {path: point.get(path, array) for path, array in passes.sources.items()}
@@ -48,7 +42,7 @@ def quickly(passes: Passes, rng: np.random.Generator) -> Comparison | None:
         moved = passes.forward(point | {k: a + _STEP * moves[k] for k, a in values.items()})
     except (RaisedError, LookupError):
         return None
-    changes = (np.vdot(u, moved.outputs[k] - outcome.outputs[k]) for k, u in plan.upstream.items())
+    changes = (np.vdot(u, moved.outputs[k] - outcome.outputs[k]) for k, u in upstream.items())
     true = sum(changes) / _STEP
     for kinds in (("returned", "stored"), ("returned", "stored", "applied")):
         claims = {claim.path: claim for claim in outcome.claims.values() if claim.kind in kinds}
@@ -56,11 +50,11 @@ def quickly(passes: Passes, rng: np.random.Generator) -> Comparison | None:
         claimed = sum(np.vdot(claim.value, moves[path]) for path, claim in owned.items())
         shares = [np.linalg.norm(claim.value) * scales[path] for path, claim in owned.items()]
         is_whole = len(owned) == len(claims)
-        if plan.guess and is_whole and abs(true - claimed) < _TOLERANCE * min(shares, default=0):
+        if is_whole and abs(true - claimed) < _TOLERANCE * min(shares, default=0):
             gradients = [
                 Gradient(k, a.shape, owned[k], 1.0, 0.0) for k, a in values.items() if k in owned
             ]
-            return Comparison(passes, plan.guess, point, plan.upstream, plan.upstream, gradients)
+            return Comparison(passes, listed[0], point, upstream, upstream, gradients)
     return None
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from shapecheck.gradients.pairs.state import Array, floats_in
+from shapecheck.gradients.pairs.state import Array, Arrays, floats_in
 
 
 def has_parts(result: Any) -> bool:
@@ -24,6 +24,15 @@ def has_parts(result: Any) -> bool:
 def is_cache(part: Any) -> bool:
     is_named = isinstance(part, dict) and any(isinstance(key, str) for key in part)
     return is_named or isinstance(part, tuple)
+
+
+def of_parts(outputs: Arrays, parts: list[int]) -> Arrays:
+    return {path: a for path, a in outputs.items() if int(path.partition("[")[0]) in parts}
+
+
+def attributes_of(function: Any) -> dict[str, Any]:
+    """Return the live attributes of a method's object, or those of any other callable."""
+    return getattr(getattr(function, "__self__", function), "__dict__", {})
 
 
 def newly_set(attributes: dict[str, Any], before: dict[str, Any]) -> dict[str, Any]:

@@ -6,10 +6,10 @@ import dis
 import sys
 import sysconfig
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
-from types import CellType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -42,62 +42,36 @@ def _globals_in(code: CodeType) -> tuple[str, ...]:
     return tuple(dict.fromkeys(own + inner))
 
 
-class _Contents:
-    """What a list, a dict or a set holds."""
-
-    def __init__(self, holder: Any) -> None:
-        self.holder = holder
-        self.items = dict(holder) if isinstance(holder, dict) else dict(enumerate(holder))
-
-    def write(self, items: dict[Any, Any]) -> None:
-        self.holder.clear()
-        if isinstance(self.holder, dict | set):
-            self.holder.update(items if isinstance(self.holder, dict) else items.values())
-        else:
-            self.holder.extend(items.values())
+Items = dict[Any, Any]
 
 
-class _Elements(_Contents):
-    """What an array of objects holds, as ragged lists of weights become."""
-
-    def __init__(self, holder: Array) -> None:
-        self.holder, self.items = holder, dict(enumerate(holder.flat))
-
-    def write(self, items: dict[Any, Any]) -> None:
+def _refill(container: Any, items: Items) -> None:
+    if isinstance(container, np.ndarray):  # of objects, as ragged lists of weights become
         for index, item in items.items():
-            self.holder[np.unravel_index(index, self.holder.shape)] = item
+            container[np.unravel_index(index, container.shape)] = item
+        return
+    container.clear()
+    if isinstance(container, dict | set):
+        container.update(items if isinstance(container, dict) else items.values())
+    else:
+        container.extend(items.values())
 
 
-class _Entries(_Contents):
-    """Some of the variables of a module, of which others may be in use."""
+def _set_variables(module: dict[str, Any], items: Items) -> None:
+    for name, value in items.items():
+        if value is _ABSENT:
+            module.pop(name, None)
+        else:
+            module[name] = value
 
-    def __init__(self, holder: dict[str, Any], names: Any) -> None:
-        self.holder, self.items = holder, {name: holder.get(name, _ABSENT) for name in names}
 
-    def write(self, items: dict[Any, Any]) -> None:
-        for name, value in items.items():
+def _set_attributes(holder: Any, items: Items) -> None:
+    for name, value in items.items():
+        with suppress(AttributeError):  # frozen, or absent already
             if value is _ABSENT:
-                self.holder.pop(name, None)
+                delattr(holder, name)
             else:
-                self.holder[name] = value
-
-
-class _Attributes(_Contents):
-    """Slots, the variables of a class, or the value in a closure's cell."""
-
-    def __init__(self, holder: Any, names: Any) -> None:
-        self.holder, self.items = holder, dict.fromkeys(names, _ABSENT)
-        for name in names:
-            with suppress(AttributeError, ValueError):  # not assigned yet
-                self.items[name] = getattr(holder, name)
-
-    def write(self, items: dict[Any, Any]) -> None:
-        for name, value in items.items():
-            with suppress(AttributeError):  # frozen, or absent already
-                if value is _ABSENT:
-                    delattr(self.holder, name)
-                else:
-                    setattr(self.holder, name, value)
+                setattr(holder, name, value)
 
 
 class State:
@@ -108,7 +82,7 @@ class State:
         self.numbers: dict[str, float] = {}
         self.generators: list[Any] = []
         self.has_memory = False  # whether it holds an object, in which a call may leave values
-        self._holders: list[_Contents] = []
+        self._holders: list[tuple[Callable[[Items], None], Items]] = []  # how to set, and what
         self._seen: dict[int, Any] = {}
         self._classes: dict[type, set[str]] = {}  # with the names that have been followed
         self._mentioned, self._roots = {"__call__"}, set(roots)
@@ -137,31 +111,42 @@ class State:
             elif isinstance(value, FunctionType | MethodType | partial):
                 self._visit_callable(path, value)
             elif isinstance(value, type):
-                self._classes = {
-                    k: set() for k in value.__mro__ if self._is_ours(k)
-                } | self._classes
+                own = filter(self._is_ours, value.__mro__)
+                self._classes = {kind: set() for kind in own} | self._classes
             elif isinstance(value, SimpleNamespace) or self._is_ours(type(value)):
                 self._visit_object(path, value)
             elif is_generator(value):
                 self.generators.append(value)
 
     def _visit_items(self, path: str, value: Any) -> None:
-        contents = _Elements(value) if isinstance(value, np.ndarray) else _Contents(value)
-        self._holders += [] if isinstance(value, tuple) else [contents]
-        self._waiting += [(f"{path}[{key!r}]", item) for key, item in contents.items.items()]
+        listed = value.flat if isinstance(value, np.ndarray) else value
+        items = dict(value) if isinstance(value, dict) else dict(enumerate(listed))
+        if not isinstance(value, tuple):
+            self._holders.append((partial(_refill, value), items))
+        self._waiting += [(f"{path}[{key!r}]", item) for key, item in items.items()]
 
-    def _hold(self, prefix: str, contents: _Contents) -> None:
-        self._holders.append(contents)
-        self._waiting += [(f"{prefix}{name}", item) for name, item in contents.items.items()]
+    def _hold(self, write: Callable[[Items], None], items: Items, prefix: str) -> None:
+        self._holders.append((write, items))
+        for name, item in items.items():
+            self._waiting.append((f"{prefix}{name}" if prefix else self._outer(name), item))
+
+    def _hold_variables(self, module: dict[str, Any], names: Iterable[str], prefix: str) -> None:
+        """Hold only these, since other code may be using the rest of the module."""
+        items = {name: module.get(name, _ABSENT) for name in names}
+        self._hold(partial(_set_variables, module), items, prefix)
+
+    def _hold_attributes(self, holder: Any, names: Iterable[str], prefix: str) -> None:
+        items = {name: getattr(holder, name, _ABSENT) for name in names}
+        self._hold(partial(_set_attributes, holder), items, prefix)
 
     def _visit_object(self, path: str, value: Any) -> None:
         self.has_memory = True
         self._waiting.append((path, type(value)))
         if hasattr(value, "__dict__"):
-            self._hold(f"{path}.", _Contents(vars(value)))
-        kinds = type(value).__mro__
-        if slots := [name for kind in kinds for name in vars(kind).get("__slots__", ())]:
-            self._hold(f"{path}.", _Attributes(value, [n for n in slots if n[:2] != "__"]))
+            self._hold(partial(_refill, vars(value)), dict(vars(value)), f"{path}.")
+        slots = [name for kind in type(value).__mro__ for name in vars(kind).get("__slots__", ())]
+        if slots:
+            self._hold_attributes(value, [name for name in slots if name[:2] != "__"], f"{path}.")
 
     def _visit_callable(self, path: str, value: Any) -> None:
         if isinstance(value, MethodType):
@@ -173,20 +158,17 @@ class State:
         elif self._is_ours(value):
             names = names_in(value.__code__)
             self._mentioned.update(names)
-            variables = _Entries(value.__globals__, _globals_in(value.__code__))
-            self._holders.append(variables)
-            self._waiting += [(self._outer(str(k)), item) for k, item in variables.items.items()]
+            self._hold_variables(value.__globals__, _globals_in(value.__code__), "")
             self._waiting.append((path, value.__defaults__))
             for name, cell in zip(value.__code__.co_freevars, value.__closure__ or (), strict=True):
-                self._visit_cell(name, cell)
+                items = {"cell_contents": _ABSENT}
+                with suppress(ValueError):  # not assigned yet
+                    items["cell_contents"] = cell.cell_contents
+                self._holders.append((partial(_set_attributes, cell), items))
+                self._waiting.append((self._outer(name), items["cell_contents"]))
             for module in map(value.__globals__.get, names):
                 if type(module) is ModuleType and not _is_library(module.__name__):
-                    self._hold(f"{module.__name__}.", _Entries(vars(module), names))
-
-    def _visit_cell(self, name: str, cell: CellType) -> None:
-        contents = _Attributes(cell, ["cell_contents"])
-        self._holders.append(contents)
-        self._waiting.append((self._outer(name), contents.items["cell_contents"]))
+                    self._hold_variables(vars(module), names, f"{module.__name__}.")
 
     def _outer(self, name: str) -> str:
         """Return the path of an outer variable, which must not be taken for an argument."""
@@ -203,7 +185,7 @@ class State:
                 if callable(member) or hasattr(member, "__get__"):
                     self._waiting.append(("self", member))
                 else:
-                    self._hold(f"{kind.__name__}.", _Attributes(kind, [name]))
+                    self._hold_attributes(kind, [name], f"{kind.__name__}.")
 
     @contextmanager
     def on_copies(self, values: Arrays) -> Iterator[Arrays]:
@@ -220,12 +202,12 @@ class State:
             return by_identity.get(id(value), value)
 
         try:
-            for holder in self._holders:
-                holder.write({key: replaced(item) for key, item in holder.items.items()})
+            for write, items in self._holders:
+                write({key: replaced(item) for key, item in items.items()})
             yield copies
         finally:
-            for holder in self._holders:
-                holder.write(holder.items)
+            for write, items in self._holders:
+                write(items)
 
 
 def _copy(array: Array) -> Array:

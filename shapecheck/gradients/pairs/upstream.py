@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shapecheck.gradients.pairs.binding import Guess
+from shapecheck.gradients.pairs.results import of_parts
 from shapecheck.gradients.pairs.state import Array, Arrays
 
 
@@ -15,10 +16,6 @@ class Sending(NamedTuple):
     sent: dict[str, Any]
     upstreams: list[Arrays]  # labels stand for one under each of the usual losses
     is_of_logits: bool = False  # it is the gradient of the input of the output's softmax
-
-
-def of_parts(outputs: Arrays, parts: list[int]) -> Arrays:
-    return {path: a for path, a in outputs.items() if int(path.partition("[")[0]) in parts}
 
 
 def sendings(guess: Guess, outputs: Arrays, rng: np.random.Generator) -> Iterator[Sending]:
@@ -40,6 +37,10 @@ def normalised_axis(a: Array) -> int | None:
     """Return the axis along which it is a softmax's output."""
     axes = (axis for axis in reversed(range(a.ndim)) if a.shape[axis] > 1)
     return next((x for x in axes if (a >= 0).all() and np.allclose(a.sum(x), 1, atol=1e-3)), None)
+
+
+def is_softmax(a: Array) -> bool:
+    return normalised_axis(a) is not None or bool(np.isclose(a.sum(), 1) and (a > 0).all())
 
 
 def _into_softmax(outputs: Arrays, upstream: Arrays) -> Iterator[Sending]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from shapecheck.findings import Finding, GradientRow, Status
 from shapecheck.gradients.pairs.comparison import Comparison, Convention
@@ -11,80 +12,50 @@ from shapecheck.gradients.pairs.matching import Gradient
 from shapecheck.gradients.pairs.properties import ForwardFault
 from shapecheck.gradients.ratios import factor_text
 from shapecheck.render.text import listed, shape_text
+from shapecheck.rules import RULES
 
-_GRADIENT = "the gradient of {name} "
+# A layer has no cost and no m, so these rules are worded otherwise than for a training.
 _TEXTS = {
     "wrong-gradient": (
-        _GRADIENT + "is not the derivative of the forward pass",
+        "{gradient} is not the derivative of the forward pass",
         "undo each step of the forward pass, the last first; a value that is used several times "
         "gets the sum of their gradients",
     ),
     "missing-average": (
-        _GRADIENT + "is {factor} times too large",
+        "{gradient} is {factor} times too large",
         "it is a sum where a mean is due: divide it as the forward pass or the other gradients do",
     ),
     "extra-average": (
-        _GRADIENT + "is only {factor} of what it should be",
+        "{gradient} is only {factor} of what it should be",
         "it is a mean where a sum is due, or is divided by a size once too often",
     ),
     "wrong-factor": (
-        _GRADIENT + "is {factor} times what it should be",
+        "{gradient} is {factor} times what it should be",
         "look for a constant that one pass has and the other lacks",
     ),
     "wrong-sign": (
-        _GRADIENT + "has the wrong sign: it is {factor} times what it should be",
+        "{gradient} has the wrong sign: it is {factor} times what it should be",
         "look for a minus too many, or for a difference that is the wrong way round",
     ),
     "zero-gradient": (
-        _GRADIENT + "stays zero, whatever is sent back",
+        "{gradient} stays zero, whatever is sent back",
         "check that it is worked out from the incoming gradient, and that the result is stored",
     ),
-    "nan-gradient": (
-        _GRADIENT + "holds NaN or infinity",
-        "look for 0/0, the log of 0, or an exp that overflows",
-    ),
     "summed-over-all-axes": (
-        _GRADIENT + "is one number for the whole array",
+        "{gradient} is one number for the whole array",
         "each element needs its own: sum only over the axes along which the array was shared",
     ),
     "gradient-shape": (
-        _GRADIENT + "has shape {actual}, but {name} has {shape}",
+        "{gradient} has shape {actual}, but {name} has {shape}",
         "sum over the axes along which the array was shared, and take off any padding",
     ),
     "early-update": (
-        "the weights are updated before the gradient of {name} is taken from them",
+        "the weights are updated before {gradient} is taken from them",
         "work out the gradient of the input first, and change the weights afterwards",
     ),
-    "stale-state": (
-        _GRADIENT + "is right in the first call, but not in the second",
-        "something is left over from the call before: start each list or total afresh",
-    ),
-}
-_FORWARD = {
-    "ignored-option": (
-        "the forward pass reads the same windows whatever {option} is",
-        "use {option} both for the size of the output and for where each window lies",
-    ),
-    "no-memory": (
-        "the output at one time step does not depend on the steps before it",
-        "hand each step's hidden state on to the next step",
-    ),
-    "mixed-examples": (
-        "one example's output depends on the other examples of its batch",
-        "a reshape does not move axes: reshape in the order that the array has, and then transpose",
-    ),
-    "mixed-tokens": (
-        "the first token has no effect on the last, since each head sees only a part of the tokens",
-        "a reshape does not move axes: reshape to (batch, tokens, heads, size), and then transpose",
-    ),
     "unused-parameter": (
-        "{option} is given a gradient, but the forward pass never uses it",
-        "use {option} in the forward pass, or else leave it out of the layer",
-    ),
-    "running-average": (
-        "after a long training on one batch, testing on that batch gives other outputs",
-        "keep a running average of the very mean and variance that training uses, and use those "
-        "in the same formula",
+        "{name} is given a gradient, but the forward pass never uses it",
+        "use {name} in the forward pass, or else leave it out of the layer",
     ),
     "dropout-scale": (
         "with dropout the output is on average {factor} times what it is without",
@@ -112,36 +83,31 @@ def short(path: str) -> str:
     return path.removeprefix("self.")
 
 
+def _worded(rule: str, stage: str, **words: object) -> Finding:
+    headline, advice = _TEXTS.get(rule) or (RULES[rule].headline, RULES[rule].advice)
+    return Finding(rule, headline.format(**words), help=advice.format(**words), check=stage)
+
+
 def finding(comparison: Comparison, wrong: list[Gradient]) -> Finding:
     """Return the one finding for a pair's wrong gradients. The first is nearest to the cause."""
     first, *others = wrong
     assert first.rule is not None
-    words = {
-        "name": short(first.source),
-        "factor": first.factor and factor_text(first.factor),
-        "shape": shape_text(first.shape),
-        "actual": shape_text(first.claim.value.shape),
-    }
-    headline, advice = _TEXTS[first.rule]
+    name, claim = short(first.source), first.claim
+    found = _worded(
+        first.rule,
+        "backward",
+        name=name,
+        gradient=f"the gradient of {name}",
+        factor=first.factor and factor_text(first.factor),
+        shape=shape_text(first.shape),
+        actual=shape_text(claim.value.shape),
+    )
     notes = [f"also wrong: the gradients of {_names(others)}"] if others else []
     if right := [gradient for gradient in comparison.gradients if not gradient.rule]:
         notes.append(f"right: the gradients of {_names(right)}")
-    tensor = claim_name(first)
-    return Finding(
-        first.rule,
-        headline.format(**words),
-        help=advice,
-        tensor=tensor,
-        notes=tuple(notes),
-        check="backward",
-    )
-
-
-def claim_name(gradient: Gradient) -> str:
-    claim = gradient.claim
-    if claim.kind == "stored" and claim.path != gradient.source:
-        return short(claim.path)
-    return claim.name or f"d{short(gradient.source)}"
+    is_stored = claim.kind == "stored" and claim.path != first.source
+    tensor = short(claim.path) if is_stored else claim.name or f"d{name}"
+    return replace(found, tensor=tensor, notes=tuple(notes))
 
 
 def _names(gradients: list[Gradient]) -> str:
@@ -172,6 +138,4 @@ def rows(comparison: Comparison) -> Iterator[GradientRow]:
 
 
 def of_forward(fault: ForwardFault) -> Finding:
-    headline, advice = _FORWARD[fault.rule]
-    message = headline.format(option=fault.option, factor=f"{fault.factor or 0:.1f}")
-    return Finding(fault.rule, message, help=advice.format(option=fault.option), check="forward")
+    return _worded(fault.rule, "forward", name=fault.option, factor=f"{fault.factor or 0:.1f}")

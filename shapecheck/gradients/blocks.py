@@ -1,48 +1,25 @@
-"""The other two ways to hand over a gradient, each turned into a cost and its gradient."""
+"""`check_gradients` for a forward and a backward function, turned into a cost and its gradient."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from types import MethodType
 from typing import Any
 
 import numpy as np
 
-from shapecheck.findings import Report, Shape
-from shapecheck.gradients.engine import Options, run
+from shapecheck.findings import Report
+from shapecheck.gradients.closures import parameters_of
+from shapecheck.gradients.copied import run
+from shapecheck.gradients.engine import Options
 from shapecheck.gradients.layout import WEIGHT_NAME, Layout, Vector
-from shapecheck.gradients.lines import at_faulty_lines
-from shapecheck.gradients.obstacles import describe
-from shapecheck.gradients.problem import Functions, WrongFormError, is_scalar
+from shapecheck.gradients.places import at_faulty_lines
+from shapecheck.gradients.problem import Functions
 from shapecheck.gradients.ratios import same
-from shapecheck.isolation.annotations import signature
 
 
-def combined(function: Callable[[Any], Any]) -> Functions:
-    """For a function that returns (cost, gradient), in either order."""
-
-    def pair(parameters: Any) -> tuple[Any, Any]:
-        result = function(parameters)
-        if not isinstance(result, tuple | list) or len(result) != 2:
-            raise WrongFormError(
-                "with no gradient function, the first must return (cost, gradient), but it "
-                f"returned {describe(result)}"
-            )
-        first, second = result
-        return (second, first) if is_scalar(second) and not is_scalar(first) else (first, second)
-
-    return Functions(lambda p: pair(p)[0], lambda p: pair(p)[1], function, function)
-
-
-def _argument_names(function: Callable[..., Any], required: bool = False) -> list[str]:
-    with suppress(ValueError, TypeError):  # a ufunc has no signature
-        return [
-            name
-            for name, argument in signature(function).parameters.items()
-            if argument.kind in (argument.POSITIONAL_ONLY, argument.POSITIONAL_OR_KEYWORD)
-            and not (required and argument.default is not argument.empty)
-        ]
-    return []
+def _positional(function: Callable[..., Any], required: bool = False) -> list[str]:
+    listed = (p for p in parameters_of(function) if p.kind <= p.POSITIONAL_OR_KEYWORD)
+    return [p.name for p in listed if p.default is p.empty or not required]
 
 
 class Block:
@@ -51,38 +28,33 @@ class Block:
     def __init__(
         self, forward: Callable[..., Any], backward: Callable[..., Any], inputs: Any, seed: int
     ) -> None:
-        self._forward, self._backward, self._seed = forward, backward, seed
-        self.functions_given = forward, backward
-        names = _argument_names(forward)
+        self.forward, self.backward, self._seed = forward, backward, seed
+        names = _positional(forward)
         self._by_keyword = isinstance(inputs, Mapping) and set(inputs) <= set(names)
         if not self._by_keyword:
             values = inputs if isinstance(inputs, tuple | list) else (inputs,)
             names += [f"input{place}" for place in range(len(names), len(values))]
             inputs = dict(zip(names, values, strict=False))
         self.inputs: dict[str, Any] = dict(inputs)
-        self._backward_names = _argument_names(backward, required=True)
-        self._upstream: Vector = np.zeros(0)
+        self._backward_names = _positional(backward, required=True)
+        self.upstream: Vector = np.zeros(0)
         self.functions = Functions(
             self._cost, self._gradient, forward, backward, weighted=self._weighted
         )
 
-    @property
-    def output_shape(self) -> Shape:
-        return self._upstream.shape
-
     def _run(self, inputs: dict[str, Any]) -> tuple[Any, tuple[Any, ...]]:
-        result = self._forward(**inputs) if self._by_keyword else self._forward(*inputs.values())
+        result = self.forward(**inputs) if self._by_keyword else self.forward(*inputs.values())
         output, *caches = result if isinstance(result, tuple) else (result,)
-        if self._upstream.shape != np.shape(output):
-            self._upstream = np.random.default_rng([self._seed, 1]).normal(size=np.shape(output))
+        if self.upstream.shape != np.shape(output):
+            self.upstream = np.random.default_rng([self._seed, 1]).normal(size=np.shape(output))
         return output, tuple(caches)
 
     def _weighted(self, inputs: dict[str, Any]) -> tuple[Any, Vector]:
-        return self._run(inputs)[0], self._upstream
+        return self._run(inputs)[0], self.upstream
 
     def _cost(self, inputs: dict[str, Any]) -> Any:
         output, _ = self._run(inputs)
-        return np.multiply(output, self._upstream).sum()
+        return np.multiply(output, self.upstream).sum()
 
     def _gradient(self, inputs: dict[str, Any]) -> Any:
         _, caches = self._run(inputs)
@@ -90,7 +62,7 @@ class Block:
         wanted = self._backward_names[1 + len(caches) :]
         spare = iter(inputs.values())
         extra = [inputs[name] if name in inputs else next(spare, None) for name in wanted]
-        result = self._backward(self._upstream.copy(), *caches, *extra)
+        result = self.backward(self.upstream.copy(), *caches, *extra)
         if isinstance(result, Mapping) and not any(isinstance(v, Mapping) for v in inputs.values()):
             return result
         values = result if isinstance(result, tuple | list) else (result,)
@@ -98,7 +70,7 @@ class Block:
 
 
 def _owners(gradients: Sequence[Any], inputs: dict[str, Any]) -> list[str]:
-    """The input that each gradient belongs to: by shape where that is certain, else in order."""
+    """Return the input of each gradient: by shape where that is certain, else in order."""
     arrays = {name: value for name, value in inputs.items() if isinstance(value, np.ndarray)}
     by_shape = {array.shape: name for name, array in arrays.items()}
     shapes = [getattr(gradient, "shape", None) for gradient in gradients]
@@ -107,34 +79,28 @@ def _owners(gradients: Sequence[Any], inputs: dict[str, Any]) -> list[str]:
     return [name for name, value in inputs.items() if not isinstance(value, str | None)]
 
 
-def _shared_by_examples(block: Block, axis: int) -> list[int]:
-    """The inputs, such as W and b, whose gradients are sums over the examples on `axis`."""
-    m = block.output_shape[axis]
-    return [
-        index
-        for index, tensor in enumerate(Layout(block.inputs).tensors)
-        if WEIGHT_NAME.match(tensor.key) or not tensor.shape or tensor.shape[axis] != m
-    ]
-
-
 def check_block(block: Block, options: Options) -> Report:
     """Return the report on the inputs' gradients, and on a layer object's own."""
     report = _check_inputs(block, options)
     report = at_faulty_lines(report, block.functions, block.inputs, options.seed)
-    if report.verdict != "pass" or not isinstance(block.functions_given[0], MethodType):
+    if report.verdict != "pass" or not isinstance(block.forward, MethodType):
         return report
     from shapecheck.gradients.pairs.live import with_own_gradients
 
-    return with_own_gradients(report, *block.functions_given, block.inputs, options.seed)
+    return with_own_gradients(report, block.forward, block.backward, block.inputs, options.seed)
 
 
 def _check_inputs(block: Block, options: Options) -> Report:
-    """A block may sum its weights' gradients over the examples, or average them all."""
+    """Return the report, where the weights' gradients are all sums over examples or all means."""
     report = run(block.functions, block.inputs, replace(options, diagnose=True))
     factors = {row.tensor: row.factor for row in report.gradients if row.factor}
-    for axis in (-1, 0) if factors and block.output_shape else ():
-        m, tensors = block.output_shape[axis], Layout(block.inputs).tensors
-        shared = {tensors[index].path[0] for index in _shared_by_examples(block, axis)}
+    for axis in (-1, 0) if factors and block.upstream.shape else ():
+        m, tensors = block.upstream.shape[axis], Layout(block.inputs).tensors
+        shared = {  # by the examples on that axis, as W and b are
+            t.path[0]
+            for t in tensors
+            if WEIGHT_NAME.match(t.key) or not t.shape or t.shape[axis] != m
+        }
         if m > 1 and any(same(factors.get(f"d{name}", 1), 1 / m) for name in shared):
             functions = replace(block.functions, averaged=(frozenset(shared), m))
             report = run(functions, block.inputs, replace(options, m=m))

@@ -30,7 +30,7 @@ Outcome = Literal["agrees", "differs", "slight", "saturated", "flat", "kink", "n
 
 @cache
 def _residuals(count: int, degree: int) -> Vector:
-    """The matrix that takes values at `_PLACES` to what a polynomial leaves of them."""
+    """Return the matrix that takes values at `_PLACES` to what a polynomial leaves of them."""
     powers = np.vander(_PLACES[:count], degree + 1)
     return np.asarray(np.eye(count) - powers @ np.linalg.pinv(powers))
 
@@ -66,7 +66,7 @@ class Point:
 
     @cached_property
     def noise(self) -> float:
-        """How far rounding moves the cost: its scatter over steps too short to curve."""
+        """Return how far rounding moves the cost: its scatter over steps too short to curve."""
         span = slice(0, self.flat.size)
         direction = self.direction(span)
         claimed = float(self.gradient.flat.dot(direction))
@@ -127,43 +127,43 @@ class Probe(NamedTuple):
 
     @property
     def is_roughly_right(self) -> bool:
-        """Within an error bar that is narrow enough to show a wrong sign, or a flat cost."""
+        """Return whether it is within an error bar that would show a wrong sign, or no effect."""
         return abs(self.gap) <= self.bar < self.size / 2
 
 
-class _Rung(NamedTuple):
+class _Difference(NamedTuple):
     step: float
     derivative: float  # the mean of the derivatives to the left and to the right
     bend: float  # half their difference
     rounding: float
 
 
-def central(point: Point, span: slice, direction: Vector, step: float) -> _Rung:
+def central(point: Point, span: slice, direction: Vector, step: float) -> _Difference:
     move = step * direction
     above, below = point.cost_at(span, move), point.cost_at(span, -move)
     bend = (above - point.cost) + (below - point.cost)
     rounding = max(point.noise, ROUNDING * abs(above)) / step
-    return _Rung(step, (above - below) / (2 * step), bend / (2 * step), rounding)
+    return _Difference(step, (above - below) / (2 * step), bend / (2 * step), rounding)
 
 
-def _is_kink(short: _Rung, long: _Rung) -> bool:
-    """A smooth cost bends less over a shorter step; at a kink it bends the same."""
+def _is_kink(short: _Difference, long: _Difference) -> bool:
+    """Return whether it bends as much over a shorter step, where a smooth cost bends less."""
     sharp = abs(short.bend) > 10 * short.rounding
     return sharp and abs(short.bend - long.bend) < 0.3 * abs(short.bend)
 
 
-def _bar(short: _Rung, long: _Rung) -> float:
+def _bar(short: _Difference, long: _Difference) -> float:
     roughness = abs(short.bend - long.bend * short.step / long.step)
     bar = abs(short.derivative - long.derivative) + roughness + short.rounding
     return bar if math.isfinite(bar) else math.inf
 
 
-def _is_rounding(short: _Rung, long: _Rung) -> bool:
+def _is_rounding(short: _Difference, long: _Difference) -> bool:
     return _bar(short, long) <= 30 * short.rounding < math.inf
 
 
-def _ladder(point: Point, span: slice, direction: Vector) -> Iterator[list[_Rung]]:
-    """The first rung alone; then each new one, followed by its neighbour, while there is hope."""
+def _differences(point: Point, span: slice, direction: Vector) -> Iterator[list[_Difference]]:
+    """Yield one difference, and then each at a new step with its neighbour, while that helps."""
     step = point.first_step
     short = central(point, span, direction, step)
     yield [short]
@@ -181,26 +181,26 @@ def _ladder(point: Point, span: slice, direction: Vector) -> Iterator[list[_Rung
 
 
 def claim(point: Point, span: slice, direction: Vector, size: float | None = None) -> Probe:
-    """What the gradient says of one direction, with nothing measured yet."""
+    """Return what the gradient says of one direction, with nothing measured yet."""
     parts = point.gradient.flat[span] * direction
     size = math.sqrt(parts.dot(parts)) if size is None else size
     return Probe(point, span, direction, float(parts.sum()), size)
 
 
 def measure(point: Point, span: slice, direction: Vector, size: float | None = None) -> Probe:
-    """Try longer or shorter steps until the claim is confirmed, refuted or out of reach."""
+    """Return the claim as confirmed, refuted or out of reach, after trying several steps."""
     blank = claim(point, span, direction, size)
     tolerance = max(_TOLERANCE, 30 * point.gradient.rounding) * blank.size
     floor = _GRADIENT_NOISE * min(abs(point.cost), 1) * math.sqrt(direction.dot(direction))
-    nearest = surest = blank  # the rung nearest to the claim, and the pair that agree best
-    for rungs in _ladder(point, span, direction):
-        rung = rungs[0]
-        if (distance := abs(rung.derivative - blank.claimed) + rung.rounding) < nearest.bar:
-            nearest = blank._replace(derivative=rung.derivative, bar=distance, step=rung.step)
+    nearest = surest = blank  # the one nearest to the claim, and the pair that agree best
+    for pair in _differences(point, span, direction):
+        new = pair[0]
+        if (distance := abs(new.derivative - blank.claimed) + new.rounding) < nearest.bar:
+            nearest = blank._replace(derivative=new.derivative, bar=distance, step=new.step)
             if distance < tolerance:
                 break
-        if len(rungs) == 2:
-            short, long = sorted(rungs)
+        if len(pair) == 2:
+            short, long = sorted(pair)
             if (bar := _bar(short, long)) < surest.bar:
                 outcome: Outcome = "kink" if _is_kink(short, long) else "noisy"
                 surest = blank._replace(

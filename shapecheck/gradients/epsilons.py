@@ -8,34 +8,34 @@ Otherwise we allow as much as a constant of that size can cause.
 import math
 from contextlib import nullcontext
 
-from shapecheck.gradients.guards import LARGEST_EPSILON, SATURATED, Guards
-from shapecheck.gradients.slopes import Point, Probe, measure
+from shapecheck.gradients.derivatives import Point, Probe, measure
+from shapecheck.gradients.logs import LARGEST_EPSILON, SATURATED, Logs
 
 _ALWAYS = 2e-5  # the relative error that a float32 constant inside float64 code can cause
 _SLIGHT = 2e-3  # the most that we put down to an epsilon and still call agreement
 
 
-class Allowance:
+class Epsilons:
     def __init__(self, given: Point) -> None:
-        self._guards = Guards(given)
+        self._logs = Logs(given)
         self.shift = 0.0  # added to each log's argument, it makes cost and gradient agree
         self._is_proven = False
         self.saturation: float | None = None  # what a log took, at a point that was set aside
 
     def adjusted(self, point: Point) -> Point:
-        return (self.shift and self._guards.shifted(point, self.shift)) or point
+        return (self.shift and self._logs.shifted(point, self.shift)) or point
 
-    def epsilon(self, is_removed: bool = False) -> float:
-        """The largest constant that may be at work."""
-        others = [constant for constant in self._guards.likely if constant != abs(self.shift)]
+    def largest(self, is_removed: bool = False) -> float:
+        """Return the largest constant that may be at work."""
+        others = [constant for constant in self._logs.likely if constant != abs(self.shift)]
         return max([0.0 if is_removed else abs(self.shift), *others])
 
     def review(self, probes: list[Probe], indices: list[int]) -> list[Probe]:
-        """The probes of one point, with "differs" changed where a guard explains it."""
+        """Return the probes of one point, with "differs" changed where an epsilon explains it."""
         wrong = sorted((p for p in probes if p.outcome == "differs"), key=lambda p: p.error)
         if not self.shift and all(map(_is_exact, wrong)):  # no epsilon makes a whole factor
             return probes
-        smallest = self._guards.smallest_log_argument(wrong[0].point)
+        smallest = self._logs.smallest_log_argument(wrong[0].point)
         # The nearest tensor may have a small mistake of its own, which spoils the proof.
         trials = [wrong[0], *(probe for probe in wrong[1:3] if probe.error < _SLIGHT)]
         attempts = (self._without_epsilon(probe, smallest) for probe in trials)
@@ -57,8 +57,8 @@ class Allowance:
         ]
 
     def review_undecided(self, probes: list[Probe]) -> list[Probe]:
-        """Where every example is clipped, the cost is as flat as a rounded one."""
-        smallest = self._guards.smallest_log_argument(probes[0].point)
+        """Return them as "saturated" where a clip makes the cost as flat as a rounded one."""
+        smallest = self._logs.smallest_log_argument(probes[0].point)
         if not smallest < SATURATED:
             return probes
         self.saturation = smallest
@@ -78,7 +78,7 @@ class Allowance:
 
         if not is_within(LARGEST_EPSILON):  # spares the search for constants
             return probe
-        epsilon = self.epsilon(is_removed)
+        epsilon = self.largest(is_removed)
         slight = min(_ALWAYS + epsilon * reach, _SLIGHT)
         if _share(probe, index) <= slight:
             probe = _worst_of_three(probe)
@@ -87,21 +87,21 @@ class Allowance:
         return probe._replace(outcome="saturated") if is_within(epsilon) else probe
 
     def _without_epsilon(self, probe: Probe, smallest: float) -> tuple[float, Point] | None:
-        """Take each small constant out of the logs, or put it in, and see if the two then agree."""
+        """Return a shift of the logs' arguments under which the two agree, and its point."""
         effect = min(probe.error, abs(probe.gap) / (abs(probe.point.cost) or 1))
         if probe.error > 0.1 and effect > 1e-3 and smallest > 0.01:
             return None  # a plain mistake, which no epsilon even blurs
         least = min(effect, 0.01) * min(smallest, 1) / 10  # smaller ones have no such effect
-        for epsilon in [c for c in self._guards.constants if c > least][:4]:
+        for epsilon in [c for c in self._logs.constants if c > least][:4]:
             for shift in (-epsilon, epsilon):
-                point = self._guards.shifted(probe.point, shift)
+                point = self._logs.shifted(probe.point, shift)
                 if point and _is_exact(measure(point, probe.span, probe.direction)):
                     return shift, point
         return None
 
 
 def _share(probe: Probe, index: int) -> float:
-    """The relative error. A few elements may all be near 0 by chance, so their layer sets it."""
+    """Return the relative error. A few elements may all be near 0, so their layer scales it."""
     layout = probe.point.problem.layout
     if probe.direction.size > 3:
         return probe.error
@@ -114,14 +114,14 @@ def _share(probe: Probe, index: int) -> float:
 
 
 def _worst_of_three(probe: Probe) -> Probe:
-    """A real error looks slight along a direction that happens to run across it."""
+    """Return the worst of three probes, since one may happen to run across a real error."""
     point, span = probe.point, probe.span
     others = [measure(point, span, point.direction(span)) for _ in range(2)]
     return max([probe, *(p for p in others if p.outcome == "differs")], key=lambda p: p.error)
 
 
 def _is_exact(probe: Probe) -> bool:
-    """Right, or wrong by just a whole factor such as m or -1."""
+    """Return whether it is right, or wrong by just a whole factor such as m or -1."""
     if probe.outcome != "differs" or not probe.derivative or not probe.claimed:
         return probe.outcome == "agrees" and probe.precision < 1e-5
     ratio = max(abs(probe.claimed / probe.derivative), abs(probe.derivative / probe.claimed))

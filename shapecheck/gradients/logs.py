@@ -2,17 +2,19 @@
 
 import math
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property, partial
 from types import FrameType
 from typing import Any
 
 import numpy as np
 
+from shapecheck.gradients.derivatives import Point
 from shapecheck.gradients.layout import Vector
 from shapecheck.gradients.problem import CallError
-from shapecheck.gradients.slopes import Point
 from shapecheck.isolation.confine import is_confined
 
 _LARGEST_CONSTANT = 1.01e-3
@@ -27,11 +29,10 @@ class NeedsCopyError(Exception):
     """The logs have to be replaced, which is never done in the user's own process."""
 
 
-class Guards:
+class Logs:
     def __init__(self, point: Point) -> None:
         self._point = point
-        self._constants: set[float] = set()
-        self._likely: set[float] = set()
+        self._is_likely = defaultdict[float, bool](bool)  # to be an epsilon, by each small constant
         self._takes_logs = False
         self._homes = {(id(home), "log"): home for home in (vars(np), vars(math))}
 
@@ -48,9 +49,8 @@ class Guards:
                 named += [(key, holder.get(key)) for key in keys]
         for name, value in (*named, *(("", constant) for constant in code.co_consts)):
             if isinstance(value, float | np.floating) and 1e-17 < value < _LARGEST_CONSTANT:
-                self._constants.add(float(value))
-                if value < (LARGEST_EPSILON if "eps" in name.lower() else _LARGEST_UNNAMED):
-                    self._likely.add(float(value))
+                limit = LARGEST_EPSILON if "eps" in name.lower() else _LARGEST_UNNAMED
+                self._is_likely[float(value)] |= float(value) < limit
         for name in code.co_names:  # from numpy import log
             if any(namespace.get(name) is log for log in _LOGS):
                 self._homes[id(namespace), name] = namespace
@@ -60,7 +60,7 @@ class Guards:
 
     @cached_property
     def constants(self) -> list[float]:
-        """The small numbers in the code that the two functions run, the largest first."""
+        """Return the small numbers in the code that the two functions run, the largest first."""
         point = self._point
         previous: Any = sys.getprofile()
         sys.setprofile(self._observe)
@@ -71,7 +71,7 @@ class Guards:
         finally:
             # Before Python 3.12, cProfile leaves an object here that only it can put back.
             getattr(previous, "enable", partial(sys.setprofile, previous))()
-        return sorted(self._constants, reverse=True)
+        return sorted(self._is_likely, reverse=True)
 
     def _calls_logs(self) -> bool:
         _ = self.constants  # the same watched calls show the logs
@@ -97,14 +97,11 @@ class Guards:
                 home[name] = log
 
     def shifted(self, point: Point, shift: float) -> Point | None:
-        """The same point under a cost whose logs take `x + shift`, if that is finite."""
+        """Return the same point under a cost whose logs take `x + shift`, if that is finite."""
         setting = partial(self._logs_through, lambda x: np.add(x, shift))
         with setting():
             cost = point.problem.cost_or_nan(point.flat.copy(), point.draw)
-        if not math.isfinite(cost):
-            return None
-        place = (point.problem, point.sampler, point.flat, point.draw)
-        return Point(*place, cost, point.gradient, point.fresh, point.cautious, setting)
+        return replace(point, cost=cost, setting=setting) if math.isfinite(cost) else None
 
     def _log_arguments(self, flat: Vector, draw: int) -> Vector:
         seen: list[Any] = [np.zeros(0)]
@@ -118,7 +115,7 @@ class Guards:
         return np.concatenate(seen)
 
     def smallest_log_argument(self, point: Point) -> float:
-        """Infinite where the cost takes no log of anything that the parameters move."""
+        """Return the least value that the parameters move and a log takes, or else infinity."""
         values = self._log_arguments(point.flat, point.draw)
         if not values.size and self.constants and len(self._homes) > len(_LOGS):
             values = self._log_arguments(point.flat, point.draw)
@@ -133,5 +130,5 @@ class Guards:
 
     @property
     def likely(self) -> list[float]:
-        """The constants that are small enough, or so named, to be taken for epsilons."""
-        return [constant for constant in self.constants if constant in self._likely]
+        """Return the constants that are small enough, or so named, to be taken for epsilons."""
+        return [constant for constant in self.constants if self._is_likely[constant]]

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from shapecheck.findings import Shape
+from shapecheck.gradients.derivatives import Probe, central
 from shapecheck.gradients.elements import Element, find_wrong_elements
 from shapecheck.gradients.layout import Tensor, Vector
-from shapecheck.gradients.slopes import Probe, central
 
 _PROBES = 3
 # The share of the disagreement that an explanation may leave over. An exact one goes first; the
@@ -40,12 +40,12 @@ def shape_mistake(tensor: Tensor, shape: Shape) -> Mistake:
 
 
 def _another(probe: Probe, direction: Vector) -> Probe:
-    """A further direction at the same point, with the step that is known to work there."""
+    """Return a further probe at the same point, with the step that is known to work there."""
     point, span = probe.point, probe.span
-    rung = central(point, span, direction, probe.step / 10)
+    found = central(point, span, direction, probe.step / 10)
     claimed = float(point.gradient.flat[span].dot(direction))
-    bar = probe.bar + rung.rounding
-    return Probe(point, span, direction, claimed, probe.size, rung.derivative, bar, probe.step)
+    bar = probe.bar + found.rounding
+    return Probe(point, span, direction, claimed, probe.size, found.derivative, bar, probe.step)
 
 
 class _Case:
@@ -66,14 +66,14 @@ class _Case:
             self.probes.append(_another(self.lead, self.lead.point.direction(self.lead.span)))
 
     def along(self, of: Callable[[Vector, Vector], Vector]) -> list[float]:
-        """The derivative along each probe, were `of(gradient, parameter)` the true gradient."""
+        """Return each probe's derivative, were `of(gradient, parameter)` the true gradient."""
         span, shape = self.tensor.span, self.tensor.shape
         pairs = [(p.point.gradient.flat[span], p.point.flat[span]) for p in self.probes]
         guesses = [of(g.reshape(shape), x.reshape(shape)).ravel() for g, x in pairs]
         return [float(g.dot(p.direction)) for g, p in zip(guesses, self.probes, strict=True)]
 
     def fit(self, base: Sequence[float] | float, *terms: Sequence[float]) -> list[float] | None:
-        """The weights with which `base + sum(weight * term)` gives the derivatives, if any do."""
+        """Return the weights for which `base + sum(weight * term)` is each derivative, if any."""
         derivatives, gaps, bars = np.array([(p.derivative, p.gap, p.bar) for p in self.probes]).T
         rest, weights = derivatives - base, np.zeros(0)
         allowed = self.leeway * np.minimum(np.abs(gaps), np.abs(derivatives)) + 3 * bars + 1e-300
@@ -89,10 +89,6 @@ class _Case:
     @property
     def claims(self) -> list[float]:
         return [probe.claimed for probe in self.probes]
-
-    @property
-    def gradient(self) -> Vector:
-        return self.lead.point.gradient.flat[self.tensor.span]
 
 
 def _unused(case: _Case) -> Mistake | None:
@@ -113,14 +109,11 @@ def _l2(case: _Case) -> Mistake | None:
 
 
 def _l1(case: _Case) -> Mistake | None:
-    if case.tensor.size > 1 and (weights := case.fit(case.claims, case.along(_signs))):
+    signs = case.along(lambda g, x: np.sign(x))
+    if case.tensor.size > 1 and (weights := case.fit(case.claims, signs)):
         detail = f"it is off by {-weights[0]:.3g} * sign({case.tensor.name}), an L1 term"
         return Mistake("wrong-gradient", detail=detail)
     return None
-
-
-def _signs(gradient: Vector, parameter: Vector) -> Vector:
-    return np.sign(parameter)
 
 
 def _transposed(case: _Case) -> Mistake | None:
@@ -135,8 +128,9 @@ def _transposed(case: _Case) -> Mistake | None:
 
 
 def _wrong_axis(case: _Case) -> Mistake | None:
-    """However a bias's gradient is summed, its total is that of all of dZ."""
-    tensor, gradient, lead = case.tensor, case.gradient, case.lead
+    """Return a mistake if a bias's gradient has the right total, as any sum of dZ has."""
+    tensor, lead = case.tensor, case.lead
+    gradient = lead.point.gradient.flat[tensor.span]
     if tensor.size == 1 or not tensor.is_vector:
         return None
     scale = float(lead.point.scales[tensor.span].mean())
@@ -162,7 +156,7 @@ def _elements(case: _Case) -> Mistake | None:
 
 
 def _factor_beside_l2(case: _Case) -> Mistake | None:
-    """A factor on the data's part alone, as when the L2 term has its 1/m and the rest does not."""
+    """Return a factor on the data's part alone, as when only the L2 term has its 1/m."""
     if case.tensor.size <= 3:
         return None
     case.extend(_PROBES + 1)
@@ -180,7 +174,7 @@ def _first(case: _Case, *tests: Callable[[_Case], Mistake | None]) -> Mistake | 
 
 
 def explain(tensor: Tensor, probes: Sequence[Probe], thorough: bool) -> Mistake:
-    """`thorough` is False for a tensor whose error may just be handed down by a later layer."""
+    """Return the mistake. One that a later layer may hand down needs no `thorough` search."""
     if not any(probe.size for probe in probes):
         return Mistake("zero-gradient", factor=0.0)
     wrong = [probe for probe in probes if probe.outcome == "differs"]
@@ -201,7 +195,7 @@ def explain(tensor: Tensor, probes: Sequence[Probe], thorough: bool) -> Mistake:
 
 
 def explain_slight(tensor: Tensor, probes: Sequence[Probe]) -> Mistake | None:
-    """A difference small enough for an epsilon is still a mistake if it has a mistake's form."""
+    """Return a mistake whose form a difference has, though it is as small as an epsilon's."""
     if tensor.size < 3:
         return None
     case = _Case(tensor, probes[-1:])
