@@ -14,12 +14,6 @@ collect_ignore = ["support"]  # they are no tests, and one changes the process t
 _ON_DEMAND = ("annotate", "diagnosis", "drivers", "learning", "repair", "subjects", "tracing")
 
 
-@pytest.fixture
-def no_line_search(monkeypatch):
-    """For tests that read no line: a failing `check_gradients` starts a child to find it."""
-    monkeypatch.setattr("shapecheck.gradients.api.at_faulty_lines", lambda report, *_: report)
-
-
 @pytest.fixture(scope="session", autouse=True)
 def _import_once():
     """Import before any fork what each of a thousand children would import on demand.

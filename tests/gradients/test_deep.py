@@ -6,6 +6,7 @@ import pytest
 import dnn_reference as dnn
 from shapecheck import check_gradients
 
+pytestmark = pytest.mark.usefixtures("no_line_search", "no_copy")
 X = np.random.default_rng(0).normal(size=(8, 50))
 Y = (X[:1] > 0) * 1.0
 

@@ -10,6 +10,10 @@ from shapecheck import GradientError, Report, assert_gradients, check_gradients
 from shapecheck.rules import RULES
 
 
+def survives_json(report):
+    return Report.from_dict(json.loads(json.dumps(report.to_dict(), allow_nan=False))) == report
+
+
 def report_on(bug, dims=(4, 6, 6, 3, 1), **options):
     net = Network(Setting(), 0, bug, dims, m=11)
     return check_gradients(net.cost, net.gradient, net.parameters, **options)
@@ -25,6 +29,7 @@ def test_one_cause_is_one_finding_with_a_row_for_each_tensor():
     assert [row.factor for row in report.gradients] == [None, pytest.approx(11)] * 4
 
 
+@pytest.mark.usefixtures("no_copy")
 @pytest.mark.parametrize(
     ("bug", "words"),
     [
@@ -40,7 +45,9 @@ def test_one_cause_is_one_finding_with_a_row_for_each_tensor():
     ],
 )
 def test_the_finding_gives_the_particulars(bug, words):
-    [finding] = report_on(bug).errors
+    report = report_on(bug)
+    [finding] = report.errors
+    assert survives_json(report)
     assert words in " ".join(str(finding).split())
 
 
@@ -86,11 +93,12 @@ def test_the_finding_points_at_the_line_that_computes_the_tensor():
     assert finding.source[slice(*finding.span)] == "dZ.sum(axis=1, keepdims=True)"
 
 
+@pytest.mark.usefixtures("no_line_search", "no_copy")
 @pytest.mark.parametrize("bug", ["", *BUGS])
 def test_a_report_has_known_rules_survives_json_and_keeps_its_statuses_undiagnosed(bug):
     bare, full = report_on(bug, diagnose=False), report_on(bug)
     assert {finding.rule for finding in full.findings} <= set(RULES)
-    assert Report.from_dict(json.loads(json.dumps(full.to_dict(), allow_nan=False))) == full
+    assert survives_json(full)
     assert [row.status for row in bare.gradients] == [row.status for row in full.gradients]
     assert not bare.findings
 

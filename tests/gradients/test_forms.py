@@ -59,6 +59,7 @@ STRUCTURES = {
 }
 
 
+@pytest.mark.usefixtures("no_line_search")
 @pytest.mark.parametrize("structure", STRUCTURES)
 def test_any_structure_passes_when_right_and_names_the_wrong_tensor(structure):
     pack, unpack, pack_gradient, name = STRUCTURES[structure]

@@ -9,7 +9,7 @@ from support.gradient_networks import SETTINGS, Network, Setting, check, is_name
 
 from shapecheck import check_gradients
 
-pytestmark = pytest.mark.usefixtures("no_line_search")
+pytestmark = pytest.mark.usefixtures("no_line_search", "no_copy")
 RNG = np.random.default_rng(0)
 X, Y = RNG.normal(size=(3, 40)), RNG.integers(0, 2, (1, 40))
 

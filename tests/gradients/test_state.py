@@ -35,15 +35,18 @@ def reseeding():
 
 
 GENERATOR, LEGACY = np.random.default_rng(0), np.random.RandomState(0)
+PYTHONS = random.Random(0)
 DRAWS = {
     "numpy's global": lambda: np.random.rand(40),
     "reseeded": reseeding,
     "python's global": lambda: np.array([random.random() for _ in range(40)]),
     "a Generator": lambda: GENERATOR.random(40),
     "a RandomState": lambda: LEGACY.rand(40),
+    "a Random": lambda: np.array([PYTHONS.random() for _ in range(40)]),
 }
 
 
+@pytest.mark.usefixtures("no_line_search")
 @pytest.mark.parametrize("source", DRAWS)
 def test_dropout_is_held_fixed(source):
     np.random.randn()  # leaves a spare normal number in the state

@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 from support.gradient_networks import BUGS, SETTINGS, Network, Setting, check, is_named
 
-from shapecheck import Report, check_gradients
-from shapecheck.isolation import run_isolated
+from shapecheck import check_gradients
 
-pytestmark = pytest.mark.usefixtures("no_line_search")
+pytestmark = pytest.mark.usefixtures("no_line_search", "no_copy")
 
 
 @pytest.mark.parametrize("setting", SETTINGS)
@@ -30,11 +29,11 @@ def test_correct_code_never_fails_at_the_given_point_alone(setting):
 @pytest.mark.parametrize("bug", BUGS)
 def test_a_bug_is_found_at_every_setting_and_named(bug):
     named = 0
-    reports = run_isolated("support.gradient_networks:at_every_setting", bug)
-    for seed, (setting, answer) in enumerate(zip(SETTINGS.values(), reports, strict=True)):
-        report = Report.from_dict(answer)
+    for seed, setting in enumerate(SETTINGS.values()):
+        net = Network(setting, seed, bug)
+        report = check(net, seed)
         assert report.verdict == "fail", (setting, report)
-        named += is_named(Network(setting, seed, bug), report)
+        named += is_named(net, report)
     assert named >= 0.85 * len(SETTINGS)
 
 

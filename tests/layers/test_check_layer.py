@@ -143,4 +143,5 @@ def test_each_layer_of_a_file_is_one_pytest_item(pytester):
     source = (EXAMPLES / "layers.py").read_text(encoding="utf-8")
     source = source[source.index("class Tanh") : source.index("class Conv")]
     pytester.makepyfile(net="import numpy as np\n" + source.replace("1 - self.out**2", "self.out"))
-    run_pytest(pytester, "--shapecheck=net.py")[0].assert_outcomes(passed=2, failed=1)
+    result, _ = run_pytest(pytester, "--shapecheck=net.py", in_process=True)
+    result.assert_outcomes(passed=2, failed=1)

@@ -1,5 +1,6 @@
 """`check` on files of layers: each pair is a subject, and each mistake gives one error."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -16,13 +17,30 @@ def test_every_layer_of_the_example_is_checked(tmp_path):
     assert not report.findings
 
 
+HELPERS = """
+import numpy as np
+def require(condition, message):
+    assert condition, message
+def sigmoid(z):
+    return 1 / (1 + np.exp(-z)), z
+"""
+
+
 @pytest.mark.parametrize(
     "name", ["attention", "convolution", "embedding", "lstm", "normalization", "pooling", "rnn"]
 )
-def test_the_references_layers_pass(name):
-    from shapecheck import check
-
-    assert check(Path(dnn_reference.layers.__file__).with_name(f"{name}.py")).verdict == "pass"
+def test_the_references_layers_pass(tmp_path, name):
+    """Outside its package, which would bring the dense network and all of shapecheck along."""
+    folder = Path(dnn_reference.layers.__file__).parent
+    windows, source = (
+        re.sub(r"dnn_reference\.(options|network)", "helpers", (folder / file).read_text("utf-8"))
+        for file in ("windows.py", f"{name}.py")
+    )
+    (tmp_path / "helpers.py").write_text(HELPERS, encoding="utf-8")
+    (tmp_path / "windows.py").write_text(windows, encoding="utf-8")
+    report = audit(tmp_path, source.replace("dnn_reference.layers.", ""))
+    assert report.verdict == "pass"
+    assert [s.name for s in report.subjects] == re.findall(r"def (\w+_forward)", source)
 
 
 # The layer, the edit, the rule, and some text of the line that is shown.

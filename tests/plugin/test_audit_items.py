@@ -15,21 +15,23 @@ def project(pytester):
     return pytester
 
 
-def run_on_reports(pytester, *reports):
+@pytest.fixture
+def run_on_reports(pytester, monkeypatch):
     """Stand in for `check`, to reach results that are hard to provoke with a real file."""
-    pytester.makeconftest(f"""
-        import shapecheck.api
-        from shapecheck import Report
 
-        REPORTS = { ({report.target: report.to_dict() for report in reports})!r}
-        shapecheck.api.check = lambda target, **options: Report.from_dict(REPORTS[target])
-    """)
-    return run_pytest(pytester, *(f"--shapecheck={report.target}" for report in reports))
+    def run(*reports):
+        by_target = {report.target: report for report in reports}
+        monkeypatch.setattr("shapecheck.api.check", lambda target, **options: by_target[target])
+        return run_pytest(
+            pytester, *(f"--shapecheck={name}" for name in by_target), in_process=True
+        )
+
+    return run
 
 
 def test_a_correct_file_named_in_the_ini_file_passes(project):
     project.makeini("[pytest]\nshapecheck = network.py")
-    result, outcomes = run_pytest(project)
+    result, outcomes = run_pytest(project, in_process=True)
     assert result.ret == pytest.ExitCode.OK
     assert outcomes["linear_backward"].status == "passed"
     result.stdout.fnmatch_lines(["*= shapecheck =*", "found: *", "pass: *"])
@@ -45,28 +47,23 @@ def test_a_mistake_fails_its_own_check_under_xdist(project):
     result.stdout.fnmatch_lines(["*= shapecheck =*", "found: *", "fail: *"])
 
 
-def test_the_options_reach_the_check(pytester):
-    pytester.makeconftest("""
-        import shapecheck.api
-        from shapecheck import Report
+def test_the_options_reach_the_check(pytester, monkeypatch):
+    def check(target, *, reference, seed, help):
+        return Report(target, found=(repr([target, reference, seed, help]),))
 
-        def check(target, *, reference, seed, help):
-            return Report(target, found=(repr([target, reference, seed, help]),))
-
-        shapecheck.api.check = check
-    """)
+    monkeypatch.setattr("shapecheck.api.check", check)
     options = ["--shapecheck-reference=key.py", "--shapecheck-seed=3", "--shapecheck-help=where"]
-    result, _ = run_pytest(pytester, "--shapecheck=a.py", *options)
+    result, _ = run_pytest(pytester, "--shapecheck=a.py", *options, in_process=True)
     assert "found: ['a.py', 'key.py', 3, 'where']" in result.outlines
 
 
 def test_a_missing_file_is_a_wrong_call(pytester):
-    result = pytester.runpytest_subprocess("--shapecheck=absent.py")
+    result = pytester.runpytest_inprocess("--shapecheck=absent.py")
     assert result.ret == pytest.ExitCode.USAGE_ERROR
     result.stderr.fnmatch_lines(["ERROR: --shapecheck: *absent.py*"])
 
 
-def test_nothing_undecided_or_unclaimed_passes(pytester):
+def test_nothing_undecided_or_unclaimed_passes(run_on_reports):
     checks = (
         Check("forward", "pass"),
         Check("cost", "unchecked", "there is no slope here"),
@@ -79,7 +76,7 @@ def test_nothing_undecided_or_unclaimed_passes(pytester):
         Finding("missing-average", "a stray mistake"),
         Finding("missing-average", "worth knowing", severity="note"),
     )
-    result, outcomes = run_on_reports(pytester, Report("a.py", checks, findings))
+    result, outcomes = run_on_reports(Report("a.py", checks, findings))
 
     assert [(name, outcome.status) for name, outcome in outcomes.items()] == [
         ("forward", "passed"),
@@ -96,7 +93,7 @@ def test_nothing_undecided_or_unclaimed_passes(pytester):
     result.stdout.fnmatch_lines(["*= shapecheck =*", "note*worth knowing"])
 
 
-def test_a_file_with_nothing_to_check_fails_beside_a_good_one(pytester):
+def test_a_file_with_nothing_to_check_fails_beside_a_good_one(run_on_reports):
     good = Report("good.py", (Check("forward", "pass"),))
-    result, _ = run_on_reports(pytester, good, Report("empty.py"))
+    result, _ = run_on_reports(good, Report("empty.py"))
     result.assert_outcomes(passed=1, failed=1)

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from shapecheck import Report, check_gradients
-from shapecheck.gradients import api
 
 Array = np.ndarray
 Parameters = dict[str, Array]
@@ -250,16 +249,6 @@ class Network:
 
 def check(network: Network, seed: int = 0) -> Report:
     return check_gradients(network.cost, network.gradient, network.parameters, seed=seed)
-
-
-def at_every_setting(bug: str, steps: object) -> list[dict[str, Any]]:
-    """Return a report for each setting, with no search for the faulty line.
-
-    It is a job for one confined child. Outside one, each failing check would start two.
-    """
-    api.at_faulty_lines = lambda report, *_: report
-    settings = enumerate(SETTINGS.values())
-    return [check(Network(setting, seed, bug), seed).to_dict() for seed, setting in settings]
 
 
 def is_named(network: Network, report: Report) -> bool:

@@ -14,10 +14,11 @@ class Outcome(NamedTuple):
     text: str
 
 
-def run_pytest(pytester, *args):
+def run_pytest(pytester, *args, in_process=False):
     """The run, and each test's outcome by name, in order."""
     xml = pytester.path / "outcomes.xml"
-    result = pytester.runpytest_subprocess(*_WITHOUT_OTHER_PLUGINS, f"--junitxml={xml}", *args)
+    run = pytester.runpytest_inprocess if in_process else pytester.runpytest_subprocess
+    result = run(*_WITHOUT_OTHER_PLUGINS, f"--junitxml={xml}", *args)
     outcomes = {}
     for case in ElementTree.parse(xml).iter("testcase"):
         shown = [Outcome(child.tag, child.text or "") for child in case]

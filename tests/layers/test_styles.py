@@ -281,7 +281,7 @@ def pool_forward(a):
 def pool_backward(dout):
     return np.repeat(dout, 2) / 2
 
-X, Y = np.random.randn(4, 3000, 3), np.random.randn(4, 1500)
+X, Y = np.random.randn(1, 3000, 3), np.random.randn(1, 1500)
 w = np.random.randn(3)
 for x, y in zip(X, Y):
     z = np.array([np.sum(row * w) + 0.0 * row[0] + 0.0 * row[1] + 0.0 for row in x])
