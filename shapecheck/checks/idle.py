@@ -167,7 +167,8 @@ def never_read(flow: Flow, comparison: Comparison) -> Iterator[Fault]:
         if node.size == 1 and not (len(scaled) == 1 and scaled[0] in flow.used):
             continue
         value = comparison.replay.array(node.parents[1] if is_update else node)
-        sums = (g.sum(axis) for g in errors for axis in (*range(g.ndim), *[()] * is_update))
+        sums = [g.sum(axis) for g in errors for axis in range(g.ndim)]
+        sums += errors if is_update else []  # with one example, there is nothing to sum
         if any(s.size == value.size and fit(value, s).error <= comparison.tolerance for s in sums):
             yield Fault("unused-parameter", "forward", node)
             return

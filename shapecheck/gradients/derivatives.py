@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from shapecheck.gradients.claimed import ClaimedGradient
 from shapecheck.gradients.layout import Vector
-from shapecheck.gradients.pairing import Gradient
 from shapecheck.gradients.problem import Problem
 from shapecheck.gradients.sampling import Sampler
 
@@ -25,7 +25,7 @@ _SHORTEST_STEP, _LONGEST_STEP = 2e-11, 0.11
 _PLACES = (0.0, 1.0, 2.41, 3.14, 4.67, 5.29, 6.83)  # uneven, or a staircase can pass for a line
 
 # "slight" and "saturated" are differences that an epsilon or a clip in the user's code explains.
-Outcome = Literal["agrees", "differs", "slight", "saturated", "flat", "kink", "noisy"]
+Agreement = Literal["agrees", "differs", "slight", "saturated", "flat", "kink", "noisy"]
 
 
 @cache
@@ -44,7 +44,7 @@ class Point:
     flat: Vector
     draw: int
     cost: float
-    gradient: Gradient
+    gradient: ClaimedGradient
     fresh: bool = False
     cautious: bool = False  # each element steps by a share of itself, to stay in the domain
     setting: Callable[[], AbstractContextManager[object]] = nullcontext  # around each cost
@@ -110,7 +110,7 @@ class Probe(NamedTuple):
     derivative: float = math.nan
     bar: float = math.inf
     step: float = _STEP
-    outcome: Outcome = "noisy"
+    outcome: Agreement = "noisy"
 
     @property
     def gap(self) -> float:
@@ -202,7 +202,7 @@ def measure(point: Point, span: slice, direction: Vector, size: float | None = N
         if len(pair) == 2:
             short, long = sorted(pair)
             if (bar := _bar(short, long)) < surest.bar:
-                outcome: Outcome = "kink" if _is_kink(short, long) else "noisy"
+                outcome: Agreement = "kink" if _is_kink(short, long) else "noisy"
                 surest = blank._replace(
                     derivative=long.derivative, bar=bar, step=long.step, outcome=outcome
                 )

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from shapecheck.gradients.derivatives import RESOLVED, SHARP, Outcome, Point, Probe
+from shapecheck.gradients.derivatives import RESOLVED, SHARP, Agreement, Point, Probe
 from shapecheck.gradients.epsilons import Epsilons
 from shapecheck.gradients.groups import CLOSE, MANY, probe_each
 from shapecheck.gradients.layout import Vector
@@ -31,7 +31,7 @@ class Measurements:
         self.has_fresh_point = False  # at which both functions are finite
         self._problem, self._sampler = given.problem, given.sampler
 
-    def having(self, index: int, *outcomes: Outcome) -> list[Probe]:
+    def having(self, index: int, *outcomes: Agreement) -> list[Probe]:
         return [probe for probe in self.probes.get(index, ()) if probe.outcome in outcomes]
 
     def is_wrong(self, index: int) -> bool:

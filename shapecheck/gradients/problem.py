@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from shapecheck.findings import UsageError
+from shapecheck.gradients.claimed import ClaimedGradient, GradientReader
 from shapecheck.gradients.layout import Layout, Vector
-from shapecheck.gradients.pairing import Gradient, Pairing
 from shapecheck.render.text import shape_text
 from shapecheck.seeding import reseed
 
@@ -91,7 +91,7 @@ class Problem:
         self.layout = layout
         self.seed = seed
         self.generators: list[Any] = []  # the user's own, which are seeded before each call too
-        self._pairing = Pairing(layout)
+        self._reader = GradientReader(layout)
 
     def _call(self, role: str, flat: Vector, draw: int) -> Any:
         function, parameters = getattr(self.functions, role), self.layout.build(flat)
@@ -119,8 +119,8 @@ class Problem:
         except CallError:
             return float("nan")
 
-    def gradient(self, flat: Vector, draw: int = 0) -> Gradient:
-        gradient = self._pairing.read(self._call("gradient", flat, draw))
+    def gradient(self, flat: Vector, draw: int = 0) -> ClaimedGradient:
+        gradient = self._reader.read(self._call("gradient", flat, draw))
         keys, m = self.functions.averaged
         for tensor in self.layout.tensors if keys else ():
             if tensor.path[0] in keys:

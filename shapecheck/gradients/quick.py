@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shapecheck.gradients.claimed import ClaimedGradient
 from shapecheck.gradients.derivatives import RESOLVED, ROUNDING
 from shapecheck.gradients.layout import Vector
-from shapecheck.gradients.pairing import Gradient
 from shapecheck.gradients.problem import CallError, Problem
 from shapecheck.gradients.sampling import Sampler, has_silent_units, scaled_to_data
 
@@ -17,7 +17,7 @@ _TOLERANCE = 1e-8  # tight, since errors in different elements can cancel along 
 _STEEP = 2.0  # a mean influence above this suggests unscaled data
 
 
-class _Comparison(NamedTuple):
+class _Gap(NamedTuple):
     gap: float  # between the change in the cost and the change that the gradient claims
     allowed: float
     midpoint: float  # of the costs on the two sides
@@ -51,14 +51,14 @@ class _Trial:
             move[tensor.span] *= length
         return move
 
-    def compare(self, move: Vector, share: float = 1.0) -> _Comparison:
+    def compare(self, move: Vector, share: float = 1.0) -> _Gap:
         move = move if share == 1 else share * move
         above, below = self._problem.cost(self.flat + move), self._problem.cost(self.flat - move)
         gap = abs((above - below) / 2 - float(self.gradient.flat.dot(move))) / share
         allowed = _TOLERANCE * self._target + ROUNDING * abs(above) / share
-        return _Comparison(gap, allowed, (above + below) / 2)
+        return _Gap(gap, allowed, (above + below) / 2)
 
-    def compare_twice(self, move: Vector) -> _Comparison:
+    def compare_twice(self, move: Vector) -> _Gap:
         """Return it for a shorter step if the gap is small, as when a ReLU has switched."""
         first = self.compare(move)
         is_small = first.allowed < first.gap < 0.05 * self._target
@@ -115,7 +115,7 @@ def _last_cost(problem: Problem) -> float:
     return problem.cost(problem.layout.given.copy())
 
 
-def quick_pass(problem: Problem, fresh_points: bool) -> tuple[Gradient, list[float]] | None:
+def quick_pass(problem: Problem, fresh_points: bool) -> tuple[ClaimedGradient, list[float]] | None:
     """Return the gradient and a bound on each tensor's error, if all agree beyond doubt."""
     sampler, given = Sampler(problem.layout, problem.seed), problem.layout.given
     try:

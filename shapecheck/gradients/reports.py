@@ -8,12 +8,12 @@ import numpy as np
 
 from shapecheck.findings import Check, Finding, GradientRow, Report
 from shapecheck.gradients import verdicts, wording
+from shapecheck.gradients.claimed import ClaimedGradient
 from shapecheck.gradients.derivatives import SHARP
 from shapecheck.gradients.factors import FactorNames
 from shapecheck.gradients.layout import Layout
 from shapecheck.gradients.measurements import Measurements
 from shapecheck.gradients.mistakes import Mistake
-from shapecheck.gradients.pairing import Gradient
 from shapecheck.gradients.places import at_raise, in_function
 from shapecheck.gradients.problem import CallError, Functions, NotScalarError, describe
 from shapecheck.render.text import listed
@@ -45,7 +45,7 @@ def _failing(check: str, finding: Finding) -> Report:
     return Report("", (Check(check, "fail"),), (replace(finding, check=check),))
 
 
-def of_quick_pass(layout: Layout, gradient: Gradient, errors: list[float]) -> Report:
+def of_quick_pass(layout: Layout, gradient: ClaimedGradient, errors: list[float]) -> Report:
     rows = [
         GradientRow(gradient.name(i, tensor), "pass", tensor.shape, layout.layers[i], errors[i])
         for i, tensor in enumerate(layout.tensors)
@@ -96,7 +96,7 @@ def of_measurements(
         error = verdicts.relative_error(measured, index, mistake)
         row = GradientRow(name, "fail" if mistake else "pass", tensor.shape, layer, error)
         if mistake:
-            faults.append(wording.Fault(name, tensor, layer, mistake))
+            faults.append(wording.WrongTensor(name, tensor, layer, mistake))
             row = wording.diagnosed(row, faults[-1], names) if diagnose else row
         elif own_doubt := doubt or verdicts.doubt_of(measured, index):
             row, reason = replace(row, status="unchecked"), _DOUBTS[own_doubt]

@@ -40,7 +40,7 @@ _HEADLINES = {
 
 
 @dataclass(frozen=True)
-class Fault:
+class WrongTensor:
     """One tensor's mistake."""
 
     name: str  # of the gradient
@@ -53,7 +53,7 @@ def _rule(mistake: Mistake, names: FactorNames) -> str:
     return names.name(mistake.factor or 1).rule if mistake.kind == "factor" else mistake.kind
 
 
-def _remark(fault: Fault) -> str:
+def _remark(fault: WrongTensor) -> str:
     """Return a few words for the tensor's row in the table."""
     mistake = fault.mistake
     if mistake.kind == "factor":
@@ -69,14 +69,16 @@ def _remark(fault: Fault) -> str:
     return mistake.detail
 
 
-def diagnosed(row: GradientRow, fault: Fault, names: FactorNames) -> GradientRow:
+def diagnosed(row: GradientRow, fault: WrongTensor, names: FactorNames) -> GradientRow:
     """Return a failing row with its kind of mistake."""
     mistake = fault.mistake
     factor = mistake.factor if mistake.penalty is None else None
     return replace(row, kind=_rule(mistake, names), factor=factor, remark=_remark(fault) or None)
 
 
-def _follows(fault: Fault, cause: list[Fault], spreads: bool, names: FactorNames) -> bool:
+def _follows(
+    fault: WrongTensor, cause: list[WrongTensor], spreads: bool, names: FactorNames
+) -> bool:
     """Return whether `cause`, in the same or a later layer, accounts for `fault` too."""
     root, mistake = cause[0].mistake, fault.mistake
     if root.kind == mistake.kind == "factor" and root.factor and mistake.factor:
@@ -93,10 +95,10 @@ def _follows(fault: Fault, cause: list[Fault], spreads: bool, names: FactorNames
 
 
 def _by_cause(
-    faults: Sequence[Fault], layers: Sequence[int | None], names: FactorNames
-) -> list[list[Fault]]:
+    faults: Sequence[WrongTensor], layers: Sequence[int | None], names: FactorNames
+) -> list[list[WrongTensor]]:
     """Return the faults of each cause, the latest layer's first, since errors flow from there."""
-    groups: list[list[Fault]] = []
+    groups: list[list[WrongTensor]] = []
     for fault in sorted(faults, key=lambda fault: -(fault.layer or 0)):
         for group in groups:
             top = group[0].layer
@@ -110,7 +112,9 @@ def _by_cause(
     return groups
 
 
-def _entry(group: list[Fault], right: Sequence[tuple[str, int | None]]) -> tuple[str, str] | None:
+def _entry(
+    group: list[WrongTensor], right: Sequence[tuple[str, int | None]]
+) -> tuple[str, str] | None:
     """Return where an error enters the backward pass, and the help for that place."""
     layer = group[0].layer
     if layer is None or len({at for _, at in right} | {fault.layer for fault in group}) == 1:
@@ -132,7 +136,7 @@ def _entry(group: list[Fault], right: Sequence[tuple[str, int | None]]) -> tuple
     )
 
 
-def _evidence(fault: Fault, names: FactorNames) -> list[str]:
+def _evidence(fault: WrongTensor, names: FactorNames) -> list[str]:
     mistake = fault.mistake
     if mistake.kind.endswith("-l2") and mistake.penalty:
         size = abs(mistake.penalty)
@@ -147,7 +151,7 @@ def _evidence(fault: Fault, names: FactorNames) -> list[str]:
 
 
 def findings(
-    given: Point, faults: list[Fault], rows: list[GradientRow], names: FactorNames
+    given: Point, faults: list[WrongTensor], rows: list[GradientRow], names: FactorNames
 ) -> Iterator[Finding]:
     """Yield a finding for each cause, in the gradient function."""
     right = [(row.tensor, row.layer) for row in rows if row.status == "pass"]
@@ -171,7 +175,7 @@ def findings(
         yield in_function(finding, given.problem.functions.gradient_source, own_line)
 
 
-def _finding(fault: Fault, names: FactorNames) -> Finding:
+def _finding(fault: WrongTensor, names: FactorNames) -> Finding:
     rule, label = RULES[_rule(fault.mistake, names)], _remark(fault)
     headline, count = _HEADLINES.get(rule.name, rule.headline), len(fault.mistake.elements)
     if fault.mistake.kind == "factor":

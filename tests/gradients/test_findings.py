@@ -51,6 +51,39 @@ def test_the_finding_gives_the_particulars(bug, words):
     assert words in " ".join(str(finding).split())
 
 
+@pytest.mark.usefixtures("no_line_search")
+@pytest.mark.parametrize(
+    ("spoil", "remark"),
+    [
+        (lambda g, w: g + 0.1 * np.sign(w), "it is off by 0.1 * sign(w), an L1 term"),
+        (lambda g, w: np.roll(g, 1), "its total is right, but not its elements"),
+    ],
+)
+def test_the_row_names_an_l1_term_or_a_right_total(spoil, remark):
+    report = check_gradients(
+        lambda p: np.sin(p["w"]).sum(),
+        lambda p: {"dw": spoil(np.cos(p["w"]), p["w"])},
+        {"w": np.linspace(-1, 2, 12)},
+    )
+    assert report.gradients[0].remark == remark
+
+
+@pytest.mark.parametrize(
+    ("pack", "layers"),
+    [
+        (lambda W, b: [W, b, W, b], [1, 1, 2, 2]),
+        (lambda W, b: [W, W, b, b], [1, 2, 1, 2]),
+        (lambda W, b: ([W, W], [b, b]), [1, 2, 1, 2]),
+    ],
+)
+def test_tensors_without_names_get_their_layers_from_their_order(pack, layers):
+    def cost(p):
+        return sum(map(cost, p)) if isinstance(p, list | tuple) else (p**2).sum() / 2
+
+    report = check_gradients(cost, lambda p: p, pack(np.ones((3, 3)), np.ones((3, 1))))
+    assert [row.layer for row in report.gradients] == layers
+
+
 def test_one_wrong_element_is_found_among_many():
     report = report_on("one element of dW doubled", dims=(5000, 6, 6, 1))
     assert report.gradients[0].remark == "wrong at [1, 2]"

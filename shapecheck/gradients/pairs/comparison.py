@@ -12,7 +12,7 @@ from shapecheck.gradients.pairs import scales
 from shapecheck.gradients.pairs.binding import Guess
 from shapecheck.gradients.pairs.calls import Claim, Outcome, Passes
 from shapecheck.gradients.pairs.derivatives import Differences
-from shapecheck.gradients.pairs.matching import Gradient, Matcher, compared, is_named_after
+from shapecheck.gradients.pairs.matching import ClaimMatcher, Gradient, compared, is_named_after
 from shapecheck.gradients.pairs.points import is_mask
 from shapecheck.gradients.pairs.state import Array, Arrays
 from shapecheck.gradients.pairs.upstream import Sending, normalised_axis
@@ -49,7 +49,9 @@ class Comparison:
 def compare(differences: Differences, guess: Guess, sending: Sending) -> Comparison:
     """Return the comparison under the loss that explains most. Raises `RaisedError`."""
     run = _Backward(differences, guess, sending.sent)
-    found = [_Comparer(differences, run, upstream).comparison() for upstream in sending.upstreams]
+    found = [
+        _ClaimComparer(differences, run, upstream).comparison() for upstream in sending.upstreams
+    ]
     best = max(found, key=lambda each: len(each.gradients) - 2 * len(each.wrong))
     return replace(best, convention="softmax-with-loss") if sending.is_of_logits else best
 
@@ -92,7 +94,7 @@ class _Backward:
         )
 
 
-class _Comparer:
+class _ClaimComparer:
     def __init__(self, differences: Differences, run: _Backward, upstream: Arrays) -> None:
         self.differences, self.run, self.upstream = differences, run, upstream
         self.passes = passes = differences.passes
@@ -102,9 +104,8 @@ class _Comparer:
         arrays = [a for a in passes.call.arguments.values() if isinstance(a, np.ndarray)]
         is_summary = not run.has_upstream and not self.has_labels
         self.is_loss = is_summary and (len(arrays) > 1 or self.size == 1)
-        self.counts = scales.counts_in(
-            a.shape for a in (*self.outputs.values(), *arrays * self.is_loss)
-        )
+        averaged = [*self.outputs.values(), *(arrays if self.is_loss else ())]
+        self.counts = scales.counts_in(array.shape for array in averaged)
         every = {path: differences.of(path, upstream) for path in passes.sources}
         self.true = {path: true for path, true in every.items() if true and true.is_sharp}
         self.is_flat = passes.main is not None and passes.main not in self.true and not self.is_loss
@@ -113,7 +114,9 @@ class _Comparer:
         run, passes = self.run, self.passes
         found = Comparison(passes, run.guess, self.differences.point, run.sent, self.upstream)
         found.is_loss, found.is_flat = self.is_loss, self.is_flat
-        matcher = Matcher(passes, self.true, [*run.claims.values(), *self._untouched()], self.size)
+        matcher = ClaimMatcher(
+            passes, self.true, [*run.claims.values(), *self._untouched()], self.size
+        )
         gradients = [g for g in matcher.gradients(self._blameless()) if self._shows_something(g)]
         right = list(self._scaled([each for each in gradients if each.factor is not None]))
         wrong = [replace(each, rule=_kind(each)) for each in gradients if each.factor is None]

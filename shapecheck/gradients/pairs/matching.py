@@ -68,7 +68,7 @@ def is_named_after(claim: Claim, source: str) -> bool:
     return any(p == own and marked for p, marked in zip(plain, is_marked, strict=True))
 
 
-class Matcher:
+class ClaimMatcher:
     def __init__(
         self, passes: Passes, true: dict[str, Derivatives], claims: list[Claim], output_size: int
     ) -> None:

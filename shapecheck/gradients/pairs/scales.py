@@ -45,7 +45,8 @@ def of_layer(passes: Passes, gradients: list[Gradient], counts: set[int]) -> Ite
     means = [1 / count for count in counts]
     # An object may scale what it stores by a rate or a batch size of its own.
     own = [x for n in passes.state.numbers.values() for x in (n, -n, 1 - n, 1 / n) if abs(x) != 1]
-    allowed = [mean * number for mean in means for number in (1, *own * _are_stored(weights))]
+    scalings = [1, *own] if _are_stored(weights) else [1]
+    allowed = [mean * scaling for mean in means for scaling in scalings]
     usual = next((g.factor for g in weights if _is_near(g, *allowed)), 1)
     exact = [each for each in gradients if _is_near(each, 1)]
     if passes.main and all(g.source != passes.main for g in exact) and len(exact) > 1:

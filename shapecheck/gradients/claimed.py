@@ -13,7 +13,7 @@ _KEY_FORMS = ("d{}", "d_{}", "grad_{}", "grad{}", "{}_grad", "nabla_{}", "g{}", 
 
 
 @dataclass
-class Gradient:
+class ClaimedGradient:
     """The claimed gradient at one point. A tensor that is absent or misshapen holds zeros."""
 
     flat: Vector
@@ -67,7 +67,7 @@ def _numbers(value: Any) -> np.ndarray | None:
     return array if array.dtype.kind in "fiub" else None
 
 
-class Pairing:
+class GradientReader:
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self._siblings: dict[Path, dict[Any, int]] = {}  # each container's keys, with their places
@@ -85,8 +85,8 @@ class Pairing:
             found.append(name)
         return tuple(found), node
 
-    def read(self, returned: Any) -> Gradient:
-        gradient = Gradient(np.zeros(self._layout.size), [], returned=returned)
+    def read(self, returned: Any) -> ClaimedGradient:
+        gradient = ClaimedGradient(np.zeros(self._layout.size), [], returned=returned)
         for index, tensor in enumerate(self._layout.tensors):
             path, value = self._find(returned, tensor.path)
             gradient.paths.append(path)
