@@ -29,6 +29,7 @@ from shapecheck.shapes.wrappers import call_around
 
 __tracebackhide__ = True
 
+_NO_HINTS = Contract()
 _COMPREHENSIONS = ("<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>")
 
 
@@ -45,9 +46,9 @@ def assert_shape(array: Any, spec: Any, /, **sizes: int | Sequence[int]) -> dict
         return {}
     try:
         frame = sys._getframe(1)
-        call, given = _call_at(frame) or Call(Contract(), {}, {}), _given(sizes)
+        call, given = _call_at(frame) or Call(_NO_HINTS, {}, {}), _given(sizes)
         parsed, items = _look(array, spec, "an earlier assert_shape")
-        _require_sizes(parsed, call.readings[0] | given, {*call.arguments, *sizes})
+        _require_sizes(parsed, call, given)
         _require_agreement(given, call)
         if not call.admit(items, given):
             raise ShapeError(call.report(_look(array, spec, _name_of(array, frame))[1], given))
@@ -80,7 +81,7 @@ def check_value(
     node = reader.read(hint, Scope(frame.f_globals, (frame,)))
     for problem in reader.unresolved + reader.unsupported:
         raise SpecError(f"{name} cannot be checked: {problem}")
-    call = _call_at(frame) or Call(Contract(), dict(frame.f_locals), {})
+    call = _call_at(frame) or Call(_NO_HINTS, dict(frame.f_locals), {})
     if (report := call.check(node, value, name)) is not None:
         violated(report, handler)
     return report is None
@@ -122,11 +123,12 @@ def _look(array: Any, spec: Any, name: str) -> tuple[Spec, list[Item]]:
     return parsed, [Seen(name, parsed, shape)]
 
 
-def _require_sizes(spec: Spec, sizes: Sizes, arguments: set[str]) -> None:
-    known = {*sizes, *(key for _, key, _ in demands(spec))}
+def _require_sizes(spec: Spec, call: Call, given: Sizes) -> None:
     for axis in spec.axes:
         if isinstance(axis, Computed):
-            for name in sorted((axis.size_names - known) | (axis.argument_names - arguments)):
+            sizes = {*call.readings[0], *given, *(key for _, key, _ in demands(spec))}
+            arguments = {*call.arguments, *(name.lstrip("*") for name in given)}
+            for name in sorted((axis.size_names - sizes) | (axis.argument_names - arguments)):
                 raise SpecError(f'"{axis.name}" uses {name}, which has no size. Pass {name}=...')
 
 

@@ -69,15 +69,15 @@ class Call:
 
     def admit(self, items: Sequence[Item], given: Mapping[str, Any] = {}) -> bool:
         """Return whether the items fit the call's sizes and the `given` ones, and add theirs."""
-        start = [{**reading, **given} for reading in self.readings]
-        if readings := solve(items, start, {**self.arguments, **_as_arguments(given)}):
+        start = [{**sizes, **given} for sizes in self.readings] if given else self.readings
+        if readings := solve(items, start, self._with(given)):
             self.readings = readings
             self._asserted += [item for item in items if isinstance(item, Seen)]
         return bool(readings)
 
     def report(self, items: Sequence[Item], given: Mapping[str, Any] = {}) -> Report:
         """Return the report on computed values that do not fit."""
-        sizes, arguments = {**self.readings[0], **given}, {**self.arguments, **_as_arguments(given)}
+        sizes, arguments = {**self.readings[0], **given}, self._with(given)
         sources = dict.fromkeys(given, "the keyword")
         fault = explain(items, arguments, sizes, self.witnesses(sizes), sources, computed=True)
         return report_of(fault, self.contract.name)
@@ -90,6 +90,11 @@ class Call:
             for item in items
             if isinstance(item, Seen) and solve([item], [sizes], self.arguments) == [sizes]
         ]
+
+    def _with(self, given: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Return the arguments with the keywords of an `assert_shape`, for a spec's braces."""
+        keywords = {name.lstrip("*"): size for name, size in given.items()} if given else {}
+        return {**self.arguments, **keywords}
 
     def _items(self, arguments: Mapping[str, Any]) -> list[Item]:
         return [
@@ -137,11 +142,6 @@ class Call:
                 )
                 return Fault(swap)
         return None
-
-
-def _as_arguments(given: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the keywords of an `assert_shape`, which a spec may also name in braces."""
-    return {name.lstrip("*"): size for name, size in given.items()}
 
 
 def _mark_swap(rows: Sequence[Operand], partners: Mapping[str, str]) -> Iterator[Operand]:

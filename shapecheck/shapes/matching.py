@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from shapecheck.findings import Shape
@@ -67,13 +66,15 @@ def bind(spec: Spec, shape: Shape, sizes: Sizes) -> bool:
 
 def broadcast(*shapes: Shape) -> Shape | None:
     """Return the shape that these broadcast to, if there is one."""
-    result = []
-    for column in zip_longest(*map(reversed, shapes), fillvalue=1):
-        sizes = set(column) - {1}
-        if len(sizes) > 1:
-            return None
-        result.append(max(sizes, default=1))
-    return tuple(reversed(result))
+    result: list[int] = []
+    for shape in shapes:
+        result[:0] = shape[: max(len(shape) - len(result), 0)]
+        for axis, size in enumerate(shape, -len(shape)):
+            if result[axis] == 1:
+                result[axis] = size
+            elif size != 1 and size != result[axis]:
+                return None
+    return tuple(result)
 
 
 def computed_size(axis: Computed, sizes: Sizes, arguments: Mapping[str, Any]) -> Any:

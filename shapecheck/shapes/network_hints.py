@@ -59,7 +59,7 @@ class Network(Shaped):
         if not self.fits_outside(value):
             raise TypeError
         if self.part is Part.Caches:
-            key = tuple(map(_cache_key, value))
+            key = _caches_key(value)
         else:
             key = (*value, *[array.shape for array in value.values()])
         if (sizes := self._sound.get(key)) is None:
@@ -76,12 +76,15 @@ class Network(Shaped):
         return _judged(self.part, tuple(shapes.items()))
 
 
-def _cache_key(cache: Any) -> tuple[Any, ...]:
-    """Return all that decides how `((A_prev, W, b), Z)` is read. Another form raises."""
-    if not (isinstance(cache, GROUP) and isinstance(cache[0], GROUP)):
-        raise TypeError
-    A_prev, W, b = cache[0]
-    return type(cache[0]), A_prev.shape, W.shape, b.shape, cache[1].shape
+def _caches_key(caches: list[Any]) -> tuple[Any, ...]:
+    """Return all that decides how each `((A_prev, W, b), Z)` is read. Another form raises."""
+    key: list[Any] = []
+    for cache in caches:
+        if not (isinstance(cache, GROUP) and isinstance(linear := cache[0], GROUP)):
+            raise TypeError
+        A_prev, W, b = linear
+        key += type(linear), A_prev.shape, W.shape, b.shape, cache[1].shape
+    return tuple(key)
 
 
 @lru_cache(maxsize=_REMEMBERED)

@@ -1,6 +1,7 @@
 """Tracebacks that end at the user's line."""
 
-from types import FrameType
+from collections.abc import Iterator
+from types import FrameType, TracebackType
 
 from shapecheck.findings import ShapeError
 
@@ -14,6 +15,14 @@ def trim(error: BaseException) -> None:
     while isinstance(error, ShapeError) and entry and _is_ours(entry.tb_frame):
         entry = entry.tb_next
     error.__traceback__ = entry
+
+
+def entries(error: BaseException) -> Iterator[tuple[TracebackType, str]]:
+    """Yield the entries of its traceback, outermost first, each with its module's name."""
+    entry = error.__traceback__
+    while entry:
+        yield entry, str(entry.tb_frame.f_globals.get("__name__"))
+        entry = entry.tb_next
 
 
 def _is_ours(frame: FrameType) -> bool:

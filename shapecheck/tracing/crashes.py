@@ -11,6 +11,7 @@ from typing import Any
 from shapecheck.findings import CheckError, Finding, Operand, Shape
 from shapecheck.shapes.frames import FrameView, shape_in
 from shapecheck.shapes.numpy_errors import ExplainedError
+from shapecheck.shapes.tracebacks import entries
 from shapecheck.tracing import operations as ops
 from shapecheck.tracing.causes import Part, cause
 from shapecheck.tracing.source import position
@@ -32,26 +33,17 @@ def explain(error: BaseException) -> Finding | None:
     said = traceback.format_exception_only(error)[0].strip()
     if not _ABOUT_SHAPES.search(said) or _ABOUT_VALUES.search(said):
         return None
-    entry = _last_outside_numpy(error.__traceback__)
-    source = source_of(entry.tb_frame.f_code) if entry else None
-    if entry is None or source is None or (node := _failing_node(source, entry)) is None:
+    own = [entry for entry, module in entries(error) if module.partition(".")[0] != "numpy"]
+    source = source_of(own[-1].tb_frame.f_code) if own else None
+    if source is None or (node := _failing_node(source, own[-1])) is None:
         return None
-    return source.safely(node, lambda: _describe(source, FrameView(entry.tb_frame), node, said))
+    return source.safely(node, lambda: _describe(source, FrameView(own[-1].tb_frame), node, said))
 
 
 def attach(error: BaseException, finding: Finding) -> None:
     """Put the explanation under the traceback. The exception keeps its type and its message."""
     if (text := f"\n{finding}") not in getattr(error, "__notes__", ()):
         error.add_note(text)
-
-
-def _last_outside_numpy(entry: TracebackType | None) -> TracebackType | None:
-    last = None
-    while entry:
-        if entry.tb_frame.f_globals.get("__name__", "").partition(".")[0] != "numpy":
-            last = entry
-        entry = entry.tb_next
-    return last
 
 
 def _failing_node(source: WatchedSource, entry: TracebackType) -> ast.AST | None:

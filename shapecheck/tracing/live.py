@@ -113,15 +113,15 @@ def instrument(functions: Iterable[FunctionType], watcher: Watcher, exits: bool 
         by_file[function.__code__.co_filename].append(function)
     for filename, group in by_file.items():
         linecache.checkcache(filename)
-        lines = _lines(group[0])
+        lines, codes = _lines(group[0]), [function.__code__ for function in group]
         try:
             tree = ast.parse("".join(lines))
-        except SyntaxError:
-            tree = ast.Module([], [])
+            fresh = recompiled(codes, tree)
+        except SyntaxError:  # the file has changed
+            tree, fresh = ast.Module([], []), [None] * len(codes)
         source = WatchedSource(tree, lines, shown_name(filename), watcher)
-        codes = [function.__code__ for function in group]
         made = recompiled(codes, tree, WatchRewriter(source, exits=exits))
-        for function, plain, watched in zip(group, recompiled(codes, tree), made, strict=True):
+        for function, plain, watched in zip(group, fresh, made, strict=True):
             if reason := _why_not(function.__code__, plain):
                 watcher.unwatched(function.__qualname__, reason)
             elif watched and _takes_over(watcher, source_of(function.__code__)):

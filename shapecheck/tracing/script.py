@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from shapecheck.findings import Check, CheckError, Finding, InputError, Report
 from shapecheck.shapes.numpy_errors import ExplainedError
+from shapecheck.shapes.tracebacks import entries
 from shapecheck.tracing.crashes import explain
 from shapecheck.tracing.importing import Finder, compile_watched
 from shapecheck.tracing.watcher import Watcher
@@ -114,7 +115,7 @@ def _raised(error: BaseException, watcher: Watcher) -> tuple[int, Check]:
         found: Sequence[Finding | None] = error.findings  # --strict has stopped it
     else:
         found = [explain(error)]
-        error.__traceback__ = _without_our_frames(error.__traceback__)
+        error.__traceback__ = _without_our_frames(error)
         sys.excepthook(type(error), error, error.__traceback__)
         watcher.findings += error.findings if isinstance(error, CheckError) else filter(None, found)
     for finding in filter(None, found):
@@ -125,13 +126,9 @@ def _raised(error: BaseException, watcher: Watcher) -> tuple[int, Check]:
     return 1, Check(_TO_THE_END, "fail", f"the script raised {type(error).__name__}")
 
 
-def _without_our_frames(entry: TracebackType | None) -> TracebackType | None:
+def _without_our_frames(error: BaseException) -> TracebackType | None:
     """Return a traceback without our loader, or the import machinery that it exposes."""
-    kept = []
-    while entry:
-        if not entry.tb_frame.f_globals.get("__name__", "").startswith(_MACHINERY):
-            kept.append(entry)
-        entry = entry.tb_next
+    kept = [entry for entry, module in entries(error) if not module.startswith(_MACHINERY)]
     for earlier, later in zip(kept, [*kept[1:], None], strict=False):
         earlier.tb_next = later
     return kept[0] if kept else None
