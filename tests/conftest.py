@@ -1,5 +1,6 @@
 """What all tests share."""
 
+import gc
 import pkgutil
 from importlib import import_module
 
@@ -24,6 +25,7 @@ def _import_once():
     for name in [*names, "threadpoolctl"]:
         import_module(name)
     engine = [name for name in names if name.split(".")[1] in _ON_DEMAND]
+    gc.freeze()  # or every full collection, here and in a fork, searches all that pytest loaded
     modules = runner._modules
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(

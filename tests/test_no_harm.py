@@ -9,6 +9,7 @@ import pytest
 from click.testing import CliRunner
 from IPython.core.interactiveshell import InteractiveShell
 from support.harm import NETWORK, SOLUTION, state
+from support.projects import run_pytest
 
 from shapecheck import check, magic
 from shapecheck.cli import main
@@ -70,7 +71,7 @@ def test_so_does_each_command(command, module, tmp_path, tmp_path_factory):
 
 def test_so_does_the_pytest_option(module, tmp_path, pytester):
     before = state(module, tmp_path)
-    assert pytester.runpytest_subprocess(f"--shapecheck={module.__file__}").ret == 0
+    assert run_pytest(pytester, f"--shapecheck={module.__file__}")[0].ret == 0
     assert state(module, tmp_path) == before
 
 

@@ -11,10 +11,10 @@ import numpy as np
 class Logger:
     def write(self, text): sys.__stdout__.write(text if text.startswith("epoch") else "")
     def flush(self): pass
-sys.{stream} = Logger()
-print("epoch 1", file=sys.{stream})
+sys.stdout, sys.stderr = Logger(), Logger()
+print("epoch 1")
+print("epoch 2", file=sys.stderr)
 y, a = np.ones(5), np.ones((5, 1))
-{last}
 """
 RECURSION = """
 import sys
@@ -38,10 +38,9 @@ def assert_runs_alike(folder, code, status=0):
     assert watched.stdout == plain.stdout != ""
 
 
-@pytest.mark.parametrize("stream", ["stdout", "stderr"])
 @pytest.mark.parametrize(("last", "status"), [("", 0), ("cost = np.mean((a - y) ** 2)", 1)])
-def test_a_logger_with_only_write_and_flush(tmp_path, stream, last, status):
-    assert_runs_alike(tmp_path, LOGGER.format(stream=stream, last=last), status)
+def test_a_logger_with_only_write_and_flush(tmp_path, last, status):
+    assert_runs_alike(tmp_path, LOGGER + last, status)
 
 
 def test_no_standard_output(tmp_path):

@@ -2,7 +2,6 @@
 
 import shutil
 
-import pytest
 from support.projects import EXAMPLES, run_pytest
 
 CORRECT = (EXAMPLES / "network.py").read_text()
@@ -16,50 +15,45 @@ def planted(*edits):
     return source
 
 
-def run_on(pytester, source):
-    (pytester.path / "network.py").write_text(source)
-    for name in ("test_network.py", "pytest.ini"):
-        shutil.copy(EXAMPLES / name, pytester.path)
-    return run_pytest(pytester)
-
-
-def test_the_correct_network_passes(pytester):
-    result, _ = run_on(pytester, CORRECT)
-    result.assert_outcomes(passed=25)
-    assert result.ret == pytest.ExitCode.OK
-
-
-def test_the_buggy_network_fails_only_its_gradient_checks(pytester):
-    _, outcomes = run_on(pytester, (EXAMPLES / "buggy_network.py").read_text())
-    failed = {
-        name.split("[")[0] for name, outcome in outcomes.items() if outcome.status != "passed"
-    }
-    assert failed == {"test_gradients"}
-    assert "m times too large" in outcomes["test_gradients[all-sizes-differ]"].text
-
-
-SLIPS = {
-    "db summed with no axis": (
+MISTAKES = {
+    "db_with_no_axis": (
         [("np.sum(dZ, axis=1, keepdims=True)", "np.sum(dZ)")],
-        "test_backward_shapes[all-sizes-differ]",
+        "backward_shapes[all-sizes-differ]",
         ["db1", "axis=1", "keepdims=True"],
     ),
-    "W with no transpose": (
+    "no_transpose": (
         [("np.dot(W.T, dZ)", "np.dot(W, dZ)")],
-        "test_backward_shapes[all-sizes-differ]",
+        "backward_shapes[all-sizes-differ]",
         ["W were", "transposed"],
     ),
-    "cache without A_prev": (
+    "short_cache": (
         [("cache = (A_prev, W, b)", "cache = (W, b)")],
-        "test_forward_shapes[all-sizes-differ]",
+        "forward_shapes[all-sizes-differ]",
         ["cache", "A_prev"],
     ),
 }
 
 
-@pytest.mark.parametrize(("edits", "test", "advice"), SLIPS.values(), ids=SLIPS)
-def test_a_slip_from_lecture_notes_fails_with_advice(pytester, edits, test, advice):
-    _, outcomes = run_on(pytester, planted(*edits))
-    _, message = outcomes[test].text.split("\nE ", 1)  # what follows the learner's own source
-    for words in advice:
-        assert words in message
+def test_the_examples_tests_pass_a_right_network_and_explain_each_wrong_one(pytester):
+    """One run of pytest serves them all: each network has its own copy of the tests."""
+    networks = {"right": CORRECT, "buggy": (EXAMPLES / "buggy_network.py").read_text()}
+    networks |= {name: planted(*edits) for name, (edits, _, _) in MISTAKES.items()}
+    tests = (EXAMPLES / "test_network.py").read_text()
+    for name, source in networks.items():
+        own = tests.replace("import network ", f"import {name} as network ")
+        (pytester.path / f"{name}.py").write_text(source)
+        (pytester.path / f"test_{name}.py").write_text(own.replace("def test", f"def test_{name}"))
+    shutil.copy(EXAMPLES / "pytest.ini", pytester.path)
+    chosen = [f"test_{name}.py::test_{name}_{test}" for name, (_, test, _) in MISTAKES.items()]
+    _, outcomes = run_pytest(pytester, "test_right.py", "test_buggy.py", *chosen)
+
+    right = [outcome.status for test, outcome in outcomes.items() if test.startswith("test_right")]
+    assert right == ["passed"] * 25
+    failed = {
+        test.split("[")[0] for test, outcome in outcomes.items() if outcome.status != "passed"
+    }
+    assert {test for test in failed if test.startswith("test_buggy")} == {"test_buggy_gradients"}
+    assert "m times too large" in outcomes["test_buggy_gradients[all-sizes-differ]"].text
+    for name, (_, test, advice) in MISTAKES.items():
+        _, message = outcomes[f"test_{name}_{test}"].text.split("\nE ", 1)  # after their own source
+        assert [words for words in advice if words not in message] == [], name

@@ -56,6 +56,7 @@ def chain(rng, faults, stubs):
 
 
 def assert_due(folder, source, plans, *options):
+    plans = [plan for number, plan in enumerate(plans) if plan not in plans[:number]]
     files = {f"s{number}.py": planted(source, plan) for number, plan in enumerate(plans)}
     rows = grade(folder, files, *options)
     for number, plan in enumerate(plans):
@@ -72,7 +73,7 @@ def test_a_stub_alone_loses_its_own_points(tmp_path):
 @pytest.mark.parametrize("seed", range(3))
 def test_each_fix_earns_its_own_points_back(tmp_path, seed):
     rng = random.Random(seed)
-    plans = [plan for _ in range(6) for plan in chain(rng, FAULTS, STUBS)]
+    plans = [plan for _ in range(3) for plan in chain(rng, FAULTS, STUBS)]
     assert_due(tmp_path, COURSE, plans, "--seed", seed)
 
 

@@ -3,13 +3,14 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 import zipfile
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import chdir
 from dataclasses import replace
-from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -48,31 +49,34 @@ def source(tmp_path_factory):
     return folder / "source"
 
 
-@pytest.fixture(scope="module")
-def autograde(source):
-    """The unpacked wheel stands in for setup.sh, which needs the network."""
-    (wheel,) = source.glob("*.whl")
-    shutil.unpack_archive(wheel, source.parent / "installed", "zip")
-    return partial(run_autograder, source.parent / "installed")
-
-
-def run_autograder(installed, source, root, submission, metadata=None):
-    """The results, in Gradescope's layout."""
+def lay_out(source, root, submission):
     shutil.copytree(source, root / "source")
     shutil.copy(source / "run_autograder", root)
     write_class(root / "submission", submission)
+
+
+def autograde(source, root, submission, metadata=None):
+    """The results of the command in run_autograder, run in this process."""
+    lay_out(source, root, submission)
     if metadata:
         (root / "submission_metadata.json").write_text(json.dumps(metadata))
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}"
-    environment = {"PATH": path, "PYTHONPATH": str(installed)}
-    subprocess.run(["bash", root / "run_autograder"], env=environment, check=True)
+    _, _, *options = shlex.split((root / "run_autograder").read_text().splitlines()[-1])
+    with chdir(root / "source"):
+        assert shapecheck("gradescope", *options).exit_code == 0
     return json.loads((root / "results/results.json").read_text())
 
 
 @posix_only
-def test_the_autograder_writes_valid_results(autograde, source, tmp_path):
+def test_the_autograder_writes_valid_results(source, tmp_path):
+    """The unpacked wheel stands in for setup.sh, which needs the network."""
     subprocess.run(["bash", "-n", source / "setup.sh"], check=True)
-    results = autograde(source, tmp_path, {"net.py": BUGGY})
+    (wheel,) = source.glob("*.whl")
+    shutil.unpack_archive(wheel, tmp_path / "installed", "zip")
+    lay_out(source, tmp_path, {"net.py": BUGGY})
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}"
+    environment = {"PATH": path, "PYTHONPATH": str(tmp_path / "installed")}
+    subprocess.run(["bash", tmp_path / "run_autograder"], env=environment, check=True)
+    results = json.loads((tmp_path / "results/results.json").read_text())
     assert results["score"] == sum(test["score"] for test in results["tests"]) == 8
     assert sum(test["max_score"] for test in results["tests"]) == 10
     (failed,) = [test for test in results["tests"] if test["status"] == "failed"]
@@ -80,8 +84,7 @@ def test_the_autograder_writes_valid_results(autograde, source, tmp_path):
     assert "missing-average" in failed["output"]
 
 
-@posix_only
-def test_an_unchecked_submission_is_no_plain_zero(autograde, source, tmp_path):
+def test_an_unchecked_submission_is_no_plain_zero(source, tmp_path):
     results = autograde(source, tmp_path, {"essay.pdf": ""})
     assert results["tests"][0]["name"].startswith("NOT GRADED")
     assert "essay.pdf" in results["output"]
@@ -112,8 +115,7 @@ def test_colabs_versions_are_installed_unless_others_are_asked_for(source, tmp_p
     assert shapecheck("gradescope", "--out", tmp_path / "b.zip", "--python", "3.9").exit_code == 2
 
 
-@posix_only
-def test_a_held_back_test_shows_nowhere_else(autograde, tmp_path):
+def test_a_held_back_test_shows_nowhere_else(tmp_path):
     (rubric := tmp_path / "r.toml").write_text('[visibility]\nlinear_backward = "after_published"')
     source = unpacked(tmp_path, "--rubric", rubric)
     results = autograde(source, tmp_path / "root", {"net.py": edited(*NO_AVERAGE)})
@@ -123,8 +125,7 @@ def test_a_held_back_test_shows_nowhere_else(autograde, tmp_path):
     assert "8 of 9" in results["tests"][-1]["output"]
 
 
-@posix_only
-def test_free_form_work_gets_a_test_for_each_stage(autograde, source, tmp_path):
+def test_free_form_work_gets_a_test_for_each_stage(source, tmp_path):
     results = autograde(
         source, tmp_path, {"net.py": edited(" * A * (1 - A)", " * A", code=A_CLASS)}
     )
@@ -134,9 +135,8 @@ def test_free_form_work_gets_a_test_for_each_stage(autograde, source, tmp_path):
     assert "error[" in tests["backward"]["output"]
 
 
-@posix_only
 @pytest.mark.parametrize(("extension", "score"), [("01", 7.2), ("02", 8.1), ("03", 9)])
-def test_the_best_file_counts_less_the_late_penalty(autograde, tmp_path, extension, score):
+def test_the_best_file_counts_less_the_late_penalty(tmp_path, extension, score):
     (rubric := tmp_path / "r.toml").write_text("[late]\npercent_per_day = 10")
     metadata = {
         "created_at": "2027-03-03T06:30:00.365935+00:00",
@@ -149,8 +149,7 @@ def test_the_best_file_counts_less_the_late_penalty(autograde, tmp_path, extensi
     assert ("late penalty" in results["output"]) == (score < 9)
 
 
-@posix_only
-def test_the_data_travels_in_the_zip(autograde, tmp_path):
+def test_the_data_travels_in_the_zip(tmp_path):
     data = write_class(tmp_path / "sets", {"one.txt": "1"})
     source = unpacked(tmp_path, "--data", data)
     shutil.rmtree(data)

@@ -13,10 +13,15 @@ CANVAS = {"ada_101_1_hw.py": NETWORK, "bob_102_2_hw.py": BUGGY}
 RELEASED = Path(__file__).with_name("format_1")
 
 
+@pytest.fixture(scope="module")
+def graded(tmp_path_factory):
+    grade(folder := tmp_path_factory.mktemp("graded"), CANVAS)
+    return folder
+
+
 @pytest.fixture
-def folder(tmp_path):
-    grade(tmp_path, CANVAS)
-    return tmp_path
+def folder(graded, tmp_path):
+    return shutil.copytree(graded, tmp_path / "copy")
 
 
 def test_a_late_folder_adds_to_the_grades_the_gradebook_and_the_summary(folder):

@@ -235,6 +235,13 @@ def test_a_wrong_rubric_is_refused_before_any_work(tmp_path, text, message):
     assert not (tmp_path / "out").exists()
 
 
+def test_the_level_fix_puts_the_edit_into_the_feedback(tmp_path):
+    (rubric := tmp_path / "rubric.toml").write_text('help = "fix"')
+    row = grade(tmp_path, {"a.py": edited(*NO_AVERAGE)}, "--rubric", rubric)["a"]
+    assert marks(row) == ("graded", "8", "linear_backward")
+    assert "keepdims=True) / m" in (tmp_path / "out/feedback/a.txt").read_text(encoding="utf-8")
+
+
 def test_a_stages_points_are_shared_among_its_checks(tmp_path):
     (rubric := tmp_path / "rubric.toml").write_text("[points]\nbackward = 8\nlinear_backward = 2")
     row = grade(tmp_path, {"a.py": NETWORK}, "--rubric", rubric)["a"]

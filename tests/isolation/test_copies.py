@@ -94,8 +94,9 @@ def test_the_limits_hold_and_a_restart_gets_a_fresh_copy(route):
     assert outcomes == [2, "exited", "timeout", "out-of-memory", "asks-for-input", [1, 2]]
 
 
-def test_memory_that_the_user_holds_is_not_the_jobs(route):
-    held = np.ones(300 * 2**20, np.uint8)
+def test_memory_that_the_user_holds_is_not_the_jobs(route, monkeypatch):
+    monkeypatch.setattr("shapecheck.isolation.runner._BASE_MEMORY_MB", 64)
+    held = np.ones(100 * 2**20, np.uint8)
     code = "import time; time.sleep(0.4); result = len(target)"
     assert run(held, code, memory_mb=16) == [len(held)]
 

@@ -9,6 +9,7 @@ from support.pages import having, read, words
 
 TUTORIAL = Path(__file__).parents[2] / "examples" / "tutorial.ipynb"
 EXTRA = {
+    "a short training": "trained = L_layer_model(X, Y, [2, 3, 1], num_iterations=5)",
     "before": """
 import pickle, random
 calls, clean_relu = [], relu
