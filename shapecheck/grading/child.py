@@ -11,6 +11,7 @@ from shapecheck.findings import Report
 from shapecheck.grading.tripwire import Tripwire, watch
 from shapecheck.isolation import Steps
 from shapecheck.source import Project
+from shapecheck.subjects import guessed, pairs  # noqa: F401 - or each child would import them
 
 
 def run(payload: dict[str, Any], steps: Steps) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""A student's grade: the score of their work, less a late penalty, with the instructor's word."""
+"""A student's grade: the score of their work, less a late penalty, with any overrides."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class Adjustment:
 
 @dataclass(frozen=True)
 class Grade(Score):
-    decided: dict[str, str] = field(default_factory=dict)  # the instructor's word, by check
+    decided: dict[str, str] = field(default_factory=dict)  # each override's reason, by check
     adjustments: tuple[Adjustment, ...] = ()
     comments: tuple[str, ...] = ()  # all that the gradebook should say of it
     unplaced: tuple[str, ...] = ()  # the comments that belong to no line of points
@@ -87,7 +87,7 @@ def final_grade(
 
 def _with_check(grade: Grade, override: Override) -> Grade:
     points = grade.points | {override.check: override.points or 0.0}
-    decided = grade.decided | {override.check: _word(override)}
+    decided = grade.decided | {override.check: _reason(override)}
     return replace(
         grade, total=round(math.fsum(points.values()), 6), points=points, decided=decided
     )
@@ -101,7 +101,7 @@ def _with_penalty(grade: Grade, rubric: Rubric, days: int, override: Override | 
     how_late = (
         f"{days} day{'' if days == 1 else 's'} late" if rubric.late.percent_per_day else "late"
     )
-    reason = _word(override) if override else f"handed in {how_late}"
+    reason = _reason(override) if override else f"handed in {how_late}"
     said = f"late penalty: {number_text(taken)} of {number_text(rubric.max_score)} points"
     return replace(
         grade,
@@ -113,10 +113,10 @@ def _with_penalty(grade: Grade, rubric: Rubric, days: int, override: Override | 
 
 def _with_total(grade: Grade, override: Override) -> Grade:
     total = override.points or 0.0
-    change = Adjustment(TOTAL, round(total - (grade.total or 0), 6), _word(override))
+    change = Adjustment(TOTAL, round(total - (grade.total or 0), 6), _reason(override))
     adjustments = (*grade.adjustments, change)
     return replace(grade, status="graded", total=total, adjustments=adjustments, comments=())
 
 
-def _word(override: Override) -> str:
+def _reason(override: Override) -> str:
     return ": ".join(filter(None, ["set by your instructor", override.comment]))

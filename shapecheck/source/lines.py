@@ -63,12 +63,12 @@ def _scan(text: str) -> Iterator[Line]:
             code = text[start:end]
         if old := _OLD_PRINT.match(code):
             code = _without_print(code, old)
-        if renewed := _OLD_CLAUSE.match(code):
-            code = _with_new_clause(code, renewed)
+        if clause := _OLD_CLAUSE.match(code):
+            code = _with_new_clause(code, clause)
         after = end
         while blank := _BLANK.match(text, after):
             after = blank.end()
-        yield Line(number, _indent(text, start), code + text[end:after], bool(old or renewed))
+        yield Line(number, _indent(text, start), code + text[end:after], bool(old or clause))
         start, number = after, number + text.count("\n", start, after)
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from shapecheck.source import marimo
 from shapecheck.source.lines import Line, logical_lines
-from shapecheck.source.python2 import Renewal
+from shapecheck.source.python2 import Python2Converter
 
 # Cell magics whose body runs among the notebook's variables. No other defines anything.
 _PYTHON_CELLS = {"time", "capture", "prun"}
@@ -62,11 +62,11 @@ def parse(text: str) -> Parsed:
 
 def _parse_any_version(text: str) -> Parsed:
     parsed = _parse(text)
-    if parsed.faults and (renewal := Renewal(text)).text != text:
-        renewed = _parse(renewal.text)
-        if len(renewed.faults) < len(parsed.faults):
+    if parsed.faults and (converter := Python2Converter(text)).text != text:
+        converted = _parse(converter.text)
+        if len(converted.faults) < len(parsed.faults):
             with suppress(RecursionError):
-                return renewed._replace(tree=renewal.visit(renewed.tree), python2=True)
+                return converted._replace(tree=converter.visit(converted.tree), python2=True)
     return parsed
 
 

@@ -18,15 +18,15 @@ _PARAMETER = re.compile(rf"((?:^|,)\s*) ({_TUPLE}) | \([^()]*\)", re.VERBOSE)
 _MODERN = re.compile(r"""(?<![\w%."'\\])f["']|\S @ \S""")
 
 
-class Renewal(ast.NodeTransformer):
+class Python2Converter(ast.NodeTransformer):
     """`text` has a name in the place of each tuple parameter, which `visit` unpacks in its tree."""
 
     def __init__(self, text: str) -> None:
         self._tuples: dict[str, str] = {}
         self._free = (name for n in range(len(text)) if (name := f"_{n}") not in text)
-        self.text = text if _MODERN.search(text) else _OLD.sub(self._renewed, text)
+        self.text = text if _MODERN.search(text) else _OLD.sub(self._converted, text)
 
-    def _renewed(self, old: re.Match[str]) -> str:
+    def _converted(self, old: re.Match[str]) -> str:
         if old["head"]:
             return old["head"] + _PARAMETER.sub(self._named, old["parameters"])
         if old["shown"]:

@@ -1,5 +1,6 @@
 """The example's own tests pass, and catch each mistake that is planted in its network."""
 
+import re
 import shutil
 
 from support.projects import EXAMPLES, run_pytest
@@ -45,10 +46,12 @@ def test_the_examples_tests_pass_a_right_network_and_explain_each_wrong_one(pyte
         (pytester.path / f"test_{name}.py").write_text(own.replace("def test", f"def test_{name}"))
     shutil.copy(EXAMPLES / "pytest.ini", pytester.path)
     chosen = [f"test_{name}.py::test_{name}_{test}" for name, (_, test, _) in MISTAKES.items()]
-    _, outcomes = run_pytest(pytester, "test_right.py", "test_buggy.py", *chosen)
+    result, outcomes = run_pytest(pytester, "test_right.py", "test_buggy.py", *chosen)
 
     right = [outcome.status for test, outcome in outcomes.items() if test.startswith("test_right")]
     assert right == ["passed"] * 25
+    blamed = set(re.findall(r"--> (\w+)\.py", result.stdout.str()))  # by --shapecheck-watch
+    assert ("right" in blamed, "no_transpose" in blamed) == (False, True)
     failed = {
         test.split("[")[0] for test, outcome in outcomes.items() if outcome.status != "passed"
     }

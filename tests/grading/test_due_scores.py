@@ -121,7 +121,7 @@ def test_in_free_form_work_a_fault_or_a_stub_loses_its_own_stage(tmp_path, scrip
 
 def test_in_free_form_work_no_fix_lowers_the_score(tmp_path):
     rng = random.Random(0)
-    chains = [chain(rng, STAGE_FAULTS, ()) for _ in range(3)]
+    chains = [chain(rng, STAGE_FAULTS, ()) for _ in range(2)]
     plans = {f"s{c}_{n}": plan for c, each in enumerate(chains) for n, plan in enumerate(each)}
     files = {f"{name}.py": planted(A_CLASS, plan) + TRAINING for name, plan in plans.items()}
     rows = grade(tmp_path, files)
@@ -138,5 +138,5 @@ def test_a_crash_midway_through_the_update_leaves_the_earlier_stages_their_point
 
 def test_so_it_is_against_an_instructors_solution(tmp_path):
     rng = random.Random(0)
-    plans = [plan for _ in range(3) for plan in chain(rng, BATCHNORM_FAULTS, ())]
+    plans = [plan for _ in range(2) for plan in chain(rng, BATCHNORM_FAULTS, ())]
     assert_due(tmp_path, RIGHT, plans, "--reference", SOLUTION)

@@ -38,27 +38,34 @@ def either_start(request, monkeypatch):
         monkeypatch.setattr(launch, "can_fork", lambda: False)
 
 
+CAUGHT_IN_THE_CHILD = {
+    "while True: pass": "timeout",
+    "import time; time.sleep(60)": "timeout",
+    "raise SystemExit": "exited",
+    "exit(1)": "exited",
+    "input('rate? ')": "asks-for-input",
+    "import sys; sys.stdin.readline()": "asks-for-input",
+    "for _ in range(100): print('x' * 10**6)": "output-flood",
+}
+
+
 @pytest.mark.usefixtures("either_start")
 @pytest.mark.parametrize(
-    ("code", "rule"),
+    "faults",
     [
-        ("while True: pass", "timeout"),
-        ("import time; time.sleep(60)", "timeout"),
-        ("sum(range(10**13))", "timeout"),
-        ("raise SystemExit", "exited"),
-        ("exit(1)", "exited"),
-        ("import os; os._exit(0)", "exited"),
-        pytest.param("import ctypes; ctypes.memset(0, 0, 1)", "crashed", marks=posix_only),
-        ("input('rate? ')", "asks-for-input"),
-        ("import sys; sys.stdin.readline()", "asks-for-input"),
-        ("for _ in range(100): print('x' * 10**6)", "output-flood"),
+        CAUGHT_IN_THE_CHILD,
+        {"sum(range(10**13))": "timeout"},
+        {"import os; os._exit(0)": "exited"},
+        pytest.param({"import ctypes; ctypes.memset(0, 0, 1)": "crashed"}, marks=posix_only),
     ],
 )
-def test_a_step_is_stopped_at_its_line_and_the_others_run(code, rule):
-    before, stopped, after = run("result = 1", "\n" + code, "result = 2", seconds=0.1)
-    assert (before, stopped["rule"], after) == ({"result": 1}, rule, {"result": 2})
+def test_a_step_is_stopped_at_its_line_and_the_others_run(faults):
+    steps = ["\n" + code for code in faults]
+    before, *stops, after = run("result = 1", *steps, "result = 2", seconds=0.1)
+    assert (before, after) == ({"result": 1}, {"result": 2})
+    assert [stop["rule"] for stop in stops] == list(faults.values())
     if sys.platform != "win32":
-        assert ["réseau 网.py", 2, "<module>"] in stopped["frames"]
+        assert all(["réseau 网.py", 2, "<module>"] in stop["frames"] for stop in stops)
 
 
 @pytest.mark.parametrize(

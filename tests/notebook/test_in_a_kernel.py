@@ -16,7 +16,7 @@ calls, clean_relu = [], relu
 def relu(Z):
     calls.append(1)
     np.random.seed(1)
-    X[0, 0] += 1
+    parameters["b1"][0, 0] += 1
     return clean_relu(Z)
 def state():
     names = {k: id(v) for k, v in globals().items() if not k.startswith("_i") and k != "saved"}
@@ -43,8 +43,9 @@ def relu(Z: Array) -> Array:
 print(forking.others_are_idle() or sys.platform != "linux", shapecheck.check(globals()).verdict)
 """,
     "pickled": """
-forking.others_are_idle = lambda: False
+others_are_idle, forking.others_are_idle = forking.others_are_idle, lambda: False
 print(shapecheck.check(globals()).verdict)
+forking.others_are_idle = others_are_idle
 """,
     "named": "%shapecheck dnn_reference",
     "no variable": "%shapecheck nothing",

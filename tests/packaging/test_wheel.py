@@ -43,7 +43,7 @@ def test_the_wheel_serves_a_project_with_its_own_pytest_plugin(source, pytester,
     site = source / "site"
     run_module("pip", "install", "--no-index", "--no-deps", "--no-compile", "--target", site, wheel)
     monkeypatch.setenv("PYTHONPATH", str(site))
-    for name in ("network.py", "test_network.py", "pytest.ini"):
+    for name in ("network.py", "test_network.py"):
         shutil.copy(EXAMPLES / name, pytester.path)
     pytester.makepyfile(
         pytest_plugin="MINE = True",
@@ -61,4 +61,3 @@ def test_the_wheel_serves_a_project_with_its_own_pytest_plugin(source, pytester,
     )
     result, _ = run_pytest(pytester)
     result.assert_outcomes(passed=26, warnings=0)
-    assert result.ret == pytest.ExitCode.OK

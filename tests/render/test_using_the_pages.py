@@ -1,6 +1,8 @@
 """An instructor and a student use the pages of a real run, in Chromium and from the disk."""
 
 import shutil
+from functools import cache
+from uuid import uuid4
 
 import pytest
 from support.classes import NETWORK, NO_AVERAGE, edited, grade, write_class
@@ -34,21 +36,26 @@ def browser():
         yield driver.chromium.launch(executable_path=BROWSER)
 
 
+@pytest.fixture(scope="module")
+def tab(browser):
+    """One tab with scripts and one without serve all tests, since each costs a process."""
+    viewport = {"width": 1200, "height": HEIGHT}
+    return cache(lambda scripts: browser.new_page(viewport=viewport, java_script_enabled=scripts))
+
+
 @pytest.fixture
-def visit(browser, out):
+def visit(tab, out):
     troubles = []
 
-    def visit(name="summary.html", **settings):
-        page = browser.new_page(viewport={"width": 1200, "height": HEIGHT}, **settings)
+    def visit(name="summary.html", scripts=True):
+        page = tab(scripts)
         page.on("pageerror", lambda error: troubles.append(error))
         page.on("console", lambda message: troubles.append(message.text))
         page.on("request", lambda r: r.url.startswith("file:") or troubles.append(r.url))
-        page.goto((out / name).as_uri())
+        page.goto(f"{(out / name).as_uri()}?{uuid4()}")  # a new visit, with no state kept
         return page
 
     yield visit
-    for context in browser.contexts:
-        context.close()
     assert troubles == []
 
 
@@ -99,7 +106,7 @@ def test_back_keeps_the_filter_the_order_the_scroll_and_the_focus(visit):
 
 
 def test_the_summary_reads_without_its_script(visit):
-    page = visit(java_script_enabled=False)
+    page = visit(scripts=False)
     assert len(shown(page)) == 91
     assert page.locator("button:visible, input:visible").count() == 0
     assert "<b>regraded</b>" in page.locator("tbody").inner_text()

@@ -12,6 +12,7 @@ from difflib import get_close_matches
 from typing import Any, NoReturn, TypedDict
 
 import numpy as np
+import numpy.random  # here, or each child would import it
 
 from shapecheck.assignments import crashes
 from shapecheck.assignments.calling import UnboundError, calling
