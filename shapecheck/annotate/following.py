@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from shapecheck.annotate.axes import Axes, Layout, Layouts
+from shapecheck.annotate.axes import Axes, Axis, Layout, Layouts
 from shapecheck.annotate.indexing import indexed
 from shapecheck.annotate.operands import Operation, broadcast
 from shapecheck.annotate.operations import result_axes
@@ -127,12 +127,10 @@ def _give_roles(site: Place, left: Layout, right: Layout) -> None:
     units, examples = free if is_left else free[::-1]
     for axis in (axis.root for axis in examples[:1] if axis.root.layer is None):
         axis.is_examples = True
-    for axis in (axis.root for axis in units[-1:] if axis.root.layer is None):
-        if not axis.is_examples:
-            inner.layer, inner.feeds = inner.layer or 0, True
-            axis.layer = inner.layer + 1
-    if not units:  # a vector of weights, for one output
+    output = units[-1].root if units else Axis(1)  # a vector of weights has one output
+    if output.layer is None and not output.is_examples:
         inner.layer, inner.feeds = inner.layer or 0, True
+        output.layer = inner.layer + 1
 
 
 def _are_weights(layout: Layout) -> bool:
@@ -141,10 +139,8 @@ def _are_weights(layout: Layout) -> bool:
 
 def _is_left_weights(site: Place, left: Layout, right: Layout) -> bool:
     match site.node:
-        case ast.BinOp(first, _, second) | ast.Call(args=[first, second]):
-            texts = [ast.unparse(first), ast.unparse(second)]
-        case ast.Call(ast.Attribute(first), [second]):
-            texts = [ast.unparse(first), ast.unparse(second)]
+        case ast.BinOp(a, _, b) | ast.Call(args=[a, b]) | ast.Call(ast.Attribute(a), [b]):
+            texts = [ast.unparse(a), ast.unparse(b)]
         case _:
             texts = ["", ""]
 

@@ -154,7 +154,7 @@ def _regrouped(op: Operation) -> Axes | None:
     old = _members(op) if is_list else op.first
     if tuple(axis.size for axis in old) == op.shape:
         new = old
-    elif math.prod(axis.size for axis in old) == math.prod(op.shape) > 0:
+    elif _elements(old) == math.prod(op.shape) > 0:
         new = _runs([axis for axis in old if axis.size > 1], op.shape, op.name == "reshape")
     else:
         return None
@@ -170,7 +170,7 @@ def _runs(old: list[Axis], shape: Shape, may_be_chance: bool) -> Axes:
     for place, size in enumerate(shape):
         new.append(Axis(size, is_unit=size == 1 and not may_be_chance))
         count = math.prod(shape[: place + 1])
-        ends = (e for e in range(start + 1, len(old) + 1) if _count(old[:e]) == count)
+        ends = (e for e in range(start + 1, len(old) + 1) if _elements(old[:e]) == count)
         if size > 1 and (end := next(ends, None)):
             if math.prod(shape[done:place]) == 1:
                 new[place] = _merged(old[start:end])
@@ -178,7 +178,7 @@ def _runs(old: list[Axis], shape: Shape, may_be_chance: bool) -> Axes:
     return tuple(new)
 
 
-def _count(axes: Sequence[Axis]) -> int:
+def _elements(axes: Sequence[Axis]) -> int:
     return math.prod(axis.size for axis in axes)
 
 

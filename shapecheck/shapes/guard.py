@@ -4,8 +4,9 @@ A guard only ever says yes. Whatever it doubts goes to `Call`, which has the las
 holds only our own names and integers: nothing that a user wrote in a spec.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -35,22 +36,8 @@ class _Dtypes:
         return allowed
 
 
-class _Settled:
-    """`settled` for a guard's variables, with the latest answers kept."""
-
-    def __init__(self, keys: list[str]) -> None:
-        self.keys = keys
-        self.known: set[tuple[Any, ...]] = set()
-
-    def __call__(self, values: tuple[Any, ...], arguments: Mapping[str, Any]) -> bool:
-        if not arguments and values in self.known:
-            return True
-        if not settled(bound(self.keys, values), arguments):
-            return False
-        if len(self.known) >= _REMEMBERED:
-            self.known.clear()
-        self.known.add(values)
-        return True
+def _settled(keys: list[str], /, *values: Any, **arguments: Any) -> bool:
+    return settled(bound(keys, values), arguments)
 
 
 def bound(keys: Iterable[str], values: Iterable[Any]) -> Sizes:
@@ -81,10 +68,10 @@ class Guard:
 
     def finish(self) -> list[str]:
         if self._waiting:
-            values = "".join(f"{variable}, " for variable in self.variables.values())
-            arguments = ", ".join(f"{name!r}: {name}" for name in sorted(self._arguments))
-            test = self._constant(_Settled(list(self.variables)))
-            self._require(f"{test}(({values}), {{{arguments}}})")
+            holds = partial(_settled, list(self.variables))
+            test = self._constant(holds if self._arguments else lru_cache(_REMEMBERED)(holds))
+            keywords = (f"{name}={name}" for name in sorted(self._arguments))
+            self._require(f"{test}({', '.join([*self.variables.values(), *keywords])})")
         for key in [key for key in self.variables if "{" in key]:  # as `matching.lasting` does
             if not computed_axis(key).size_names <= self._sure:
                 self._require("False")

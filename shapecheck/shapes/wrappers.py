@@ -238,23 +238,17 @@ def _begin(
     return Call.enter(contract, dict(zip(contract.signature.parameters, values, strict=True)))
 
 
-def _end(call: Call | None, result: Any) -> Any:
+def _hand_out(call: Call | None, check: Callable[[Call, Any], None], value: Any) -> Any:
     if call is not None and not switches.OFF.get():
-        call.leave(result)
-    return result
-
-
-def _step(call: Call | None, item: Any) -> Any:
-    if call is not None and not switches.OFF.get():
-        call.step(item)
-    return item
+        check(call, value)
+    return value
 
 
 def _coroutine(contract: FunctionContract) -> Function:
     async def wrapper(*args: Any, **kwargs: Any) -> Any:
         try:
             _sc_call = _begin(contract, args, kwargs)
-            return _end(_sc_call, await contract.function(*args, **kwargs))
+            return _hand_out(_sc_call, Call.leave, await contract.function(*args, **kwargs))
         except Exception as error:
             trim(error)
             raise
@@ -270,7 +264,7 @@ def _generator(contract: FunctionContract) -> Function:
             advance, message = inner.send, None
             try:
                 while True:
-                    item = _step(_sc_call, advance(message))
+                    item = _hand_out(_sc_call, Call.step, advance(message))
                     try:
                         advance, message = inner.send, (yield item)
                     except GeneratorExit:
@@ -281,7 +275,7 @@ def _generator(contract: FunctionContract) -> Function:
                 result = stop.value
             finally:
                 inner.close()
-            return _end(_sc_call, result)
+            return _hand_out(_sc_call, Call.leave, result)
         except Exception as error:
             trim(error)
             raise
@@ -297,7 +291,7 @@ def _async_generator(contract: FunctionContract) -> Function:
             advance, message = inner.asend, None
             try:
                 while True:
-                    item = _step(_sc_call, await advance(message))
+                    item = _hand_out(_sc_call, Call.step, await advance(message))
                     try:
                         advance, message = inner.asend, (yield item)
                     except GeneratorExit:

@@ -197,9 +197,7 @@ def _blank_like(values: list[Any]) -> Any:
 class Stored(Site):
     """Sees the value of an assignment to a name of the notation, just before it is stored."""
 
-    def __init__(self, source: WatchedSource, node: ast.AST) -> None:
-        super().__init__(source, node)
-        self.looks = 0
+    looks = 0
 
     def keep(self, value: Any) -> Any:
         key = value.shape if type(value) is ndarray else assignments.fingerprint(value)
