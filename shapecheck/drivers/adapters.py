@@ -50,7 +50,7 @@ def declared(execution: Execution, attempt: Attempt, steps: Steps) -> Guess | No
             return None
         plan = partial(_write, names, found, subject)
         outcome = search(space, plan, {})
-        if outcome.is_clean or (outcome.draft.is_reshaped and space.works(outcome.draft.text())):
+        if outcome.can_be_judged:
             return complete(space, plan, outcome, subject, "the adapter")
         return Guess("the adapter", failure=failure_of(space, outcome, subject))
 

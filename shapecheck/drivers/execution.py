@@ -131,14 +131,11 @@ class Execution:
         for unit in (unit for unit in project.files[entry] if unit.parsed.mixes_tabs):
             message = "tabs and spaces are mixed, which only Python 2 allows: indent with spaces"
             line = next(n for n, text in enumerate(unit.lines, 1) if "\t" in text)
-            self._notes[message] = Finding(
-                "outdated-code", message, "note", **unit.place(line)._asdict()
-            )
+            self._note_outdated(message, unit.place(line))
         showing_age = (f for f in interpreter.python2 if outdated.is_python2(project.files[f]))
         if file := min(showing_age, default=None):
             message = "this is Python 2, and was checked as such"
-            place = outdated.python2_place(project.files[file])._asdict()
-            self._notes[message] = Finding("outdated-code", message, "note", **place)
+            self._note_outdated(message, outdated.python2_place(project.files[file]))
 
     @property
     def stood_in(self) -> list[StandIn]:
@@ -151,8 +148,8 @@ class Execution:
 
     def has_made_up_data(self, until: float) -> bool:
         """Return whether any data is ours, but for answers after a moment of processor time."""
-        later = sum(moment > until for moment in self._surroundings.asked_at)
-        return any(item.is_data for item in self.stood_in) or self._surroundings.prompts > later
+        has_answered = any(moment <= until for moment in self._surroundings.asked_at)
+        return has_answered or any(item.is_data for item in self.stood_in)
 
     @property
     def has_other_variant(self) -> bool:
@@ -250,8 +247,9 @@ class Execution:
             frame = frame.f_back
         return (self.units[frame.f_code.co_filename], frame.f_lineno) if frame else None
 
-    def _note_outdated(self, message: str) -> None:
+    def _note_outdated(self, message: str, place: Place | None = None) -> None:
         if message not in self._notes:
-            running = self._running_line()
-            where = running[0].place(running[1])._asdict() if running else {}
+            if running := self._running_line():
+                place = running[0].place(running[1])
+            where = place._asdict() if place else {}
             self._notes[message] = Finding("outdated-code", message, "note", **where)

@@ -52,13 +52,13 @@ _REFUSALS = (
     *(f"unexpected keyword argument '{old}'" for old in _RENAMED_KEYWORDS),
 )
 _PYTHON2_LINE = re.compile(r"""^[^#]*(\b(xrange|raw_input) *\(|\bprint *["']|\bprint +\w)""")
-_OLD_HABIT = re.compile(rf"\(object\)|__future__|\bnp\.({'|'.join(REMOVED_FROM_NUMPY)})\b")
+_OLD_STYLE = re.compile(rf"\(object\)|__future__|\bnp\.({'|'.join(REMOVED_FROM_NUMPY)})\b")
 _TAKE_SIZES = {"zeros", "ones", "empty", "full", "range"}
 _RENAMED_METHODS = {
     "iteritems": "items", "itervalues": "values", "iterkeys": "keys", "has_key": "__contains__",
     "as_matrix": "to_numpy", "ix": "loc",
 }  # fmt: skip
-_REFUSABLE = {ast.Assign, ast.AugAssign, ast.Call, ast.Attribute, ast.BinOp}
+_REFUSABLE = {ast.Assign, ast.AugAssign, ast.Call, ast.Attribute, ast.BinOp, ast.keyword}
 _LONGEST_LIST = 100_000  # a longer range only counts a loop's rounds
 _RETRY = """
 try:
@@ -94,8 +94,8 @@ def python2_place(units: list[Unit]) -> Place:
 
 @functools.lru_cache(maxsize=200)
 def _divides_a_size(unit: Unit) -> int | None:
-    """Return a line that makes a size with `/`, in code whose other habits show it to be old."""
-    if not _OLD_HABIT.search(unit.text) or "/" not in unit.text:
+    """Return a line that makes a size with `/`, in code whose style shows it to be old."""
+    if not _OLD_STYLE.search(unit.text) or "/" not in unit.text:
         return None
     nodes = list(walk(unit.tree))
     if any(isinstance(node, ast.JoinedStr | ast.MatMult | ast.FloorDiv) for node in nodes):
@@ -186,7 +186,7 @@ class _Retries(ast.NodeTransformer):
 
 def _needs_retry(tree: ast.AST) -> bool:
     nodes = (node for node in walk(tree) if type(node) in _REFUSABLE)
-    return any(_stores_element(node) or _may_be_refused(node) for node in nodes)
+    return any(_stores_element(node) or _refusal(node) for node in nodes)
 
 
 def _stores_element(node: ast.AST) -> bool:
@@ -198,60 +198,40 @@ def _stores_element(node: ast.AST) -> bool:
     return False
 
 
-def _may_be_refused(node: ast.AST) -> bool:
-    if isinstance(node, ast.Call):
-        return _takes_scalar(node) or _makes_array(node) or _has_old_arguments(node)
-    if isinstance(node, ast.Attribute):
-        return node.attr in _RENAMED_METHODS
-    return isinstance(node, ast.BinOp) and _formats(node)
-
-
-def _has_old_arguments(call: ast.Call) -> bool:
-    drops = getattr(call.func, "attr", "") == "drop" and len(call.args) == 2
-    return drops or any(keyword.arg in _RENAMED_KEYWORDS for keyword in call.keywords)
-
-
-def _takes_scalar(node: ast.AST) -> bool:
+def _refusal(node: ast.AST) -> str | None:
+    """Return what today's libraries may refuse in an expression."""
     match node:
         case ast.Call(ast.Name("float" | "int") | ast.Attribute(ast.Name("math")), [_, *_]):
-            return True
-    return False
-
-
-def _makes_array(node: ast.AST) -> bool:
-    match node:
-        case ast.Call(ast.Attribute(ast.Name(), "array" | "asarray"), [_], []):
-            return True
-    return False
-
-
-def _formats(node: ast.AST) -> bool:
-    match node:
+            return "array as argument"
         case ast.BinOp(ast.Constant(str()), ast.Mod()):
-            return True
-    return False
+            return "array in format"
+        case ast.Call(ast.Attribute(ast.Name(), "array" | "asarray"), [_], []):
+            return "ragged array"
+        case ast.Call(ast.Attribute(attr="drop"), [_, _]):
+            return "unnamed axis"
+        case ast.keyword(name) if name in _RENAMED_KEYWORDS:
+            return "keyword"
+        case ast.Attribute(attr=name) if name in _RENAMED_METHODS:
+            return "method"
+    return None
 
 
 class _OldNumPy(ast.NodeTransformer):
-    def visit_Call(self, node: ast.Call) -> ast.expr:
+    def visit(self, node: Any) -> Any:
         self.generic_visit(node)
-        for keyword in node.keywords:
-            keyword.arg = _RENAMED_KEYWORDS.get(keyword.arg or "", keyword.arg)
-        if _has_old_arguments(node):
-            node.keywords.append(ast.copy_location(ast.keyword("axis", node.args.pop()), node))
-        if _takes_scalar(node):
-            node.args[0] = _call("__scalar__", node.args[0])
-        return _call("__ragged__", node.args[0]) if _makes_array(node) else node
-
-    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
-        self.generic_visit(node)
-        if _formats(node):
-            node.right = _call("__scalar__", node.right)
-        return node
-
-    def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
-        self.generic_visit(node)
-        node.attr = _RENAMED_METHODS.get(node.attr, node.attr)
+        match _refusal(node):
+            case "array as argument":
+                node.args[0] = _call("__scalar__", node.args[0])
+            case "array in format":
+                node.right = _call("__scalar__", node.right)
+            case "ragged array":
+                return _call("__ragged__", node.args[0])
+            case "unnamed axis":
+                node.keywords.append(ast.copy_location(ast.keyword("axis", node.args.pop()), node))
+            case "keyword":
+                node.arg = _RENAMED_KEYWORDS[node.arg]
+            case "method":
+                node.attr = _RENAMED_METHODS[node.attr]
         return node
 
 

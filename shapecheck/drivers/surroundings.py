@@ -1,4 +1,4 @@
-"""The clock, the keyboard, the command line and chance: the same in every run, and never slow."""
+"""The clock, the keyboard, the command line and the seeds: the same in every run, and quick."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import subprocess
 import sys
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -40,13 +40,13 @@ class _Argument(str):
 class _CommandLine(list[str]):
     """Has no arguments, unless the program takes one without asking."""
 
-    def __init__(self, script: str, surroundings: Surroundings) -> None:
+    def __init__(self, script: str, on_made_up: Callable[[], None]) -> None:
         super().__init__([script])
-        self._surroundings = surroundings
+        self._on_made_up = on_made_up
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, int) and index >= len(self):
-            self._surroundings.prompts += 1
+            self._on_made_up()
             return _Argument(f"argument{index}.csv")
         return super().__getitem__(index)
 
@@ -56,16 +56,15 @@ class Surroundings:
         self._entropy = random.Random(seed)
         self._now = _START + seed
         self._variant = variant
-        self._argv = _CommandLine(script, self)
+        self._argv = _CommandLine(script, self._note_answer)
         self._errors = np.geterr()
-        self.prompts = 0  # how many answers and required arguments were made up
-        self.asked_at: list[float] = []  # the processor time of each call of `input`
+        self.asked_at: list[float] = []  # the processor time of each made-up answer or argument
         reseed(seed)
 
     @property
     def forms(self) -> int:
         """How many variants differ."""
-        return len(_ANSWERS) if self.prompts else 1
+        return len(_ANSWERS) if self.asked_at else 1
 
     def builtins(self) -> dict[str, Any]:
         return {
@@ -134,10 +133,12 @@ class Surroundings:
     def _seed(self, given: Any) -> Any:
         return self._entropy.getrandbits(64) if given is None else given
 
-    def _answer(self, prompt: object = "") -> str:
-        self.prompts += 1
+    def _note_answer(self) -> None:
         self.asked_at.append(time.process_time())
-        if self.prompts > _MOST_PROMPTS:
+
+    def _answer(self, prompt: object = "") -> str:
+        self._note_answer()
+        if len(self.asked_at) > _MOST_PROMPTS:
             raise Stopped("asks-for-input", "waits for keyboard input")
         if "y/n" in str(prompt).lower():
             return "yn"[self._variant % 2]
@@ -163,13 +164,14 @@ class Surroundings:
         return Datetime
 
     def _parser(self) -> type:
-        surroundings = self
+        note_answer = self._note_answer
 
         class ArgumentParser(argparse.ArgumentParser):
             def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
                 if args is None and not sys.argv[1:]:
                     args = [word for action in self._actions for word in _required(action)]
-                    surroundings.prompts += len(args)
+                    if args:
+                        note_answer()
                 return super().parse_known_args(args, namespace)
 
         return ArgumentParser

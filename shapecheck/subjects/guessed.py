@@ -76,10 +76,10 @@ class Guesser:
         if not trainings:
             return None
         judgement = confirmed(self._runner, seen, trainings[0])
-        judgement.faults = [f for f in judgement.faults if not self._is_placeholder(f)]
+        judgement.faults = [f for f in judgement.faults if not self._is_replaced_later(f)]
         return of_judgement(name, seen, judgement)
 
-    def _is_placeholder(self, fault: Fault) -> bool:
+    def _is_replaced_later(self, fault: Fault) -> bool:
         """Return whether it is about first weights that a method is there to replace."""
         if fault.rule != "symmetric-weights" or fault.node is None:
             return False
@@ -115,8 +115,8 @@ class Guesser:
             other = self._judged(found.name, text)
             is_used = setting in found.used_options
             for error in other.errors[:1] if other else ():
-                aside = "" if is_used else ", which your code does not use"
-                message = f"with {setting}{aside}: {error.message}"
+                remark = "" if is_used else ", which your code does not use"
+                message = f"with {setting}{remark}: {error.message}"
                 result.findings.append(replace(error, severity="note", message=message))
                 # It is no error, since they may use it for one layer or with other settings.
                 if is_used:

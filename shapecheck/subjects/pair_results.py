@@ -56,7 +56,7 @@ class Reporter:
             is_listed = result.findings or (coverage.is_unlisted(pair) and verdict.is_right)
             return result if is_listed else None
         if result.errors and not verdict.is_right and self._is_unchosen(pair):
-            return _as_aside(result)
+            return _as_unchosen(result)
         if verdict.is_right or (judgement and judgement.wrong):
             return result
         if not _is_named_by_entry(pair):
@@ -141,11 +141,11 @@ class Reporter:
         return error if is_error else replace(error, severity="note")
 
 
-def _as_aside(result: Result) -> Result:
+def _as_unchosen(result: Result) -> Result:
     start = f"with {result.name}, which your code does not choose"
     notes = [replace(f, severity="note", message=f"{start}, {f.message}") for f in result.findings]
     reason = "it has a mistake, but your code does not choose it"
-    return replace(result, findings=notes, open_stages={"backward": reason}, is_aside=True)
+    return replace(result, findings=notes, open_stages={"backward": reason}, is_unchosen=True)
 
 
 def _is_named_by_entry(pair: Pair) -> bool:

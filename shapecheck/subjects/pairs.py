@@ -48,7 +48,7 @@ def with_pairs(
         found += _of_pairs([Space(pair, runner.seed) for pair in pairs], runner, run, coverage)
     decided = {result.name for result in found if result.status != "unchecked"}
     if not decided:
-        is_empty = all(map(_is_placeholder, results)) and not run.obstacle
+        is_empty = all(map(_is_unexamined, results)) and not run.obstacle
         return found if found and is_empty else results + found
     decided |= {f.title for pair in pairs if pair.name in decided for f in pair.functions}
     decided |= {pair.name.partition(".")[0] for pair in pairs if pair.name in decided}
@@ -59,7 +59,7 @@ def with_pairs(
         results = [_waiting_for(cause, result) for result in results]
     # Layers that are only imported say nothing of what the file itself does with them.
     is_own = bool(kinds) or any(pair.is_own for pair in pairs if pair.name in decided)
-    stuck = [result for result in results if _is_placeholder(result) and run.obstacle]
+    stuck = [result for result in results if _is_unexamined(result) and run.obstacle]
     results = [r for r in results if not _is_done(r, decided, is_own)] + found
     if _is_left_out(runner, run):
         training = next(iter(run.results), undecided("the training", run.seen.kind, _LEFT_OUT))
@@ -98,7 +98,7 @@ def _is_backward_pass(result: Result) -> bool:
     )
 
 
-def _is_placeholder(result: Result) -> bool:
+def _is_unexamined(result: Result) -> bool:
     return result.status == "unchecked" and result.name == "the network"
 
 
@@ -109,7 +109,7 @@ def _is_done(result: Result, decided: set[str], is_own: bool) -> bool:
         return False
     if result.is_used:  # a layer that updates itself looks like a training with no cost
         return result.name in decided and result.kind == "training" and not result.crash
-    return is_same or (is_own and _is_placeholder(result))
+    return is_same or (is_own and _is_unexamined(result))
 
 
 def _waiting_for(pair: Pair, result: Result) -> Result:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import ClassVar, NamedTuple, Protocol
+from typing import ClassVar, NamedTuple
 
 from shapecheck.assignments.course.handouts import handed_out
 from shapecheck.assignments.loading import definitions_of
@@ -35,25 +35,6 @@ class Driver(NamedTuple):
     is_hasty: bool = True  # a long loop over examples takes only the first of them
 
 
-class Program(Protocol):
-    is_live: ClassVar[bool]  # then all its runs share their variables and functions
-
-    @property
-    def project(self) -> Project: ...
-
-    def start(
-        self, driver: Driver, steps: Steps, compile: Compile, skip: Skip, seed: int
-    ) -> Execution: ...
-
-    def scripts(self, entry: str) -> list[str]:
-        """Return the entries that may train what `entry` defines, the likeliest first."""
-
-    def definitions(self, entry: str, steps: Steps) -> Execution:
-        """Return the program with its functions defined and not instrumented."""
-
-    def with_texts(self, texts: Mapping[Unit, str]) -> Program: ...
-
-
 @dataclass(frozen=True)
 class Files:
     project: Project
@@ -75,9 +56,11 @@ class Files:
         )
 
     def scripts(self, entry: str) -> list[str]:
+        """Return the entries that may train what `entry` defines, the likeliest first."""
         return scripts_that_use(self.project, entry)[:_MOST_SCRIPTS]
 
     def definitions(self, entry: str, steps: Steps) -> Execution:
+        """Return the program with its functions defined and not instrumented."""
         return definitions_of(self.project, entry, steps, **handed_out(self.project))
 
     def with_texts(self, texts: Mapping[Unit, str]) -> Files:
@@ -88,7 +71,7 @@ class Files:
 class Live:
     live: LiveProgram
     project: Project
-    is_live: ClassVar[bool] = True
+    is_live: ClassVar[bool] = True  # all its runs share their variables and functions
 
     def start(
         self, driver: Driver, steps: Steps, compile: Compile, skip: Skip, seed: int
@@ -114,3 +97,6 @@ class Live:
 
     def with_texts(self, texts: Mapping[Unit, str]) -> Live:
         return replace(self, project=self.project.with_texts(texts))
+
+
+Program = Files | Live

@@ -30,7 +30,7 @@ def report_of(found: Examination, target: str) -> Report:
     for result in results:
         prefix = f"{result.name}: " if len(results) > 1 else ""
         # What the author's own run does not use cannot keep that run from passing.
-        counts = (result.is_used or not is_run) and not result.is_aside
+        counts = (result.is_used or not is_run) and not result.is_unchosen
         is_single = result.kind in ("layer", "autograd")  # it has no stages to speak of
         if is_single:
             checks.append(

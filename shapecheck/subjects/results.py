@@ -30,7 +30,7 @@ class Result:
     # Why a stage was left open. A stage that is neither here nor in an error has passed.
     open_stages: dict[Stage, str] = field(default_factory=dict)
     is_used: bool = False  # by the author's own run
-    is_aside: bool = False  # only an option that nobody chooses leads to it
+    is_unchosen: bool = False  # only an option that nobody chooses leads to it
     is_absent: bool = False  # the file has no network at all
     found: list[str] = field(default_factory=list)
     # The evidence, for whoever looks for a fix.
@@ -73,7 +73,6 @@ def of_judgement(name: str, seen: Observation, judgement: Judgement) -> Result:
     is_claim = judgement.flow.step.gradients is not None
     result = Result(name, "gradients" if is_claim else "training", seen.kind, seen.driver)
     result.judgement, result.is_used = judgement, seen.driver.text is None
-    result.seen = seen
     result.causes = {f: cause for cause, f in wording.findings(judgement, seen.execution.units)}
     result.findings = list(result.causes)
     result.seen, result.found = seen, tables.description(judgement)

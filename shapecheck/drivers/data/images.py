@@ -51,9 +51,7 @@ class Images:
         return found if is_installed("cv2") else found | {"cv2.resize": self._resized}
 
     def _file(self, path: Any) -> Any:
-        if not is_path(path):
-            return path
-        return self._supply.real_file(path) or self._supply.file(path, "image")
+        return self._supply.readable(path, "image") if is_path(path) else path
 
     def _open(self, fp: Any, *args: Any, **kwargs: Any) -> Any:
         image = self._libraries.real("PIL.Image").open(self._file(fp), *args, **kwargs)

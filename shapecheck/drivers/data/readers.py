@@ -86,7 +86,7 @@ class Readers:
 
     def open(self, file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
         if is_path(file) and not set(mode) & set("wxa+"):
-            found = self._supply.real_file(file) or self._supply.file(file, is_binary="b" in mode)
+            found = self._supply.readable(file, is_binary="b" in mode)
             return real_open(found, mode, *args, **kwargs)
         return self._supply.folders.open(file, mode, *args, **kwargs)
 
@@ -102,7 +102,7 @@ class Readers:
     def _container(self, source: Any) -> tuple[Any, str | None]:
         """Return the file to read, and its name if it is a stand-in."""
         if is_path(source):
-            source = self._supply.real_file(source) or self._supply.file(source, "container")
+            source = self._supply.readable(source, "container")
         return source, contents.marked_name(source)
 
     def _unpickle(self, file: Any, **kwargs: Any) -> Any:
@@ -128,7 +128,7 @@ class Readers:
 
     def _fromfile(self, file: Any, *args: Any, **kwargs: Any) -> Any:
         if is_path(file):
-            file = self._supply.real_file(file) or self._supply.file(file, "idx")
+            file = self._supply.readable(file, "idx")
         return np.fromfile(file, *args, **kwargs)
 
     def _hdf5(self, name: Any, mode: str = "r", **kwargs: Any) -> Any:

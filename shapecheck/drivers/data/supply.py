@@ -23,7 +23,7 @@ from shapecheck.drivers.folders import Folders, real_open
 from shapecheck.findings import Finding
 from shapecheck.source.project import Project
 from shapecheck.source.records import Place
-from shapecheck.source.syntax import called_name, statements, walk
+from shapecheck.source.syntax import called_name, spans, statements, walk
 from shapecheck.source.units import Unit
 
 # A program that misses one of these starts afresh, or says so. Made-up ones would mislead it.
@@ -134,7 +134,7 @@ class Supply:
             return None
         unit, line = running
         around = statements(unit.tree.body, into_definitions=True)
-        found = [node for node in around if node.lineno <= line <= (node.end_lineno or 0)]
+        found = [node for node in around if spans(node, line)]
         return found[-1] if found else None
 
     def real_file(self, path: Any) -> Path | None:
@@ -152,6 +152,10 @@ class Supply:
             if _NOT_DATA.search(file_name(path)):
                 raise
             return None
+
+    def readable(self, path: Any, format: Format | None = None, is_binary: bool = False) -> Path:
+        """Return the real file, or else a stand-in for it."""
+        return self.real_file(path) or self.file(path, format, is_binary=is_binary)
 
     def _lacks_images(self, labels: str) -> bool:
         """Return whether these are IDX labels without their images, which they would not match."""

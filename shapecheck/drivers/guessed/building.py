@@ -71,8 +71,10 @@ def build(draft: Draft, subject: Function) -> None:
     ]
     chosen = draft.choose("builder", _ways_to_build(draft, subject, builders))
     if isinstance(chosen, Function):
-        _call_builder(draft, chosen)
-        _supply_the_rest(draft, subject, [f for f in builders if f is not chosen])
+        for builder in dict.fromkeys([chosen, *builders]):
+            roles = set(map(value_role, supplied_by(builder, subject, draft)))
+            if builder is chosen or roles & {"bias", "weight"}:
+                draft.model += draft.keep(builder, call(draft, builder), "model")
     elif chosen == "one vector":  # two layers and their biases, unrolled
         data, hidden = draft.data, draft.data.hidden[0]
         text = f"rng.normal(size={hidden} * {data.n_in + 1} + {data.n_out} * {hidden + 1})"
@@ -115,17 +117,10 @@ def _makes_weights(builder: Function) -> bool:
     return builder.role == "build" or "weight" in map(value_role, builder.names)
 
 
-def _call_builder(draft: Draft, builder: Function) -> None:
-    draft.model += draft.keep(builder, call(draft, builder), "model")
-
-
-def _supply_the_rest(draft: Draft, subject: Function, builders: list[Function]) -> None:
-    """Call the builders that return something which `subject` asks for by name."""
-    for builder in builders:
-        missing = set(subject.required) - {value.name for value in draft.values}
-        returned = {name for count in (1, 2) for name in builder.returned_names(count)}
-        if any(value_role(name) in ("bias", "weight") for name in missing if name in returned):
-            _call_builder(draft, builder)
+def supplied_by(helper: Function, function: Function, draft: Draft) -> set[str]:
+    """Return the parameters that still lack a value, and that a helper returns by name."""
+    missing = set(function.required) - {value.name for value in draft.values}
+    return missing & {name for count in (1, 2) for name in helper.returned_names(count) if name}
 
 
 def _weight_names(draft: Draft, subject: Function) -> tuple[list[str], list[str], str | None]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import keyword
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,7 +37,6 @@ class Workspace:
     layers: Callable[[Draft], list[str]]  # expressions that make a small stack of layers
     trials: int  # that are left
     deadline: float = float("inf")  # in processor time, after which none are
-    authors: dict[tuple[Function, str], list[str]] = field(default_factory=dict)  # arguments
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +102,7 @@ class Draft:
         self.output_widths: list[int] = []  # if they are not the labels'
         self.output: Value | None = None
         self.cost: str | None = None
+        self.is_cost_of_inputs = False  # it compares the output with X, and not with the labels
         self.gradients: list[str] = []  # that no update has used
         self.is_seeded_by_us = False  # the backward pass starts from a gradient of ours
         self.data = self._make_data()

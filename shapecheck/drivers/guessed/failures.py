@@ -45,7 +45,7 @@ class Failure:
 
 def failure_of(space: Workspace, outcome: Outcome, subject: Function) -> Failure:
     """Return what the furthest trial of a search shows."""
-    function = outcome.function or subject
+    function = outcome.draft.last_called or subject
     evidence = _evidence(space, outcome, function)
     stub = _stub(space.outline, outcome)
     if stub and evidence is not Evidence.UNAVOIDABLE:

@@ -113,29 +113,22 @@ class _Finder:
     def _try(self, subject: Function, plan: Plan) -> None:
         outcome = _best_call(self.space, plan)
         draft = outcome.draft
-        if not outcome.is_clean and not (draft.is_reshaped and self.space.works(draft.text())):
+        self.shallow = [f for f in self.shallow if subject not in f.reach]
+        if not outcome.can_be_judged:
             failure = failure_of(self.space, outcome, subject)
             self.failed.append((subject, failure))
             # It trained, and only then raised: in its progress report, say.
-            is_late = failure.evidence is Evidence.OUR_CALL and "train" in draft.stages
-            if (
-                is_late
-                and outcome.error
-                and outcome.has_stepped
-                and plans.has_outputs(draft)
-                and self.space.works(failure.text)
-            ):
+            is_late = failure.evidence is Evidence.OUR_CALL and outcome.has_stepped
+            if is_late and plans.has_outputs(draft) and self.space.works(failure.text):
                 called = frozenset(outcome.called)
                 self.found.append(
                     Guess(_name(subject), (failure.text,), (), failure, False, called)
                 )
                 self.covered |= called
-            self.shallow = [f for f in self.shallow if subject not in f.reach]
             return
         if subject.location not in self.covered:
             self.found.append(complete(self.space, plan, outcome, subject, _name(subject)))
             self.covered |= self.found[-1].functions | outcome.called
-        self.shallow = [f for f in self.shallow if subject not in f.reach]
         if draft.taken.get("hidden layers") == 1 and "train" in draft.stages:
             self.shallow.append(subject)
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from shapecheck.drivers.execution import CLAIM
 from shapecheck.drivers.functions import Function
-from shapecheck.drivers.guessed.building import build, call, ranked
+from shapecheck.drivers.guessed.building import build, call, ranked, supplied_by
 from shapecheck.drivers.guessed.data import SINGLE, STACKED
 from shapecheck.drivers.guessed.draft import UPDATES, DeadEndError, Draft, Value
 from shapecheck.drivers.guessed.probe import Arrays, EndlessError, arrays_in
@@ -175,6 +175,7 @@ def _measure(draft: Draft, cost: Function, partner: Function) -> None:
     draft.stages.append("cost")
     value = call(draft, cost)
     expression = draft.lines[-1]
+    draft.is_cost_of_inputs = list(draft.passed.values())[1:] == ["X"]
     first = next(iter(draft.keep(cost, value, "cost")), None)
     if not first or not _is_number(first.live):
         raise DeadEndError("it gives no number")
@@ -236,9 +237,7 @@ def _update(draft: Draft, update: Function) -> None:
     unwanted = ("inputs", "labels", "output", "upstream")
     draft.values = [v for v in draft.values if v.role not in unwanted or update.owner]
     for helper in draft.outline.functions:
-        missing = set(update.required) - {value.name for value in draft.values}
-        returned = {name for count in (1, 2) for name in helper.returned_names(count)}
-        if not helper.owner and missing & returned and helper.draws:
+        if not helper.owner and supplied_by(helper, update, draft) and helper.draws:
             draft.lines = draft.setup  # the optimiser's state
             draft.keep(helper, call(draft, helper), "state")
             draft.lines = draft.body

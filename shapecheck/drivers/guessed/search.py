@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from shapecheck.drivers.crashes import traceback_in
-from shapecheck.drivers.functions import Function, Location
+from shapecheck.drivers.functions import Location
 from shapecheck.drivers.guessed.data import BATCH
 from shapecheck.drivers.guessed.draft import Choices, DeadEndError, Draft, Workspace
 from shapecheck.drivers.guessed.probe import EndlessError, RaisedError, arrays_in
@@ -41,13 +41,19 @@ class Outcome:
     error: BaseException | None = None
     dead_end: str | None = None  # why a call that raised nothing was no use
     position: tuple[int, ...] = ()  # of the error, within the lines that it passed through
-    has_stepped: bool = False
+    has_stepped: bool = False  # a trainer had changed the weights before it raised
     sizes: list[int] = field(default_factory=list)  # that the code seems to fix
     hidden: set[int] = field(default_factory=set)  # sizes that lie between two weight matrices
 
     @property
     def is_clean(self) -> bool:
         return self.error is None and self.dead_end is None
+
+    @property
+    def can_be_judged(self) -> bool:
+        """Whether it is clean, or else only gives a parameter or a gradient another shape."""
+        draft = self.draft
+        return self.is_clean or (draft.is_reshaped and draft.space.works(draft.text()))
 
     @property
     def progress(self) -> tuple[int, ...]:
@@ -58,10 +64,6 @@ class Outcome:
         if self.error is None:
             return self.draft.has_used_labels or self.draft.stages[-1] == "forward"
         return not isinstance(self.error, AttributeError | KeyError | NameError)
-
-    @property
-    def function(self) -> Function | None:
-        return self.draft.last_called
 
 
 def run(space: Workspace, plan: Plan, choices: Choices, confirm: bool = True) -> Outcome:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -11,7 +10,7 @@ from itertools import islice
 from shapecheck.drivers.functions import Function, Location
 from shapecheck.drivers.guessed.building import ranked
 from shapecheck.drivers.guessed.data import N_OUT, SINGLE
-from shapecheck.drivers.guessed.draft import Switch, Workspace
+from shapecheck.drivers.guessed.draft import Draft, Switch, Workspace
 from shapecheck.drivers.guessed.failures import Failure, failure_of
 from shapecheck.drivers.guessed.search import Outcome, Plan, run, search
 from shapecheck.drivers.names import DRAWS, value_role
@@ -62,7 +61,7 @@ def complete(space: Workspace, plan: Plan, found: Outcome, subject: Function, na
         costs = _costs(space, subject, found)
         measured, broken = _extended(space, plan, found, "cost", costs, every=True)
         # A cost whose arguments we had to guess can confirm the gradients, but not refute them.
-        is_sure = measured and all(_is_its_cost(outcome, subject) for outcome in measured)
+        is_sure = measured and all(_is_its_cost(outcome.draft, subject) for outcome in measured)
         outcomes = measured if is_sure else [found, *measured]
         # Beside a trainer, we may have had no way to call the forward pass that a cost needs.
         failure = failure or (broken if "train" not in found.draft.stages else None)
@@ -82,10 +81,12 @@ def complete(space: Workspace, plan: Plan, found: Outcome, subject: Function, na
     )
 
 
-def _is_its_cost(outcome: Outcome, subject: Function) -> bool:
-    cost = outcome.draft.choices["cost"]
-    has_no_labels = re.search(rf"{re.escape(cost.name)}\(\w+, X\)", outcome.draft.text())
-    return outcome.draft.is_certain and cost.owner is subject.owner and not has_no_labels
+def _is_its_cost(draft: Draft, subject: Function) -> bool:
+    return (
+        draft.is_certain
+        and draft.choices["cost"].owner is subject.owner
+        and not draft.is_cost_of_inputs
+    )
 
 
 def _settled(outcome: Outcome) -> dict[str, object]:
@@ -108,7 +109,7 @@ def _extended(
             narrow = _settled(found) | {key: function, "n_out": 1}
             other = search(space, plan, narrow, 2)
             outcome = other if other.is_clean else outcome
-        if outcome.is_clean or (outcome.draft.is_reshaped and space.works(outcome.draft.text())):
+        if outcome.can_be_judged:
             clean.append(outcome)
         elif function.role == key and not failure and (outcome.error or key == "update"):
             failure = failure_of(space, outcome, function)

@@ -180,12 +180,16 @@ class Builder:
             )
         )
 
-    def _made(self, slot: Slot, offer: Offer, function: Function, depth: int) -> Any:
-        if offer.kind == "value":
-            return offer.what
+    def setting(self, offer: Offer) -> Any:
+        """Return the plain value or the size that an offer stands for, and None for any other."""
         if offer.kind in ("size", "sizes"):
             shape = shape_of(offer.what, self.sizes)
             return shape[0] if offer.kind == "size" else shape
+        return offer.what if offer.kind == "value" else None
+
+    def _made(self, slot: Slot, offer: Offer, function: Function, depth: int) -> Any:
+        if offer.kind in ("value", "size", "sizes"):
+            return self.setting(offer)
         if offer.kind == "object":
             return self._instance(offer.what, depth + 1) if depth < _DEEPEST else None
         if offer.kind == "below":

@@ -18,7 +18,7 @@ def doubled(x: Any) -> Any:
     return 2 * x
 
 
-def slope(x: Any) -> Any:
+def derivative(x: Any) -> Any:
     return 0 * x + 2
 
 

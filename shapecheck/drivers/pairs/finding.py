@@ -50,6 +50,10 @@ class Pair:
         return self.backward or self.forward
 
     @property
+    def constructor(self) -> Function | None:
+        return self.outline.constructor(self.owner) if self.owner else None
+
+    @property
     def name(self) -> str:
         is_main = self.owner and not _stem(self.forward, _FORWARD)
         return self.owner.__name__ if self.owner and is_main else self.forward.title

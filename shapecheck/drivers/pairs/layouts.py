@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from shapecheck.drivers.functions import Function
 from shapecheck.drivers.pairs.finding import Pair
 
 # Examples, inputs, outputs, time steps, a side of an image, a side of a window, and gates.
@@ -69,7 +70,7 @@ def layouts_for(pair: Pair) -> list[Layout]:
     """Return the layouts, with those first that the code's text points to."""
     if pair.is_loss:
         return _LOSSES
-    ranks = _unpacked_ranks(pair)
+    rank = _unpacked_rank(pair.forward)
     family = next((axis for axis, names in _FAMILIES.items() if re.search(names, pair.words)), "")
     family = "" if re.search(r"cell|step", pair.words) else family
     takes_tokens = bool(re.search(r"embed|lookup", pair.words))
@@ -77,11 +78,11 @@ def layouts_for(pair: Pair) -> list[Layout]:
     def doubt(layout: Layout) -> tuple[bool, ...]:
         is_usual = family in layout.axes if family else layout.rank < 3
         is_usual = is_usual and (
-            layout.rank > 3 or family != "H" or bool(ranks) or "1 d" in pair.words
+            layout.rank > 3 or family != "H" or bool(rank) or "1 d" in pair.words
         )
         return (
             (layout.values == "tokens") != takes_tokens,
-            layout.rank not in ranks[:1],
+            layout.rank != rank,
             not is_usual,
         )
 
@@ -94,15 +95,14 @@ def layouts_for(pair: Pair) -> list[Layout]:
     return in_domain + sorted([*fitting, *_TOKENS], key=doubt)
 
 
-def _unpacked_ranks(pair: Pair) -> list[int]:
-    """Return the number of names in each line such as `N, C, H, W = x.shape`, the input's first."""
-    found, first = [], [parameter.name for parameter in pair.forward.parameters[:1]]
-    for function in pair.forward.own_reach[:1]:
-        for node in function.nodes:
-            match node:
-                case ast.Assign([ast.Tuple(names)], ast.Attribute(ast.Name(name), "shape")):
-                    found += [len(names)] * (name in first)
-    return found
+def _unpacked_rank(forward: Function) -> int | None:
+    """Return the number of names in a line such as `N, C, H, W = x.shape`, for the input."""
+    first = [parameter.name for parameter in forward.parameters[:1]]
+    for node in forward.nodes:
+        match node:
+            case ast.Assign([ast.Tuple(names)], ast.Attribute(ast.Name(x), "shape")) if x in first:
+                return len(names)
+    return None
 
 
 def inputs(layout: Layout, sizes: dict[str, int], rng: np.random.Generator) -> Any:

@@ -33,6 +33,10 @@ class Offer(NamedTuple):
     kind: Kind
     what: Any = None  # a value; axes such as "n o"; what is made; a class; or a dict's keys
 
+    @property
+    def is_tuple(self) -> bool:
+        return self.kind == "sizes" or isinstance(self.what, tuple)
+
 
 DEFAULT = Offer("default")
 INPUT, LABELS = Offer("made", "input"), Offer("made", "labels")
@@ -103,8 +107,7 @@ def role_of(name: str, pair: Pair) -> str | None:
         return "drop"
     if name == "G":
         return "groups"
-    constructor = pair.outline.constructor(pair.owner) if pair.owner else None
-    beside = [spelling(p.name) for p in constructor.parameters] if constructor else []
+    beside = [spelling(p.name) for p in pair.constructor.parameters] if pair.constructor else []
     if spelt in ("_size_", "_shape_") and "pool" in pair.words:
         has_window = any(re.search(_ROLES["window"], each) for each in beside)
         return "shape" if has_window and spelt == "_shape_" else "window"
@@ -231,7 +234,7 @@ def offers(
         _values(*_ordered(usage.details("choice") if usage else [])),
     )
     if usage and (usage.has("size", 1) or usage.has("unpacked")):
-        named.sort(key=lambda offer: offer.kind != "sizes" and not isinstance(offer.what, tuple))
+        named.sort(key=lambda offer: not offer.is_tuple)
     numbers = _sizes("n", "o", "k", "n,o", "H") + _values(1, 0.1, None, True)
     arrays = _arrays(name, layout, pair.words)
     if parameter.kind is parameter.VAR_KEYWORD:
@@ -271,13 +274,8 @@ def _place_of_default(default: Any, role: str | None, found: list[Offer]) -> int
     if role in ("pad", "truncation", "heads", "stride") or (
         role and found[0].kind in ("size", "sizes")
     ):
-        is_alike = isinstance(default, tuple | list) == (
-            found[0].kind == "sizes" or isinstance(found[0].what, tuple)
-        )
-        if isinstance(default, tuple | list) and not is_alike:
-            found.sort(
-                key=lambda offer: offer.kind != "sizes" and not isinstance(offer.what, tuple)
-            )
+        if isinstance(default, tuple | list) and not found[0].is_tuple:
+            found.sort(key=lambda offer: not offer.is_tuple)
         return int(is_number or isinstance(default, tuple | list))
     return int(isinstance(default, str) and bool(TESTING.search(default)) and role != "pad")
 
@@ -317,5 +315,5 @@ def _objects(pair: Pair, layout: Layout, name: str, usage: Usage | None) -> list
     if re.search("pre|layer|below|input", name) and any(map(collaborators.SHAPE.search, wanted)):
         example = " ".join(axis for axis in layout.axes.split() if axis != "m")
         return [Offer("below", example), Offer("below", layout.axes), *own]
-    function = collaborators.slope if _DERIVATIVE.search(name) else collaborators.doubled
+    function = collaborators.derivative if _DERIVATIVE.search(name) else collaborators.doubled
     return own + (_values(function) if usage.has("called") else [])

@@ -12,7 +12,7 @@ from shapecheck.drivers.call_sites import CallSites
 from shapecheck.drivers.pairs.building import Builder, Choices, Slot
 from shapecheck.drivers.pairs.collaborators import Descent
 from shapecheck.drivers.pairs.finding import Pair
-from shapecheck.drivers.pairs.layouts import Layout, shape_of
+from shapecheck.drivers.pairs.layouts import Layout
 from shapecheck.drivers.pairs.offers import DEFAULT, TESTING, Offer, role_of, strings_in
 from shapecheck.source.syntax import identifier
 
@@ -30,16 +30,10 @@ class Variation(NamedTuple):
 
 
 def _value(builder: Builder, slot: Slot) -> Any:
-    offer = builder.taken[slot]
-    if offer.kind in ("size", "sizes"):
-        shape = shape_of(offer.what, builder.sizes)
-        return shape[0] if offer.kind == "size" else shape
-    if offer == DEFAULT:
-        functions = (f for f in builder.pair.outline.everything if f.title == slot.function)
-        return next(
-            (p.default for f in functions for p in f.parameters if p.name == slot.name), None
-        )
-    return offer.what if offer.kind == "value" else None
+    if builder.taken[slot] != DEFAULT:
+        return builder.setting(builder.taken[slot])
+    functions = (f for f in builder.pair.outline.everything if f.title == slot.function)
+    return next((p.default for f in functions for p in f.parameters if p.name == slot.name), None)
 
 
 def variations(builder: Builder) -> Iterator[Variation]:
@@ -112,7 +106,7 @@ def testing(builder: Builder) -> Iterator[Choices]:
 
 def is_asked_for(variation: Variation, pair: Pair, sites: CallSites, is_ignored: bool) -> bool:
     """Return whether the author's code gives this value, or else never uses the layer at all."""
-    first = (pair.outline.constructor(pair.owner) if pair.owner else None) or pair.forward
+    first = pair.constructor or pair.forward
     calls = sites.calls[pair.owner.__name__ if pair.owner else pair.forward.node.name]
     given = [first.arguments_in(call).get(variation.name or "") for call in calls]
     tables = [table for call in calls for table in _dicts_given(call, sites)]
