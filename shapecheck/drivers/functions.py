@@ -38,6 +38,12 @@ class Function:
         return self.live.__code__.co_filename, self.live.__code__.co_firstlineno
 
     @property
+    def is_of_entry(self) -> bool:
+        """Whether its text is in the checked file."""
+        execution = self.outline.execution
+        return execution.units[self.location[0]].file == execution.entry
+
+    @property
     def title(self) -> str:
         return f"{self.owner.__name__}.{self.name}" if self.owner else self.name
 

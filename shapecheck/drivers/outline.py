@@ -61,9 +61,9 @@ class Outline:
     @cached_property
     def used(self) -> set[object]:
         """The entry's own functions and classes, and all that they or its script mention."""
-        units = (u for u in self.execution.units.values() if u.file == self.execution.entry)
+        units = self.execution.project.files[self.execution.entry]
         names = {name for unit in units for name in identifiers_in(unit.tree)}
-        own = [f for f in self.everything if f.live.__globals__ is self.namespace]
+        own = [f for f in self.everything if f.is_of_entry or f.live.__globals__ is self.namespace]
         used: set[object] = {f.owner or f for f in own}
         used |= {kind for kind in self.methods if vars(kind).get("__module__") == "__main__"}
         waiting = [f for f in self.everything if f not in own]

@@ -53,17 +53,12 @@ class Coverage:
         """Return whether it is a layer that only a network of our making has used."""
         return bool(pair.owner) and not self.has_trained and pair.name not in self._names
 
-    def may_be_the_cause(self, pair: Pair) -> bool:
-        """Return whether it took part in a training whose wrong gradient is blamed elsewhere."""
-        is_blamed = any(error.rule == "wrong-gradient" for error in self.errors)
-        return is_blamed and is_deep(pair) and self.is_exercised(pair)
-
     def is_open(self, pair: Pair) -> bool:
         """Return whether it may hold a mistake that no training has shown."""
         functions = {function.title for function in pair.functions}
         if self.is_exercised(pair) and any(error.function in functions for error in self.errors):
             return False
-        if not self.is_exercised(pair) or self.is_unlisted(pair) or self.may_be_the_cause(pair):
+        if not self.is_exercised(pair) or self.is_unlisted(pair):
             is_chain = pair.is_network and not self.is_exercised(pair)
             return pair.computes or is_chain or any(map(is_mathematics, pair.forward.nodes))
         names = {name for f in pair.functions for name in f.names | f.attributes}

@@ -94,7 +94,7 @@ class Reporter:
         causes = (error.function, pair.forward.title)  # a wrong forward pass spoils each gradient
         if any(e.file == error.file and e.function in causes for e in coverage.errors):
             return False
-        if not coverage.is_exercised(pair) or (coverage.may_be_the_cause(pair) and judgement.wrong):
+        if not coverage.is_exercised(pair):
             return True
         units = pair.outline.execution.units.values()
         lines = {

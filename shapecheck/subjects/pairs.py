@@ -21,7 +21,7 @@ from shapecheck.subjects.autograd import of_engine
 from shapecheck.subjects.coverage import Coverage, is_deep
 from shapecheck.subjects.pair_results import Reporter, with_shared_errors
 from shapecheck.subjects.programs import Driver
-from shapecheck.subjects.results import STAGES, Result, undecided
+from shapecheck.subjects.results import Result, undecided
 from shapecheck.subjects.runs import Runner
 
 _SECONDS = 4.0  # for one layer
@@ -52,11 +52,6 @@ def with_pairs(
         return found if found and is_empty else results + found
     decided |= {f.title for pair in pairs if pair.name in decided for f in pair.functions}
     decided |= {pair.name.partition(".")[0] for pair in pairs if pair.name in decided}
-    failing = {result.name for result in found if result.errors}
-    if cause := next(
-        (p for p in pairs if p.name in failing and coverage.may_be_the_cause(p)), None
-    ):
-        results = [_waiting_for(cause, result) for result in results]
     # Layers that are only imported say nothing of what the file itself does with them.
     is_own = bool(kinds) or any(pair.is_own for pair in pairs if pair.name in decided)
     stuck = [result for result in results if _is_unexamined(result) and run.obstacle]
@@ -110,15 +105,6 @@ def _is_done(result: Result, decided: set[str], is_own: bool) -> bool:
     if result.is_used:  # a layer that updates itself looks like a training with no cost
         return result.name in decided and result.kind == "training" and not result.crash
     return is_same or (is_own and _is_unexamined(result))
-
-
-def _waiting_for(pair: Pair, result: Result) -> Result:
-    """Return a training without the wrong gradients that a wrong layer explains."""
-    kept = [finding for finding in result.findings if finding.rule != "wrong-gradient"]
-    if len(kept) == len(result.findings):
-        return result
-    reasons = dict.fromkeys(STAGES[3:], f"it can be checked once {pair.name} is fixed")
-    return replace(result, findings=kept, causes={}, open_stages=result.open_stages | reasons)
 
 
 def _is_left_out(runner: Runner, run: Authored) -> bool:

@@ -115,6 +115,19 @@ def test_the_printed_adapter_can_be_filled_in_and_checked(tmp_path, name):
     assert errors(audit(tmp_path, adapter, "adapter.py")) == [("wrong-slope", "Machine.train")]
 
 
+@pytest.mark.parametrize(("power", "status"), [("** 2)", "pass"), ("** 3)", "fail")])
+def test_adapter_functions_say_how_to_call_a_network(tmp_path, power, status):
+    adapter = """
+def adapter_build(sizes):
+    return Machine({"pairs": list(zip(sizes, sizes[1:]))})
+
+def adapter_step(model, X, Y, learning_rate):
+    model.train({"payload": X, "answer": Y}, learning_rate)
+"""
+    (subject,) = audit(tmp_path, changed(UNUSUAL, "** 2)", power) + adapter).subjects
+    assert (subject.driver, subject.status) == ("declared", status)
+
+
 def test_a_file_with_no_network_gets_one_line(tmp_path):
     report = audit(tmp_path, "def greet(name):\n    return 'hello ' + name\n")
     assert (report.verdict, report.findings) == ("unchecked", ())

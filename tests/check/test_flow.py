@@ -270,3 +270,39 @@ for step in range(300):
     report = check(tmp_path / "net.py")
     assert report.verdict == "pass"
     assert "internal-error" not in [finding.rule for finding in report.findings]
+
+
+def test_a_fault_is_confirmed_in_code_that_branches_on_each_value(tmp_path):
+    source = """
+import numpy as np
+X, T = np.random.randn(12, 3), np.random.randn(12, 2)
+W, V = np.random.randn(3, 5), np.random.randn(5, 2)
+for x, t in zip(X, T):
+    z = x @ W
+    h = np.array([v if v > 0 else 0.1 * v for v in z])
+    miss = h @ V - t
+    dz = V @ miss * np.array([1 if v > 0 else 0.5 for v in z])
+    V -= 0.01 * np.outer(h, miss)
+    W -= 0.01 * np.outer(x, dz)
+"""
+    (error,) = audit(tmp_path, source).errors
+    assert "dz = " in error.source
+
+
+def test_an_unused_trainer_of_the_same_network_that_crashes_is_a_note(tmp_path):
+    source = """
+import numpy as np
+def gradient(W, X, Y):
+    return X.T @ (X @ W - Y)
+def train_old(W, X, Y):
+    for step in range(steps):
+        W -= 0.01 * gradient(W, X, Y)
+def init(n_in, n_out):
+    return np.random.randn(n_in, n_out)
+X, Y, W = np.random.randn(9, 4), np.random.randn(9, 3), init(4, 3)
+for step in range(30):
+    W -= 0.01 * gradient(W, X, Y)
+"""
+    report = audit(tmp_path, source)
+    assert report.verdict == "pass"
+    assert [note.function for note in report.findings] == ["train_old"]

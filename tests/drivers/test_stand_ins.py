@@ -204,6 +204,13 @@ PLAIN = {
         """,
         (True, True),
     ),
+    "pictures by a pattern": (
+        """
+        import matplotlib.pyplot as plt
+        x = {plt.imread(name).shape for name in glob.glob("mnist/7/*.png")}
+        """,
+        {(28, 28)},
+    ),
     "an unknown loader": (
         """
         from my_tools import load_mnist_data

@@ -38,7 +38,6 @@ def call_text(draft: Draft, function: Function, given: dict[str, str] | None = N
             star = "*" if parameter.kind is parameter.VAR_POSITIONAL else ""
             texts.append(f"{parameter.name}={text}" if by_keyword else star + text)
     draft.last_called, draft.passed = function, passed
-    draft.bound |= passed
     draft.has_used_labels |= any("Y" in re.findall(r"\w+", text) for text in passed.values())
     return f"({', '.join(texts)})"
 

@@ -12,8 +12,8 @@ from itertools import pairwise
 from shapecheck.drivers.functions import Function
 from shapecheck.drivers.guessed.arguments import call_text, construction, instance
 from shapecheck.drivers.guessed.data import N_IN
-from shapecheck.drivers.guessed.draft import Draft, Value
-from shapecheck.drivers.guessed.offers import SIZES, is_self_contained
+from shapecheck.drivers.guessed.draft import Draft
+from shapecheck.drivers.guessed.offers import is_self_contained
 from shapecheck.drivers.names import DRAWS, value_role
 from shapecheck.drivers.outline import Outline
 from shapecheck.source.syntax import called_name, root_name
@@ -71,14 +71,7 @@ def build(draft: Draft, subject: Function) -> None:
     ]
     chosen = draft.choose("builder", _ways_to_build(draft, subject, builders))
     if isinstance(chosen, Function):
-        for builder in dict.fromkeys([chosen, *builders]):
-            roles = set(map(value_role, supplied_by(builder, subject, draft)))
-            if builder is chosen or roles & {"bias", "weight"}:
-                draft.model += draft.keep(builder, call(draft, builder), "model")
-    elif chosen == "one vector":  # two layers and their biases, unrolled
-        data, hidden = draft.data, draft.data.hidden[0]
-        text = f"rng.normal(size={hidden} * {data.n_in + 1} + {data.n_out} * {hidden + 1})"
-        draft.model.append(draft.define(draft.variable(subject.required[0], "w"), text, "model"))
+        draft.model += draft.keep(chosen, call(draft, chosen), "model")
     elif chosen:
         _invent_weights(draft, subject, by_rows=chosen == "rows")
     if not subject.owner:
@@ -96,8 +89,7 @@ def _ways_to_build(
         for builder, cost in ranked(builders, "build", subject).items()
     }
     has_own = any(f.called & DRAWS and f.draws for f in subject.reach)
-    roles = {value_role(name) for name in subject.required}
-    takes = roles & {"model", "weight"}
+    takes = {"model", "weight"} & set(map(value_role, subject.required))
     has_weights = any(array.ndim > 1 for array in draft.held().values())
     if has_weights:
         costs = {f: cost for f, cost in costs.items() if getattr(f, "owner", None)}
@@ -108,19 +100,11 @@ def _ways_to_build(
         and not any(map(_makes_weights, builders))
     ):
         costs |= {"rows": 1.9 if takes else 2.4, "columns": 2.0 if takes else 2.5}
-    if not subject.owner and "reshape" in subject.called and roles >= set(SIZES):
-        costs["one vector"] = 0.5
     return costs
 
 
 def _makes_weights(builder: Function) -> bool:
     return builder.role == "build" or "weight" in map(value_role, builder.names)
-
-
-def supplied_by(helper: Function, function: Function, draft: Draft) -> set[str]:
-    """Return the parameters that still lack a value, and that a helper returns by name."""
-    missing = set(function.required) - {value.name for value in draft.values}
-    return missing & {name for count in (1, 2) for name in helper.returned_names(count) if name}
 
 
 def _weight_names(draft: Draft, subject: Function) -> tuple[list[str], list[str], str | None]:
@@ -167,14 +151,10 @@ def _build_object(draft: Draft, kind: type) -> None:
         made = f"{draft.outline.classes[kind]}.{factory.name}{call_text(draft, factory)}"
     else:
         made = construction(draft, kind)
-    model = draft.define(name, made, "model")
-    draft.model.append(model)
+    draft.model.append(draft.define(name, made, "model"))
     if adder and not draft.held():
         for layer in draft.space.layers(draft):
             draft.do(f"{name}.{adder.name}({layer})")
-    for setter in setters:
-        if setter is not adder and _completes(setter, model, methods):
-            call(draft, setter)
 
 
 def _factory(outline: Outline, kind: type) -> Function | None:
@@ -191,15 +171,6 @@ def _adds_a_layer(draft: Draft, method: Function) -> bool:
         return False
     wanted = method.usage(method.required[0]).details("attribute")
     return any(attribute in draft.outline.named for attribute in wanted)
-
-
-def _completes(setter: Function, model: Value, methods: list[Function]) -> bool:
-    """Return whether only this method, which no other calls, sets something that others read."""
-    others = [method for method in methods if method is not setter]
-    unset = {name for name in setter.stores if getattr(model.live, name, None) is None}
-    is_needed = any(unset & method.attributes for method in others)
-    is_done = any(setter.name in method.called or unset <= method.stores for method in others)
-    return is_needed and not is_done and not setter.updates
 
 
 def _authors_lines(outline: Outline, kind: type, name: str) -> Iterator[list[str]]:

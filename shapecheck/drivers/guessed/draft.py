@@ -90,8 +90,7 @@ class Draft:
         self.size_choices: dict[int, str] = {}  # the choice that gave each of those
         self.last_called: Function | None = None
         self.passed: dict[str, str] = {}  # the arguments of the last call
-        self.bound: dict[str, str] = {}  # those of all calls
-        self.constants: dict[str, str] = {}  # the sizes among those, which stay the same
+        self.constants: dict[str, str] = {}  # sizes by parameter, which stay the same
         self.has_used_labels = False
         self.has_our_layers = False
         self.is_certain = True  # no argument that changes the numbers was a toss-up
@@ -112,7 +111,7 @@ class Draft:
         if not costs:
             raise DeadEndError(f"nothing fits {key}")
         label = self.choices.get(key)
-        if key not in self.choices or not (label in costs or key in ("n_out", "examples")):
+        if key not in self.choices or not (label in costs or key == "n_out"):
             label = min(costs, key=costs.__getitem__)
         self.alternatives[key] = len(self.stages) if stage is None else stage, costs
         self.taken[key] = label

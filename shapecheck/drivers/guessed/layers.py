@@ -76,17 +76,9 @@ def _stack(draft: Draft, dense: Layer) -> list[tuple[Layer, str]]:
 def expressions(draft: Draft) -> list[str]:
     """Return the expressions that make layers for a container."""
     layers = {layer: place / 2 for place, layer in enumerate(dense_layers(draft.outline))}
-    dense = draft.choose("dense layer", layers)
-    texts = [text for _, text in _stack(draft, dense)]
-    endings = {
-        kind: 1.0 + ("sum" not in forward.called)
-        for kind in draft.outline.classes
-        if (forward := draft.outline.methods[kind].get(dense.forward.name))
-        and "exp" in forward.called
-    }
-    ending = draft.choose("last layer", {None: 0, **endings})
+    texts = [text for _, text in _stack(draft, draft.choose("dense layer", layers))]
     draft.has_our_layers = True
-    return [*texts, construction(draft, ending)] if ending else texts
+    return texts
 
 
 def assemble(dense: Layer, draft: Draft) -> None:

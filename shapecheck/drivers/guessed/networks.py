@@ -25,7 +25,6 @@ from shapecheck.drivers.guessed.variants import Guess, complete
 from shapecheck.drivers.names import value_role
 from shapecheck.drivers.outline import Outline
 from shapecheck.isolation import Steps
-from shapecheck.source.syntax import walk
 
 MOST_TRIALS = 900  # for one program
 
@@ -63,7 +62,8 @@ class _Finder:
         self.found: list[Guess] = []
         self.failed: list[tuple[Function, Failure]] = []
         self.shallow: list[Function] = []  # trainers that ran only with fewer layers than ours
-        self.candidates = [f for f in _of_the_entry(self.outline) if f.role != "utility"]
+        used = (f for f in self.outline.functions if (f.owner or f) in self.outline.used)
+        self.candidates = [f for f in used if f.role != "utility" and f.name != "__init__"]
 
     def find(self) -> list[Guess]:
         outline = self.outline
@@ -115,16 +115,7 @@ class _Finder:
         draft = outcome.draft
         self.shallow = [f for f in self.shallow if subject not in f.reach]
         if not outcome.can_be_judged:
-            failure = failure_of(self.space, outcome, subject)
-            self.failed.append((subject, failure))
-            # It trained, and only then raised: in its progress report, say.
-            is_late = failure.evidence is Evidence.OUR_CALL and outcome.has_stepped
-            if is_late and plans.has_outputs(draft) and self.space.works(failure.text):
-                called = frozenset(outcome.called)
-                self.found.append(
-                    Guess(_name(subject), (failure.text,), (), failure, False, called)
-                )
-                self.covered |= called
+            self.failed.append((subject, failure_of(self.space, outcome, subject)))
             return
         if subject.location not in self.covered:
             self.found.append(complete(self.space, plan, outcome, subject, _name(subject)))
@@ -183,9 +174,7 @@ class _Finder:
         forward = next((f for f in self.candidates if f.own_products), None)
         passes = [f for f in self.candidates if f.role in ("forward", "backward") and f.is_stub]
         # An imported class may be the base of others that this file never loads.
-        execution = self.outline.execution
-        own = (f for f in passes if execution.units[f.location[0]].file == execution.entry)
-        stub = next((f for f in own if not f.is_of_a_base), None)
+        stub = next((f for f in passes if f.is_of_entry and not f.is_of_a_base), None)
         if self.failed and not stub:
             return [Guess(_name(self.failed[0][0]), failure=self.failed[0][1])]
         if function := stub or forward:
@@ -210,20 +199,6 @@ def _best_call(space: Workspace, plan: Plan) -> Outcome:
 
 def _name(subject: Function) -> str:
     return subject.owner.__name__ if subject.owner else subject.name
-
-
-def _of_the_entry(outline: Outline) -> list[Function]:
-    """Return the functions that the named file defines or mentions, and those that they reach."""
-    execution = outline.execution
-    trees = [unit.tree for unit in execution.project.files[execution.entry]]
-    mentioned = {
-        getattr(node, "id", None) or getattr(node, "attr", None) or getattr(node, "name", None)
-        for tree in trees
-        for node in walk(tree)
-    }
-    roots = [f for f in outline.functions if (f.owner or f.live).__name__ in mentioned]
-    reached = {f for root in roots for f in root.reach}
-    return [f for f in outline.functions if f in reached and f.name != "__init__"]
 
 
 def _may_train(function: Function) -> bool:

@@ -69,8 +69,6 @@ def results(request: Request, values: list[Value]) -> Offers:
             cost = NAMED
         elif value.name and words(value.name) == words(request.parameter.name):
             cost = NAMED + 0.1
-        elif not role and request.draft.bound.get(request.parameter.name) == value.text:
-            cost = NAMED + 0.5  # another function took it under the same name
         elif role and value.name and role == value_role(value.name):
             cost = USED + position / 100
         offers.setdefault(value.text, (cost, value.text))

@@ -12,7 +12,7 @@ import numpy as np
 
 from shapecheck.drivers.execution import CLAIM
 from shapecheck.drivers.functions import Function
-from shapecheck.drivers.guessed.building import build, call, ranked, supplied_by
+from shapecheck.drivers.guessed.building import build, call, ranked
 from shapecheck.drivers.guessed.data import SINGLE, STACKED
 from shapecheck.drivers.guessed.draft import UPDATES, DeadEndError, Draft, Value
 from shapecheck.drivers.guessed.probe import Arrays, EndlessError, arrays_in
@@ -237,7 +237,9 @@ def _update(draft: Draft, update: Function) -> None:
     unwanted = ("inputs", "labels", "output", "upstream")
     draft.values = [v for v in draft.values if v.role not in unwanted or update.owner]
     for helper in draft.outline.functions:
-        if not helper.owner and supplied_by(helper, update, draft) and helper.draws:
+        missing = set(update.required) - {value.name for value in draft.values}
+        returned = {name for count in (1, 2) for name in helper.returned_names(count)}
+        if not helper.owner and missing & returned and helper.draws:
             draft.lines = draft.setup  # the optimiser's state
             draft.keep(helper, call(draft, helper), "state")
             draft.lines = draft.body

@@ -17,6 +17,7 @@ from shapecheck.drivers.functions import Location
 from shapecheck.drivers.guessed.data import BATCH
 from shapecheck.drivers.guessed.draft import Choices, DeadEndError, Draft, Workspace
 from shapecheck.drivers.guessed.probe import EndlessError, RaisedError, arrays_in
+from shapecheck.isolation import Stopped
 
 Plan = Callable[[Draft], None]
 
@@ -41,7 +42,6 @@ class Outcome:
     error: BaseException | None = None
     dead_end: str | None = None  # why a call that raised nothing was no use
     position: tuple[int, ...] = ()  # of the error, within the lines that it passed through
-    has_stepped: bool = False  # a trainer had changed the weights before it raised
     sizes: list[int] = field(default_factory=list)  # that the code seems to fix
     hidden: set[int] = field(default_factory=set)  # sizes that lie between two weight matrices
 
@@ -80,12 +80,9 @@ def run(space: Workspace, plan: Plan, choices: Choices, confirm: bool = True) ->
             dead_end = str(stop)
         except (EndlessError, MemoryError):
             dead_end = "it is too large"
-        has_stepped = error is not None and "train" in draft.stages and draft.has_stepped()
     space.trials -= sum(array.size for array in draft.weights.values()) // _WEIGHTS_PER_TRIAL
     space.trials -= probe.events // _LINES_PER_TRIAL
-    outcome = Outcome(
-        draft, len(probe.lines), probe.called, error, dead_end, has_stepped=has_stepped
-    )
+    outcome = Outcome(draft, len(probe.lines), probe.called, error, dead_end)
     if outcome.is_clean and confirm and not space.works(draft.text()):
         outcome.dead_end = "it neither trains nor gives gradients"
     if not outcome.is_clean:
@@ -156,10 +153,6 @@ def _other_sizes(outcome: Outcome, pinned: Choices) -> Iterator[tuple[float, dic
             for layout, extra in draft.alternatives["layout"][1].items():
                 extra = (data.n_in in ours) + extra * (layout != data.layout)
                 yield cost + extra, {"n_in": size, "layout": layout}
-        # As many examples as a layer has units would make the transposed layout fit.
-        is_count = size > data.m and not any(size in shape for shape in shapes)
-        if "examples" not in pinned and is_count and size * data.n_in < _MOST_INPUTS:
-            yield cost + 3, {"examples": size}
 
 
 def search(space: Workspace, plan: Plan, pinned: Choices, trials: int = TRIALS) -> Outcome:
@@ -190,6 +183,9 @@ def search(space: Workspace, plan: Plan, pinned: Choices, trials: int = TRIALS) 
         tried.add(frozenset(outcome.draft.choices.items()))
         while queue and frozenset(queue[0][-1].items()) in tried:
             heapq.heappop(queue)
+        if isinstance(outcome.error, Stopped) and outcome.error.rule == "exited":
+            space.trials = 0  # it may have ended the process, which then starts the check anew
+            return best
         if isinstance(best.error, NameError | ImportError | OSError):
             last += _HOPELESS
         if not queue or space.trials <= last or useless > _CLEAN_BUT_USELESS:

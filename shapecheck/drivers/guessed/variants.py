@@ -156,14 +156,8 @@ def _costs(space: Workspace, subject: Function, found: Outcome) -> list[Function
     used = [f for f in candidates if f in ran and f.role == "cost"]
     named = [f for f in candidates if f.role == "cost"]
     unused = [f for f in candidates if f.location not in found.called]
-    costs = ranked(
-        [f for f in used if f.owner is subject.owner] or used or named or unused, "cost", subject
-    )
-    return sorted(costs, key=lambda f: (_has_penalty(f) != _has_penalty(subject), costs[f]))
-
-
-def _has_penalty(function: Function) -> bool:
-    return any(value_role(parameter.name) == "penalty" for parameter in function.parameters)
+    own = [f for f in used if f.owner is subject.owner]
+    return list(ranked(own or used or named or unused, "cost", subject))
 
 
 def _resized(space: Workspace, plan: Plan, found: Outcome) -> Iterator[Outcome]:
