@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from shapecheck.assignments.functions import LoadedCode
-from shapecheck.seeding import saved_generators
+from shapecheck.seeding import preserved_generators
 from shapecheck.shapes import checks_off
 
 
@@ -19,7 +19,7 @@ class UnboundError(Exception):
 
 @contextmanager
 def calling(code: LoadedCode) -> Iterator[ExitStack]:
-    """Quiet surroundings for calls of this code. What is put on the stack is undone afterwards."""
+    """Yield a stack of things to undo, within quiet surroundings for calls of this code."""
     with warnings.catch_warnings(action="ignore"), quiet(), ExitStack() as undo:
         if "input" not in code.functions:  # a script's prompts are answered, but not a function's
             undo.enter_context(code.replaced("input", lambda *prompt: input(*prompt)))
@@ -28,13 +28,9 @@ def calling(code: LoadedCode) -> Iterator[ExitStack]:
 
 @contextmanager
 def quiet() -> Iterator[None]:
-    """No warning from NumPy, no `@checked`, and the global generators are put back afterwards."""
-    restore = saved_generators()
-    try:
-        with checks_off(), np.errstate(all="ignore"):
-            yield
-    finally:
-        restore()
+    """Switch off NumPy's warnings and `@checked`, and put the global generators back."""
+    with preserved_generators(), checks_off(), np.errstate(all="ignore"):
+        yield
 
 
 def pair_up(

@@ -10,9 +10,9 @@ from shapecheck.assignments.lines import at_function
 from shapecheck.assignments.unfinished import unfinished
 from shapecheck.assignments.verdicts import Verdict, failed
 from shapecheck.diagnosis.crashes import described
-from shapecheck.drivers.crashes import frames_of
+from shapecheck.drivers.crashes import learners_frames
 from shapecheck.findings import Finding
-from shapecheck.isolation import Frame, ProcessRefusedError, Stopped
+from shapecheck.isolation import ProcessRefusedError, Stopped
 
 
 def explain(
@@ -24,14 +24,14 @@ def explain(
     """The verdict on `function`, whose call raised. A crash in a trusted helper is its caller's."""
     if isinstance(error, ImportError | OSError) and not isinstance(error, ProcessRefusedError):
         return Verdict(reason=f"the code needs something that is not here ({error})")
-    frame = _blamed(code, error, trusted)
-    culprit = (frame and code.holding(*frame[:2])) or function
+    frames = learners_frames(error, code.by_filename)
+    doubtful = [frame for frame in frames if code.holding(frame) not in trusted]
+    frame = next(reversed(doubtful or frames), None)
+    culprit = (frame and code.holding(frame)) or function
     if not isinstance(error, Stopped) and (cause := _cause(code, error, culprit)):
         return failed(cause)
-    finding = described(error, culprit.name)
-    place = frame and code.place(*frame[:2])
-    finding = at_function(finding, culprit)
-    return failed(replace(finding, **place._asdict()) if place else finding)
+    finding = at_function(described(error, culprit.name), culprit)
+    return failed(replace(finding, **frame.place._asdict()) if frame else finding)
 
 
 def with_operands(code: LoadedCode, finding: Finding, again: Callable[[], object]) -> Finding:
@@ -48,13 +48,6 @@ def with_operands(code: LoadedCode, finding: Finding, again: Callable[[], object
             place = {"file": finding.file, "cell": finding.cell, "source": finding.source}
             return replace(seen, function=function.name, **place)  # type: ignore[arg-type]
     return finding
-
-
-def _blamed(code: LoadedCode, error: BaseException, trusted: Collection[Function]) -> Frame | None:
-    """The innermost of the learner's frames that is not known to be right."""
-    own = [frame for frame in frames_of(error) if code.place(*frame[:2])]
-    doubtful = [frame for frame in own if code.holding(*frame[:2]) not in trusted]
-    return (doubtful or own)[-1] if own else None
 
 
 def _cause(code: LoadedCode, error: BaseException, culprit: Function) -> Finding | None:

@@ -63,7 +63,7 @@ def _in_values(name: str, differences: list[Difference]) -> Finding:
 
 
 def _in_scale(name: str, differences: list[Difference]) -> Finding | None:
-    """Named only if it holds in every call: the ratio of two single numbers would give one away."""
+    """Return a factor that holds in every call. That of a single number would give it away."""
     factors = [k for d in differences if (k := factor(d.got, d.true)) is not None]
     distinct = {float(number) for d in differences for number in np.ravel(d.true)[:9].real}
     if len(factors) < len(differences) or len(distinct) < 2:

@@ -12,6 +12,7 @@ from types import FunctionType
 from typing import Any
 
 from shapecheck.drivers import Execution
+from shapecheck.drivers.crashes import CrashFrame
 from shapecheck.findings import Finding
 from shapecheck.source import Broken, Place, Unit
 from shapecheck.source.syntax import assigned, names_used, nested_code, statements
@@ -29,7 +30,7 @@ class Function:
 
     @cached_property
     def node(self) -> ast.FunctionDef | None:
-        """None for a lambda, and where the source is gone."""
+        """Return its definition, or None for a lambda and where the source is gone."""
         first = self.body.__code__.co_firstlineno
         for node in statements(self.unit.tree.body if self.unit else (), into_definitions=True):
             if isinstance(node, ast.FunctionDef) and node.lineno >= first:
@@ -66,11 +67,6 @@ class Function:
         longest = max(reversed(tuples), key=len, default=[])
         return [getattr(item, "id", None) or getattr(item, "attr", None) for item in longest]
 
-    def holds(self, filename: str, line: int) -> bool:
-        code = self.body.__code__
-        last = (self.node and self.node.end_lineno) or code.co_firstlineno
-        return code.co_filename == filename and code.co_firstlineno <= line <= last
-
 
 def unwrapped(value: Any) -> FunctionType | None:
     """The plain function under any decorators."""
@@ -97,7 +93,7 @@ class LoadedCode:
     functions: dict[str, Function] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
-        self._units = {unit.filename: unit for unit in self.units}
+        self.by_filename = {unit.filename: unit for unit in self.units}
         for namespace in self.namespaces:
             for name, value in list(namespace.items()):
                 if isinstance(value, type):
@@ -120,7 +116,7 @@ class LoadedCode:
 
     def _add(self, name: str, value: Any) -> bool:
         body = unwrapped(value)
-        unit = body and self._units.get(body.__code__.co_filename)
+        unit = body and self.by_filename.get(body.__code__.co_filename)
         if body and unit:
             self.functions.setdefault(name, Function(name, value, body, unit))
         return bool(unit)
@@ -142,13 +138,17 @@ class LoadedCode:
                         found.append(self.functions[key])
         return found
 
-    def place(self, filename: str, line: int) -> Place | None:
-        """Where a frame lies, or None if its code is not the learner's."""
-        unit = self._units.get(filename)
-        return unit.place(line) if unit else None
-
-    def holding(self, filename: str, line: int) -> Function | None:
-        return next((f for f in self.functions.values() if f.holds(filename, line)), None)
+    def holding(self, frame: CrashFrame) -> Function | None:
+        """Return the function on whose lines a frame lies."""
+        for function in self.functions.values():
+            code = function.body.__code__
+            last = (function.node and function.node.end_lineno) or code.co_firstlineno
+            if (
+                code.co_filename == frame.filename
+                and code.co_firstlineno <= frame.place.line <= last
+            ):
+                return function
+        return None
 
     def syntax_error(self, name: str) -> Finding | None:
         """Why Python could not read the definition of this name."""

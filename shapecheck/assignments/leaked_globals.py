@@ -33,7 +33,7 @@ def leak(code: LoadedCode, function: Function, name: str) -> Finding:
 
 
 def suspected_leak(code: LoadedCode, function: Function) -> Finding | None:
-    """For a function that has failed: a script variable that holds arrays, or counts them."""
+    """Return a finding if a failed function reads a script's array, or its count of them."""
     for node in _reads(function):
         if node.id in code.script_variables:
             held = leaves(function.body.__globals__.get(node.id))

@@ -67,7 +67,7 @@ def names_unpacked(project: Project) -> set[str | None]:
 
 
 def _compile(tree: ast.Module, filename: str) -> CodeType:
-    """Annotations are not evaluated: one that names something undefined costs no points."""
+    """Return code that evaluates no annotation, so that a faulty one costs no points."""
     flags = __future__.annotations.compiler_flag
     code: CodeType = compile(tree, filename, "exec", flags, dont_inherit=True)
     return code

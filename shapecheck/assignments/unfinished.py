@@ -5,6 +5,7 @@ import re
 
 from shapecheck.assignments.functions import Function
 from shapecheck.assignments.lines import at_node
+from shapecheck.diagnosis.crashes import described
 from shapecheck.findings import Finding
 from shapecheck.source.syntax import assigned
 
@@ -20,9 +21,7 @@ def unfinished(function: Function) -> Finding | None:
     """A finding at its first gap. Ask only about a function that has failed."""
     if function.node is None or (gap := _first_gap(function, function.node)) is None:
         return None
-    advice = "write the rest of it, and run the check again"
-    finding = Finding("unfinished", f"{function.name} is not finished", help=advice)
-    return at_node(finding, function, gap)
+    return at_node(described(NotImplementedError(), function.name), function, gap)
 
 
 def _first_gap(function: Function, node: ast.FunctionDef) -> ast.stmt | None:

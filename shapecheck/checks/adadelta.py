@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import product
+from itertools import combinations
 
 import numpy as np
 
@@ -20,10 +20,8 @@ def is_adadelta(
     given = [values.array(node).ravel() for node in gradients]
     numbers = {x for node in tape for x in node.args if isinstance(x, float) and 0 < x < 1}
     readings = (np.array(results), np.diff([start, *results], axis=0), results - start)
-    return any(
-        _is_multiple(changes, _steps(given, rho, epsilon))
-        for changes, rho, epsilon in product(readings, numbers, numbers)
-    )
+    tried = (_steps(given, rho, epsilon) for epsilon, rho in combinations(sorted(numbers), 2))
+    return any(_is_multiple(changes, steps) for steps in tried for changes in readings)
 
 
 def _steps(gradients: list[Array], rho: float, epsilon: float) -> Array:

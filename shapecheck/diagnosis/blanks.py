@@ -6,7 +6,8 @@ import ast
 from collections.abc import Mapping
 from traceback import walk_tb
 
-from shapecheck.source.syntax import spans, walk
+from shapecheck.diagnosis.places import functions_at
+from shapecheck.source.syntax import names_in, spans, statements, walk
 
 
 def blank_behind(error: BaseException, trees: Mapping[str, ast.Module]) -> tuple[str, int] | None:
@@ -15,30 +16,29 @@ def blank_behind(error: BaseException, trees: Mapping[str, ast.Module]) -> tuple
         return None
     for frame, line in reversed(list(walk_tb(error.__traceback__))):
         filename = frame.f_code.co_filename
-        around = [node for node in walk(trees.get(filename) or ast.Pass()) if spans(node, line)]
-        functions = [node for node in around if isinstance(node, ast.FunctionDef)]
-        if not functions:
+        if filename not in trees or not (functions := functions_at(trees[filename], line)):
             continue
-        simple = [n for n in around if isinstance(n, ast.stmt) and not hasattr(n, "body")]
-        read = {name.id for node in simple for name in _names(node, ast.Load)}
+        body = statements(functions[-1].body, into_definitions=False)
+        simple = (node for node in body if spans(node, line) and not hasattr(node, "body"))
+        read = set[str]().union(*map(names_in, simple))
         if not any(frame.f_locals.get(name, ...) is None for name in read):
             return None  # the None came from elsewhere
-        for name in _blanks(max(functions, key=lambda function: function.lineno)):
+        for name in _blanks(functions[-1]):
             if name.id in read:
                 return filename, name.lineno
     return None
 
 
-def _names(tree: ast.AST, context: type) -> list[ast.Name]:
-    return [n for n in walk(tree) if isinstance(n, ast.Name) and isinstance(n.ctx, context)]
+def _stores(tree: ast.AST) -> list[ast.Name]:
+    return [n for n in walk(tree) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)]
 
 
 def _blanks(function: ast.FunctionDef) -> list[ast.Name]:
     """Return where it sets the variables that it never gives another value."""
-    nodes = list(walk(function))
+    nodes = walk(function)
     nones = (n for n in nodes if isinstance(n, ast.Assign) and ast.unparse(n.value) == "None")
-    blank = [name for node in nones for name in _names(node, ast.Store)]
-    filled = {name.id for name in _names(function, ast.Store) if name not in blank}
+    blank = [name for node in nones for name in _stores(node)]
+    filled = {name.id for name in _stores(function) if name not in blank}
     filled |= {node.arg for node in nodes if isinstance(node, ast.arg)}
     filled |= {x for n in nodes if isinstance(n, ast.Global | ast.Nonlocal) for x in n.names}
     return sorted((name for name in blank if name.id not in filled), key=lambda name: name.lineno)

@@ -30,7 +30,7 @@ def chain(location: Location, units: Units) -> Iterator[str]:
     if not last or not right:
         return
     following = wrong and wrong.node.site.statement is not last.site.statement
-    if location.lacks_slope:
+    if location.lacks_derivative:
         yield f"{right} is right for the activation's output, but is used for its input"
     elif wrong and following and (name := _named(wrong.node, units)):
         yield f"{right} is still right; {name}, which comes from it, is not"

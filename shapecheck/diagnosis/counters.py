@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from shapecheck.checks.optimiser_forms import is_complement
-from shapecheck.diagnosis.places import Units, function_at
+from shapecheck.diagnosis.places import Units, functions_at
 from shapecheck.recording.nodes import Caller, Node
-from shapecheck.source.syntax import called_name, own_nodes, spans
+from shapecheck.source.syntax import called_name, defaults, own_nodes, spans
 from shapecheck.source.units import Unit
 
 _Scope = ast.FunctionDef | ast.Module
@@ -20,10 +20,6 @@ class Counter(NamedTuple):
     unit: Unit
     start: ast.expr | ast.stmt  # where it gets its first value
     is_fixed: bool  # nothing ever gives it another
-
-    @property
-    def function(self) -> str | None:
-        return function_at(self.unit, self.start.lineno)
 
 
 def counter_behind(node: Node, units: Units) -> Counter | None:
@@ -37,8 +33,7 @@ def counter_behind(node: Node, units: Units) -> Counter | None:
 
 
 def _scope(unit: Unit, line: int) -> _Scope:
-    around = [n for n in ast.walk(unit.tree) if isinstance(n, ast.FunctionDef) and spans(n, line)]
-    return around[-1] if around else unit.tree
+    return next(reversed(functions_at(unit.tree, line)), unit.tree)
 
 
 def _exponents(scope: _Scope) -> Iterator[ast.expr]:
@@ -85,12 +80,8 @@ def _of_variable(name: str, unit: Unit, frames: list[Caller], units: Units) -> C
         if outer is each.tree or (isinstance(outer, ast.FunctionDef) and _shares(outer, name))
         for node in own_nodes(outer)
     ]
-    return None if _is_nested(unit, scope) else _stored(name, name, shared)
-
-
-def _is_nested(unit: Unit, scope: _Scope) -> bool:
-    outer = (n for n in ast.walk(unit.tree) if isinstance(n, ast.FunctionDef) and n is not scope)
-    return any(spans(node, getattr(scope, "lineno", 0)) for node in outer)
+    is_nested = len(functions_at(unit.tree, frames[0][1])) > 1
+    return None if is_nested else _stored(name, name, shared)
 
 
 def _shares(function: ast.FunctionDef, name: str) -> bool:
@@ -116,14 +107,13 @@ def _of_argument(
     if not calls or any(isinstance(each, ast.Starred) for each in calls[0].args):
         return None
     names = [argument.arg for argument in scope.args.args]
-    defaults = dict(zip(names[::-1], scope.args.defaults[::-1], strict=False))
     is_method = names[0] == "self" and isinstance(calls[0].func, ast.Attribute)
     given: dict[str | None, ast.expr] = dict(zip(names[is_method:], calls[0].args, strict=False))
     given |= {keyword.arg: keyword.value for keyword in calls[0].keywords}
     if name in given:
         return _origin(given[name], frames[1:], units, name)
-    is_default = name in defaults and None not in given
-    return Counter(name, unit, defaults[name], is_fixed=True) if is_default else None
+    default = defaults(scope.args).get(name) if None not in given else None
+    return Counter(name, unit, default, is_fixed=True) if default else None
 
 
 def _stored(text: str, name: str, nodes: list[tuple[Unit, ast.AST]]) -> Counter | None:

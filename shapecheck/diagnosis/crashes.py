@@ -16,6 +16,7 @@ from shapecheck.drivers.crashes import learners_frames
 from shapecheck.drivers.unavoidable import kept_none
 from shapecheck.findings import Finding
 from shapecheck.isolation import Stopped
+from shapecheck.source import Unit
 from shapecheck.source.records import syntax_error
 
 _LIMIT_ADVICE = {
@@ -35,24 +36,23 @@ _LONGEST_TEXT = 300
 def explained(error: BaseException, execution: Execution) -> Finding:
     """Return the finding for an exception, at the innermost of the learner's lines."""
     if blank := blank_behind(error, execution.trees):
-        unit = execution.units[blank[0]]
-        function = function_at(unit, blank[1])
-        finding = described(NotImplementedError(), function or "the script")
-        return replace(finding, function=function, **unit.place(blank[1])._asdict())
+        return _on_line(NotImplementedError(), execution.units[blank[0]], blank[1])
     if kept := kept_none(error, execution):
         unit, call = execution.units[kept[0]], kept[1]
         message = f"{ast.unparse(call.func)} works in place, and its result is None"
         advice = "call it on a line of its own, and go on with the array or list that it changed"
         finding = Finding("function-raised", message, help=advice)
         return placed(finding, unit, call, function_at(unit, call.lineno))
-    frames = [
-        f for f in learners_frames(error, execution.units) if not f.place.file.startswith("<")
-    ]
-    function = (
-        function_at(execution.units[frames[-1].filename], frames[-1].place.line) if frames else None
-    )
+    for frame in reversed(learners_frames(error, execution.units)):
+        if not frame.place.file.startswith("<"):  # which would be a driver of ours
+            return _on_line(error, execution.units[frame.filename], frame.place.line)
+    return described(error, "the script")
+
+
+def _on_line(error: BaseException, unit: Unit, line: int) -> Finding:
+    function = function_at(unit, line)
     finding = described(error, function or "the script")
-    return replace(finding, function=function, **frames[-1].place._asdict()) if frames else finding
+    return replace(finding, function=function, **unit.place(line)._asdict())
 
 
 def described(error: BaseException, subject: str) -> Finding:

@@ -61,13 +61,13 @@ def causes(judgement: Judgement) -> Iterator[Cause]:
 
 
 def _own_location(fault: Fault) -> Location:
-    """An early update is seen where the weights are read, and made where they are changed."""
+    """Return the fault's node, after the line that changed the weights if that was early."""
     update = fault.parameters[0].after if fault.rule == "early-update" else None
     return Location(tuple(node for node in (update, fault.node) if node))
 
 
 def _with_forward(judgement: Judgement, locator: Locator, cause: Cause) -> Cause:
-    """A derivative may be right, for the activation that the forward pass was meant to have."""
+    """Return the cause with those forward steps among its suspects that may be at fault."""
     if cause.fault.rule in _OF_ONE_LINE:
         return cause
     blamed = {parameter for fault in judgement.errors for parameter in fault.parameters}
@@ -87,7 +87,7 @@ def _with_forward(judgement: Judgement, locator: Locator, cause: Cause) -> Cause
 
 
 def _of_wrong(judgement: Judgement, locator: Locator, wrong: list[Match]) -> Iterator[Cause]:
-    """Errors flow from the last layer to the first, so the latest wrong gradient is the root."""
+    """Yield the causes, from the last layer to the first, as the error flows."""
     wrong = sorted(wrong, key=lambda match: -_depth(judgement, match))
     while wrong:
         location = locator.of_wrong(wrong[0])
@@ -194,7 +194,7 @@ def _kind(claimed: np.ndarray, true: np.ndarray, before: np.ndarray) -> tuple[st
 
 
 def _at_activation(judgement: Judgement, locator: Locator, cause: Cause) -> Cause:
-    """Tell whether the last right value is the error of an activation's output."""
+    """Return the cause as a missing or wrong derivative, if it starts at an activation."""
     location = cause.location
     last, due = location.last_right, location.due
     layer = next((x for x in judgement.layers[::-1] if due and x.Z.index < due.index), None)
@@ -209,13 +209,15 @@ def _at_activation(judgement: Judgement, locator: Locator, cause: Cause) -> Caus
     ):
         return cause
     if first.name in PRODUCTS or first.name in ("sum", "mean"):
-        # If the layer's own gradient has the slope, only the line that passes it on lacks it.
-        has_slope = any(
+        # If the layer's own gradient has the derivative, only the line that passes it on lacks it.
+        has_derivative = any(
             node is not last and _is_within(layer, right.forward)
             for node, right in locator.right.items()
         )
-        suspects = tuple(dict.fromkeys((first if has_slope else last, last, *location.suspects)))
-        location = replace(location, suspects=suspects, lacks_slope=True)
+        suspects = tuple(
+            dict.fromkeys((first if has_derivative else last, last, *location.suspects))
+        )
+        location = replace(location, suspects=suspects, lacks_derivative=True)
         return Cause(replace(cause.fault, rule="missing-slope"), location)
     if due is not layer.A:
         return cause
@@ -230,20 +232,19 @@ def _is_within(layer: Layer, node: Node) -> bool:
 
 
 def _wrong_derivative(locator: Locator, layer: Layer, product: Node) -> list[Node]:
-    """Return the result of a function for the slope, if it was given what it is written for."""
+    """Return the result of a derivative's function, if it was given what it is written for."""
     is_product = product.name in ("mul", "multiply") and layer.activation != "softmax"
-    for slope in product.parents if is_product else ():
-        is_called = slope.site.function != product.site.function and len(slope.callers) > len(
-            product.callers
-        )
-        if is_called and slope not in locator.right and slope not in locator.forward:
-            inner = ancestors([slope], lambda node: node not in locator.forward)
+    for factor in product.parents if is_product else ():
+        is_deeper = len(factor.callers) > len(product.callers)
+        is_called = is_deeper and factor.site.function != product.site.function
+        if is_called and factor not in locator.right and factor not in locator.forward:
+            inner = ancestors([factor], lambda node: node not in locator.forward)
             given = {parent for node in inner for parent in node.parents} & locator.forward
             expects_z = any(node.name in ("exp", "tanh", "cosh") for node in inner)
             fitting = {layer.Z} if expects_z else {layer.A}
             fitting |= {layer.Z} if "relu" in (layer.activation or "") else set()
             if given and given <= fitting and inner.isdisjoint(locator.right):
-                return [slope]
+                return [factor]
     return []
 
 

@@ -51,7 +51,7 @@ class Location:
     last_right: Node | None = None
     due: Node | None = None  # the forward value whose adjoint `last_right` is
     first_wrong: Wrong | None = None
-    lacks_slope: bool = False  # `last_right` goes on as if there were no activation
+    lacks_derivative: bool = False  # `last_right` goes on as if there were no activation
     undone: tuple[Node, ...] = ()  # the forward steps that the suspects are meant to undo
 
 
@@ -75,12 +75,16 @@ class Locator:
         for node, adjoint in (*wholes, *self._shares()):
             if node.size > 1 and adjoint.any():
                 by_size.setdefault(node.size, []).append((node, adjoint))
-        prints = {size: np.array([_print(a) for _, a in each]) for size, each in by_size.items()}
+        fingerprints = {
+            size: np.array([_fingerprint(a) for _, a in each]) for size, each in by_size.items()
+        }
         found = {}
         for node in claimed:
-            if node.size in prints:
+            if node.size in fingerprints:
                 value = replay.array(node)
-                alike = np.max([abs(prints[node.size] @ _print(v)) for v in (value, value.T)], 0)
+                alike = np.max(
+                    [abs(fingerprints[node.size] @ _fingerprint(v)) for v in (value, value.T)], 0
+                )
                 # Of several with one adjoint, such as a product and its sum with a bias, the first.
                 for index in np.flatnonzero(alike > 1 - _LOOSE)[:4]:
                     due, adjoint = by_size[node.size][index]
@@ -178,12 +182,12 @@ class Locator:
         moved = [n for n in first.parents if n in open_nodes]  # a line may only pass a value on
         ranked = [first, *factors, *moved, *after[1:], last, *beside]
         due = self.right[last].forward
-        if idle := self._idle_slope(last):
+        if idle := self._idle_mask(last):
             mask, error = idle
             return Location(tuple(dict.fromkeys([mask, *ranked])), error, self.right[error].forward)
         return Location(tuple(dict.fromkeys(ranked)), last, due, self._wrong(after))
 
-    def _idle_slope(self, last: Node) -> tuple[Node, Node] | None:
+    def _idle_mask(self, last: Node) -> tuple[Node, Node] | None:
         """Return a mask that lets everything through, and the error that it multiplies.
 
         The product is still an adjoint, but only since it has done nothing.
@@ -251,7 +255,7 @@ def _computes(node: Node) -> bool:
     return node.name not in SAME_ELEMENTS and node.name not in ("view", "getitem")
 
 
-def _print(value: Array) -> Array:
+def _fingerprint(value: Array) -> Array:
     """Return a few projections of an array, scaled to length 1, which its multiples share."""
     flat = value.ravel()
     rows = -(-flat.size // 1024)

@@ -90,4 +90,4 @@ def _of_counter(finding: Finding, counter: Counter, *, is_zero: bool) -> Finding
     if finding.file and finding.line:
         lines.append(Suspect(finding.file, finding.cell, finding.line))
     changed = replace(changed, help=_COUNT, suspects=tuple(lines) if len(set(lines)) > 1 else ())
-    return places.placed(changed, unit, counter.start, counter.function)
+    return places.placed(changed, unit, counter.start, places.function_at(unit, line))

@@ -98,7 +98,9 @@ def _location(locator: Locator, gradient: Gradient, match: Match, inputs: set[No
     if gradient.rule == "early-update":
         location = Location(_late_reads(locator, match.claimed))
     elif gradient.factor is not None:
-        location = _of_factor(locator, match.claimed)
+        location = locator.of_factor(
+            replace(match, chain=((match.claimed, gradient.factor),)), None
+        )
     else:
         location = locator.of_wrong(match)
     own = tuple(node for node in location.suspects if node not in inputs)
@@ -106,17 +108,6 @@ def _location(locator: Locator, gradient: Gradient, match: Match, inputs: set[No
     own = tuple(node for node in own if node.index > end_of_forward) or own
     is_shown = location.last_right is not None and location.last_right not in inputs
     return replace(location, suspects=own) if is_shown else Location(own)
-
-
-def _of_factor(locator: Locator, claim: Node) -> Location:
-    """Return the first value whose multiple of the true one differs from the value before it."""
-    path = [node for node in locator.behind(claim) if node in locator.right and node.parents]
-    for node in path:
-        behind = ancestors(node.parents, lambda each: each not in locator.forward)
-        before = max(behind & locator.right.keys(), key=lambda each: each.index, default=None)
-        if before and abs(locator.right[node].factor / locator.right[before].factor - 1) > 1e-2:
-            return Location((node, claim))
-    return Location((*path[-1:], claim))
 
 
 def _late_reads(locator: Locator, claim: Node) -> tuple[Node, ...]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from shapecheck.findings import Finding, Suspect
 from shapecheck.recording.nodes import Node
-from shapecheck.source.syntax import spans, walk
+from shapecheck.source.syntax import spans, statements, walk
 from shapecheck.source.units import Unit
 
 Units = Mapping[str, Unit]  # by the filename that their code carries
@@ -20,9 +20,9 @@ def placed(
     if unit is None:
         return finding
     place = unit.place(part.lineno)
-    text = (place.source or "").encode()  # the tree counts columns in bytes
-    end = part.end_col_offset if part.end_lineno == part.lineno else len(text.rstrip())
-    start, end = (len(text[:column].decode(errors="ignore")) for column in (part.col_offset, end))
+    start, end = unit.column(part.lineno, part.col_offset), len((place.source or "").rstrip())
+    if part.end_lineno == part.lineno:
+        end = unit.column(part.lineno, part.end_col_offset or 0)
     return replace(finding, function=function, span=(start, end), **place._asdict())
 
 
@@ -60,9 +60,14 @@ def suspects(nodes: Iterable[Node], units: Units) -> tuple[Suspect, ...]:
 
 def function_at(unit: Unit, line: int) -> str | None:
     """Return the name of the function around a line, such as "Net.fit"."""
-    names, body = [], list[ast.AST](unit.tree.body)
-    while inner := [n for n in body if spans(n, line)]:
-        if isinstance(inner[0], ast.FunctionDef | ast.ClassDef):
-            names.append(inner[0].name)
-        body = list(ast.iter_child_nodes(inner[0]))
-    return ".".join(names) or None
+    return ".".join(node.name for node in definitions_at(unit.tree, line)) or None
+
+
+def definitions_at(tree: ast.Module, line: int) -> list[ast.FunctionDef | ast.ClassDef]:
+    """Return the functions and classes around a line, the outermost first."""
+    around = (node for node in statements(tree.body, into_definitions=True) if spans(node, line))
+    return [node for node in around if isinstance(node, ast.FunctionDef | ast.ClassDef)]
+
+
+def functions_at(tree: ast.Module, line: int) -> list[ast.FunctionDef]:
+    return [node for node in definitions_at(tree, line) if isinstance(node, ast.FunctionDef)]

@@ -54,7 +54,7 @@ def layer_rows(
 
 
 def _layers_by_node(judgement: Judgement, outputs: Iterable[Node]) -> dict[Node, _Layer]:
-    """A value lies in the latest layer that it comes from, so a loop over time adds no layers."""
+    """Return the latest layer that each value comes from, so that time steps add none."""
     flow = judgement.flow
     read = {read.node: parameter for parameter in flow.parameters for read in parameter.reads}
     found: dict[Node, _Layer] = {}

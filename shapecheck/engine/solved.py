@@ -20,7 +20,7 @@ from shapecheck.source.running import LiveProgram
 
 if TYPE_CHECKING:  # the judges import NumPy, which can wait until a child is at work
     from shapecheck.assignments.solution.exams import Exam
-    from shapecheck.assignments.solution.judge import Sit
+    from shapecheck.assignments.solution.judge import RunSubmission
 
 _HANDED_OUT = ("missing-function", "wrong-signature")  # they tell only what the assignment does
 _preparing = threading.Lock()  # one thread makes an exam, and the others wait for it
@@ -89,23 +89,25 @@ def check_project(
     code = source.kept_out_of(project).to_dict()
     limits = limits._replace(hidden=(*limits.hidden, *source.hidden))
 
-    def sit(paper: object) -> dict[str, object]:
-        return dict(run_isolated(JOB, {"project": code, "paper": paper}, limits))
+    def run_submission(request: object) -> dict[str, object]:
+        return dict(run_isolated(JOB, {"project": code, "request": request}, limits))
 
-    return _report(source, sit, project.name, seed, help)
+    return _report(source, run_submission, project.name, seed, help)
 
 
 def check_live(target: object, source: Source, seed: int, help: Help) -> Report:
     program = LiveProgram.of(target)
     limits = Limits(hidden=source.hidden)
 
-    def sit(paper: object) -> dict[str, object]:
-        return dict(run_on_copy(LIVE_JOB, program, paper, limits))
+    def run_submission(request: object) -> dict[str, object]:
+        return dict(run_on_copy(LIVE_JOB, program, request, limits))
 
-    return _report(source, sit, program.project.name, seed, help)
+    return _report(source, run_submission, program.project.name, seed, help)
 
 
-def _report(source: Source, sit: Sit, target: str, seed: int, help: Help) -> Report:
+def _report(
+    source: Source, run_submission: RunSubmission, target: str, seed: int, help: Help
+) -> Report:
     from shapecheck.assignments.solution.exams import Exam
     from shapecheck.assignments.solution.judge import judge
 
@@ -118,7 +120,7 @@ def _report(source: Source, sit: Sit, target: str, seed: int, help: Help) -> Rep
         exam = prepared(source, seed).exam
     levels = get_args(Help)
     help = next(level for level in levels if level in (help, exam.most_help))
-    report = _finished(lambda: judge(exam, sit, ask, target), target, help)
+    report = _finished(lambda: judge(exam, run_submission, ask, target), target, help)
     assert report is not None
     return report
 

@@ -1,9 +1,8 @@
-"""A function's body or one turn of a loop, which can be run again alone, edited or not."""
+"""A function's body or one iteration of a loop, which can be run again alone, edited or not."""
 
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,16 +15,18 @@ from shapecheck.recording.nodes import Node, Place
 from shapecheck.recording.recorder import Recorder
 from shapecheck.recording.tape import is_value
 from shapecheck.repair.draft import Splice
+from shapecheck.repair.functions import function_code
 from shapecheck.repair.region import Region
 from shapecheck.repair.states import Path, copied, leaves
 from shapecheck.seeding import saved_generators
 from shapecheck.source.syntax import names_in
 
+EDITED = "<edit>"  # the filename of a block's code
 _MOST_CALLS = 300  # on one tape
 _LARGEST_COPY = 400_000  # elements; a larger array is lent, and cannot be written to
 _KEPT = "__variables__"
-_TURN = """
-def block({names}):
+_WRAPPER = """
+def __block__({names}):
     for _ in (0,):
         pass
     {kept}.update(locals())
@@ -33,7 +34,7 @@ def block({names}):
 
 
 @dataclass(eq=False)
-class Call:
+class BlockRun:
     """One run of a block. In its states, nodes stand for the arrays."""
 
     tape: list[Node]
@@ -58,16 +59,16 @@ class Block:
         recorder: Recorder,
         classes: frozenset[str],
     ) -> None:
-        self.region, self.is_turn = region, loop is not None
+        self.region, self.is_iteration = region, loop is not None
         self.node: ast.stmt = loop or region.node
-        self.calls: list[Call] = []
+        self.calls: list[BlockRun] = []
         self._recorder, self._classes = recorder, classes
         self._place = Place(region.unit.filename, self.node, self.node, region.function)
         self._count: dict[int, int] = {}
 
     @cached_property
     def _lines(self) -> range:
-        is_body = self.is_turn or self.region.function
+        is_body = self.is_iteration or self.region.function
         first = getattr(self.node, "body", [])[0] if is_body else self.node
         last = getattr(self.node, "body", [])[-1] if is_body else self.node
         return range(first.lineno, (last.end_lineno or 0) + 1)
@@ -92,19 +93,25 @@ class Block:
     def _as_node(self, value: Any) -> Any:
         return self._recorder.tape.node_of(self._place, value) if is_value(value) else value
 
-    def enter(self, frame: FrameType) -> Call | None:
+    def enter(self, frame: FrameType) -> BlockRun | None:
         tape = self._recorder.tape.nodes
         count = self._count[id(tape)] = self._count.get(id(tape), 0) + 1
         if count > _MOST_CALLS or not self._recorder.is_on:
             return None
         own = dict(frame.f_locals) if self.region.function else {}
         before = copied((own, self._variables(frame.f_globals)), self._classes, self._as_node)
-        self.calls.append(Call(tape, len(tape), frame.f_globals, before, saved_generators(), own))
+        self.calls.append(
+            BlockRun(tape, len(tape), frame.f_globals, before, saved_generators(), own)
+        )
         return self.calls[-1]
 
-    def leave(self, call: Call, frame: FrameType, result: Any) -> None:
+    def leave(self, call: BlockRun, frame: FrameType, result: Any) -> None:
         if self._recorder.tape.nodes is call.tape:
-            own = dict(frame.f_locals) if self.is_turn and self.region.function else call.arguments
+            own = (
+                dict(frame.f_locals)
+                if self.is_iteration and self.region.function
+                else call.arguments
+            )
             state = result, own, self._variables(frame.f_globals)
             call.after = {p: self._as_node(x) for p, x in leaves(state, self._classes).items()}
         call.end = len(call.tape)
@@ -113,31 +120,28 @@ class Block:
         """Return the block's code with an edit in it, at its own line numbers. It may not parse."""
         region = self.region
         body: Any = region.parsed(self.node, splices)
-        if self.is_turn and len(body) > 1:
+        if self.is_iteration and len(body) > 1:
             raise SyntaxError("the edit moves a line out of the block")
-        body = body[0].body if self.is_turn or region.function else body
-        *owners, _ = (region.function or "").split(".")
-        for node in (n for line in body for n in ast.walk(line)) if owners else ():
-            if isinstance(node, ast.Attribute) and re.fullmatch(r"__\w*[^\W_]_?", node.attr):
-                node.attr = f"_{owners[-1].lstrip('_')}{node.attr}"  # as its class would spell it
+        body = body[0].body if self.is_iteration or region.function else body
         names = ", ".join([_KEPT, *self.calls[0].before[0], *self._later_names])
-        wrapper: Any = ast.parse(_TURN.format(names=names, kept=_KEPT)).body[0]
+        wrapper: Any = ast.parse(_WRAPPER.format(names=names, kept=_KEPT)).body[0]
         wrapper.body[0].body = body
         if not region.function:
-            return compile(ast.Module(wrapper.body[:1], []), "<edit>", "exec", dont_inherit=True)
+            return compile(ast.Module(wrapper.body[:1], []), EDITED, "exec", dont_inherit=True)
         wrapper.body[:0] = [
-            s for s in region.statements if isinstance(s, ast.Global) and self.is_turn
+            s for s in region.statements if isinstance(s, ast.Global) and self.is_iteration
         ]
-        module = compile(ast.Module([wrapper], []), "<edit>", "exec", dont_inherit=True)
-        return next(code for code in module.co_consts if isinstance(code, CodeType))
+        code = function_code([wrapper], wrapper.name, region, EDITED)
+        assert code is not None
+        return code
 
     @cached_property
     def _later_names(self) -> list[str]:
-        """Return the variables that only later turns start with."""
+        """Return the variables that only later iterations start with."""
         known = {name for call in self.calls for name in call.before[0]}
         return sorted(known - self.calls[0].before[0].keys())
 
-    def run(self, code: CodeType, call: Call, value: Callable[[Node], Any]) -> dict[Path, Any]:
+    def run(self, code: CodeType, call: BlockRun, value: Callable[[Node], Any]) -> dict[Path, Any]:
         """Return the state that `code` leaves, from the state in which a call began."""
         own, shared = copied(
             call.before, self._classes, lambda x: _lent(value(x)) if type(x) is Node else x
@@ -151,10 +155,10 @@ class Block:
             result = FunctionType(code, call.namespace)(kept, **arguments)
         else:
             exec(code, call.namespace)
-        state = result, kept if self.is_turn else own, self._variables(call.namespace)
+        state = result, kept if self.is_iteration else own, self._variables(call.namespace)
         return leaves(state, self._classes)
 
-    def _draws(self, call: Call) -> bool:
+    def _draws(self, call: BlockRun) -> bool:
         return any(node.name in ("random", "shuffle") for node in call.tape[call.start : call.end])
 
 

@@ -8,15 +8,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations, product, takewhile
 from typing import NamedTuple
 
-from shapecheck.repair.draft import Splice, spliced
+from shapecheck.findings import Finding
+from shapecheck.repair.draft import Splice, key_of, spliced
 from shapecheck.repair.edits import TABLE, Kind
 from shapecheck.repair.edits.idioms import is_read
 from shapecheck.repair.edits.table import COMMON, PLAUSIBLE
 from shapecheck.repair.region import PRODUCT, Region, binding
 from shapecheck.source.syntax import names_in
 
-PLAINLY = 0.7  # by this much an edit must be cheaper than another that gives other numbers
-ALIKE = 0.3  # and within this, the one that reads best is chosen among those that give the same
+NEXT = 0.1  # the doubt of each further line that a finding lists
+_ELSEWHERE = 0.5  # and of a line that it does not list
 _MOST_PAIRED = 70  # of one statement's edits
 _UNREAD = 0.5  # off the cost of an edit that uses a variable which nothing else reads
 # Most edits are of these kinds, by their rules.
@@ -55,6 +56,20 @@ class Edit(NamedTuple):
         is_removal = text.startswith("\n", first.start) and not first.text
         start, end = first.start + is_removal, self.splices[-1].end
         return text.count("\n", 0, start) + 1, text.count("\n", 0, end) + 1
+
+
+def suspects_in(
+    region: Region, findings: Iterable[Finding], elsewhere: float = _ELSEWHERE
+) -> list[Suspect]:
+    """Return all of a region's statements, with the least doubt for those that are pointed at."""
+    doubts: dict[ast.stmt | None, float] = {}
+    for finding in findings:
+        others = ((each.file, each.cell, each.line) for each in finding.suspects)
+        places = [(finding.file, finding.cell, finding.line), *others]
+        lines = (line for file, cell, line in places if (file, cell) == key_of(region.unit))
+        for position, line in enumerate(lines):
+            doubts.setdefault(region.statement_at(line or 0), position * NEXT)
+    return [Suspect(region, each, doubts.get(each, elsewhere)) for each in region.statements]
 
 
 def edits_of(suspects: Iterable[Suspect]) -> list[Edit]:

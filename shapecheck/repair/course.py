@@ -3,190 +3,156 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from shapecheck.assignments.course.check import Block, CourseResult, check_course, recheck
 from shapecheck.assignments.functions import unwrapped
+from shapecheck.diagnosis.places import placed
 from shapecheck.drivers import Execution
-from shapecheck.repair.budget import Budget
-from shapecheck.repair.candidates import Edit, Suspect, edits_of, index_pairs, pairs_of
-from shapecheck.repair.draft import Draft, Splice
+from shapecheck.findings import Finding
+from shapecheck.repair.budget import BLOCK_SECONDS, Budget, time_limit
+from shapecheck.repair.candidates import Edit, Suspect, index_pairs, suspects_in
+from shapecheck.repair.draft import Draft
 from shapecheck.repair.edits.idioms import target_text
 from shapecheck.repair.functions import edited_function
-from shapecheck.repair.outcomes import Step, runner_of
-from shapecheck.repair.proof import FRESH_SEED
-from shapecheck.repair.region import Region, regions_of
+from shapecheck.repair.no_worse import if_harmless
+from shapecheck.repair.outcomes import runner_of
+from shapecheck.repair.region import own_units, regions_of
+from shapecheck.repair.revisions import Fix, Revision
+from shapecheck.repair.search import FRESH_SEED, Found, Search
 from shapecheck.repair.tracing import Tracer, class_names
-from shapecheck.repair.write_up import BEYOND_REPAIR
-from shapecheck.subjects.runs import Runner
-
-_MOST_STEPS = 3  # in one function
-_MOST_FOLLOWED = 3
-_LIKELY = 2.5  # in rank
-_ALIKE = 0.6  # all that pass compute the same; within this, the one that reads best is chosen
-_SHARE = 0.5  # of the time that is left, for the faults behind one edit
-_ELSEWHERE = 0.4  # the doubt of a line that no finding points at
+from shapecheck.repair.write_up import BEYOND_REPAIR, in_original
+from shapecheck.subjects.examination import Examination
+from shapecheck.subjects.results import Result
 
 
 @dataclass
-class Course:
-    """A draft's functions, as they come out one by one."""
+class _Course:
+    """A draft's functions, as they come out one by one. Nothing is run before it is asked for."""
 
-    original: Runner
-    entry: str
+    examination: Examination
     draft: Draft
-    execution: Execution
-    result: CourseResult
-    steps: tuple[Step, ...] = ()
+    revisions: tuple[Revision, ...] = ()
+    seed: int = 0  # added to the user's own
 
-    @classmethod
-    def of(
-        cls, runner: Runner, entry: str, draft: Draft, steps: tuple[Step, ...] = (), seed: int = 0
-    ) -> Course | None:
-        execution = runner_of(runner, draft).definitions(entry)
-        result = check_course(execution, runner.steps, runner.seed + seed)
-        return cls(runner, entry, draft, execution, result, steps) if result else None
+    @cached_property
+    def execution(self) -> Execution:
+        return runner_of(self.examination.runner, self.draft).definitions(self.examination.entry)
 
-    def edited(self, edit: Edit, name: str) -> Course | None:
-        errors = [f for f in self.result.blocks[name].findings if f.severity == "error"]
-        step = Step.of(edit, self.draft, errors)
-        if step.is_untruthful:
-            return None
-        return Course.of(self.original, self.entry, step.after, (*self.steps, step))
+    @cached_property
+    def result(self) -> CourseResult | None:
+        runner = self.examination.runner
+        return check_course(self.execution, runner.steps, runner.seed + self.seed)
+
+    @property
+    def blocks(self) -> Mapping[str, Block]:
+        return self.result.blocks if self.result else {}
 
     def having(self, status: str) -> set[str]:
-        return {name for name, block in self.result.blocks.items() if block.check.status == status}
+        return {name for name, block in self.blocks.items() if block.check.status == status}
+
+    def rechecked(self, name: str) -> Block:
+        assert self.result is not None
+        return recheck(self.execution, self.result, name, self.examination.runner.steps)
+
+    def suspects(self, name: str) -> list[Suspect]:
+        block, units = self.blocks[name], own_units(self.execution).values()
+        regions = [r for unit in units for r in regions_of(unit) if r.function in block.suspects]
+        with Tracer(regions, class_names(units)).running():
+            self.rechecked(name)
+        for region in regions:
+            # The examples are columns, and the checks have more of them than of anything else.
+            values = (v for scope in region.scopes.values() for v in scope.variables.values())
+            region.examples = {max((v.shape[1] for v in values if len(v.shape) == 2), default=0)}
+        return [each for region in regions for each in suspects_in(region, block.findings)]
 
 
-def fixed_course(course: Course, names: set[str], budget: Budget) -> Course:
-    """Return the draft in which as many as possible of the failing functions `names` pass."""
-    hopeless: set[str] = set()
-    while not budget.is_spent:
-        failing = (n for n in course.result.blocks if n in course.having("fail") - hopeless)
-        name = next((n for n in failing if n in names), None)
-        if name is None:
-            break
-        rules = {finding.rule for finding in course.result.blocks[name].findings}
-        found = None if rules & BEYOND_REPAIR else _fixed(course, name, budget, _MOST_STEPS)
-        hopeless.add(name)
-        course = found or course
-    return course
+def fixed_course(
+    examination: Examination, result: Result, draft: Draft, budget: Budget
+) -> tuple[Fix | None, dict[str, Finding]]:
+    """Return the fix for as many functions as possible, and the likeliest line of each other."""
+    names = [check.name for check in result.blocks if check.status != "pass"]
+    course = _Course(examination, draft)
+    with time_limit(examination.runner.steps, BLOCK_SECONDS):
+        for name in names:
+            if name in course.having("fail") - result.conventions and not budget.is_spent:
+                course = _fixed(course, name, budget)
+        lines = {name: at for name in course.having("fail") if (at := _last_formula(course, name))}
+    passing, total = course.having("pass"), len(course.blocks)
+    errors = [error for error in result.errors if error.check in passing]
+    count = "all" if len(passing) == total else f"{len(passing)} of"
+    fix = Fix(course.revisions, errors, f"{count} {total} functions pass")
+    return if_harmless(fix, examination, result) if course.revisions else None, lines
 
 
-def likeliest_lines(course: Course) -> dict[str, Step]:
-    """Return the last formula of each function that still fails, as an edit that keeps it."""
-    found = {}
-    for name in course.having("fail"):
-        block = course.result.blocks[name]
-        own = [
-            each
-            for each in _suspects(course, name, block)
-            if each.region.function == block.function
-        ]
-        formulas = [
-            suspect
-            for suspect in own
-            if isinstance(suspect.statement, ast.Assign | ast.AugAssign | ast.Return)
-            if any(isinstance(node, ast.BinOp) for node in suspect.region.nodes(suspect.statement))
-        ]
-        tensors = {finding.tensor for finding in block.findings}
-        named = [s for s in formulas if target_text(s.region, s.statement) in tensors]
-        for suspect in (named or formulas)[-1:]:
-            region, statement = suspect.region, suspect.statement
-            whole = Splice(*region.span(statement), region.text(statement))
-            found[name] = Step.of(Edit(suspect, (), (whole,), 0), course.draft, [])
-    return found
+def _fixed(course: _Course, name: str, budget: Budget) -> _Course:
+    """Return the draft in which a function passes, or else the same draft."""
+    if any(finding.rule in BEYOND_REPAIR for finding in course.blocks[name].findings):
+        return course
+    passing = _CourseSearch(course, name, (), budget).run()
+    return min(passing, key=lambda found: found.cost).evidence if passing else course
 
 
-def _fixed(course: Course, name: str, budget: Budget, steps: int) -> Course | None:
-    suspects = _suspects(course, name, course.result.blocks[name])
-    edits = edits_of(suspects)
-    likely = [edit for edit in edits if edit.rank < _LIKELY]
-    rounds: list[Callable[[], list[Edit]]] = [
-        lambda: likely + index_pairs(likely),
-        lambda: [edit for edit in edits if edit.rank >= _LIKELY],
-        lambda: pairs_of(suspects) if steps == _MOST_STEPS else [],
+def _last_formula(course: _Course, name: str) -> Finding | None:
+    """Return a blank finding at the last formula that ran, for the wrong array if it has one."""
+    block = course.blocks[name]
+    formulas = [
+        (region, statement)
+        for region, statement, *_ in course.suspects(name)
+        if region.function == block.function
+        if isinstance(statement, ast.Assign | ast.AugAssign | ast.Return)
+        if any(isinstance(node, ast.BinOp) for node in region.nodes(statement))
     ]
-    for some in rounds:
-        found, closer = _best(course, name, some(), budget)
-        for edit in closer[:_MOST_FOLLOWED] if steps > 1 else ():
-            after = None if found or budget.is_spent else course.edited(edit, name)
-            if after and name in after.having("fail"):
-                found = _fixed(after, name, budget.share(_SHARE), steps - 1)
-        if found or budget.is_spent:
-            return found
+    tensors = {finding.tensor for finding in block.findings}
+    named = [formula for formula in formulas if target_text(*formula) in tensors]
+    for region, statement in (named or formulas)[-1:]:
+        finding = placed(Finding("", ""), region.unit, statement, region.function)
+        return in_original(finding, course.draft)
     return None
 
 
-def _best(
-    course: Course, name: str, edits: list[Edit], budget: Budget
-) -> tuple[Course | None, list[Edit]]:
-    """Return the best draft in which the function passes, and the edits that bring it closer."""
-    closer: list[tuple[float, Edit]] = []
-    passing: list[Course] = []
-    for edit, distance in _tried(course, name, edits, budget):
-        if passing and edit.rank > passing[0].steps[-1].edit.rank + _ALIKE:
-            break
-        if distance == 0 and (after := _proved(course, edit, name)):
-            passing.append(after)
-        elif 0 < distance < course.result.blocks[name].distance * 0.999:
-            closer.append((round(distance, 3), edit))
-    closer.sort(key=lambda pair: pair[0])
-    best = min(passing, key=lambda each: each.steps[-1].cost, default=None)
-    return best, [edit for _, edit in closer]
+class _CourseSearch(Search[_Course]):
+    """Judges an edit against the function's definition, so all that pass compute the same."""
 
+    limits = ((2.6, math.inf), (math.inf, math.inf))
+    margin, most_edits, most_followed, share, most_paired = 0.6, 3, 3, 0.5, None
 
-def _suspects(course: Course, name: str, block: Block) -> list[Suspect]:
-    units = [u for u in course.execution.units.values() if u in course.execution.project.units]
-    regions = [r for unit in units for r in regions_of(unit) if r.function in block.suspects]
-    with Tracer(regions, class_names(units)).running():
-        recheck(course.execution, course.result, name, course.original.steps)
-    shown = {(finding.file, finding.cell, finding.line) for finding in block.findings}
-    for region in regions:
-        region.examples = _examples(region)
-    return [
-        Suspect(
-            region, s, _ELSEWHERE * ((region.unit.file, region.unit.cell, s.lineno) not in shown)
-        )
-        for region in regions
-        for s in region.statements
-    ]
+    def __init__(self, course: _Course, name: str, made: tuple[Edit, ...], budget: Budget) -> None:
+        super().__init__(course.suspects(name), made, budget)
+        self._course, self._name, self._block = course, name, course.blocks[name]
 
+    def try_round(self, edits: list[Edit], bound: float) -> None:
+        is_first = bound == self.limits[0][0]
+        super().try_round(edits + index_pairs(edits) if is_first else edits, bound)
 
-def _examples(region: Region) -> set[int]:
-    """The course's examples are columns, and its checks have more of them than of anything else."""
-    values = (value for scope in region.scopes.values() for value in scope.variables.values())
-    return {max((value.shape[1] for value in values if len(value.shape) == 2), default=0)}
-
-
-def _tried(
-    course: Course, name: str, edits: list[Edit], budget: Budget
-) -> Iterator[tuple[Edit, float]]:
-    for edit in edits:
-        if budget.is_spent:
-            return
-        region = edit.region
+    def judged(self, edit: Edit) -> Found[_Course] | None:
+        course, region = self._course, edit.region
         function = unwrapped(region.namespace.get(region.function or ""))
         with edited_function(function, region, edit.splices) as is_edited:
-            block = (
-                recheck(course.execution, course.result, name, course.original.steps)
-                if is_edited
-                else None
-            )
-        if block is not None:
-            yield edit, 0.0 if block.check.status == "pass" else max(block.distance, 1e-12)
+            block = course.rechecked(self._name) if is_edited else self._block
+        if not block.distance < self._block.distance * 0.999:
+            return None
+        errors = [finding for finding in self._block.findings if finding.severity == "error"]
+        revision, edits = Revision(edit, course.draft, errors), (*self.made, edit)
+        after = replace(course, draft=revision.after, revisions=(*course.revisions, revision))
+        if block.check.status != "pass":
+            return Found(edits, after, edit.rank, (round(block.distance, 3),))
+        is_proved = not revision.is_misleading and self._is_proved(after)
+        return Found(edits, after, revision.cost) if is_proved else None
 
+    def behind(self, found: Found[_Course], budget: Budget) -> list[Found[_Course]]:
+        after = found.evidence
+        if after.revisions[-1].is_misleading or self._name not in after.having("fail"):
+            return []
+        return _CourseSearch(after, self._name, found.edits, budget).run()
 
-def _proved(course: Course, edit: Edit, name: str) -> Course | None:
-    """Return the edited draft if the function passes on fresh inputs, and no other has suffered."""
-    after = course.edited(edit, name)
-    fresh = after and Course.of(course.original, course.entry, after.draft, seed=FRESH_SEED)
-    if after is None or fresh is None:
-        return None
-    due = course.having("pass") | {name}
-    known = {finding.rule for finding in course.result.findings}
-    has_new_habit = any(f.rule not in known and f.check == name for f in after.result.findings)
-    return (
-        after if due <= after.having("pass") & fresh.having("pass") and not has_new_habit else None
-    )
+    def _is_proved(self, after: _Course) -> bool:
+        """Return whether the function passes on fresh inputs too, and no other has suffered."""
+        due = self._course.having("pass") | {self._name}
+        if not due <= after.having("pass") & replace(after, seed=FRESH_SEED).having("pass"):
+            return False
+        known = {f.rule for block in self._course.blocks.values() for f in block.findings}
+        return all(finding.rule in known for finding in after.blocks[self._name].findings)

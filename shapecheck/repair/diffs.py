@@ -1,10 +1,12 @@
 """A draft's changes as a unified diff, and the changes that such a diff holds."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import groupby
 
 from shapecheck.repair.draft import Draft, Key, Line
+from shapecheck.source import Unit
 
 _CONTEXT = 2
 _HEADER = re.compile(r"--- (.+?)(?: \(cell (\d+)\))?")
@@ -20,7 +22,7 @@ def as_diff(draft: Draft) -> str:
 
 
 def _unit(draft: Draft, key: Key) -> Iterator[str]:
-    """Each removed line is followed at once by the lines that take its place."""
+    """Yield one unit's diff. Each removed line is followed at once by those that replace it."""
     name = key[0] if key[1] is None else f"{key[0]} (cell {key[1]})"
     yield from (f"--- {name}", f"+++ {name}")
     lines = draft.originals[key].text.removesuffix("\n").split("\n")
@@ -48,8 +50,13 @@ def _line(old: str, new: tuple[str, ...] | None) -> list[str]:
     return [f"-{old}", *(f"+{text}" for text in new)]
 
 
+def draft_with(units: Iterable[Unit], diffs: Iterable[str]) -> Draft:
+    changes = {line: new for diff in diffs for line, new in changes_in(diff).items()}
+    return replace(Draft.of(units), changes=changes)
+
+
 def changes_in(diff: str) -> dict[Line, tuple[str, ...]]:
-    """The inverse of `as_diff`."""
+    """Return the changed lines of a diff that `as_diff` wrote."""
     changes: dict[Line, tuple[str, ...]] = {}
     rows = iter(diff.split("\n"))
     key: Key = ("", None)

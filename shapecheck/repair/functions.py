@@ -2,11 +2,13 @@
 
 import ast
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import CodeType, FunctionType
+from typing import Any
 
 from shapecheck.repair.draft import Splice
 from shapecheck.repair.region import Region
+from shapecheck.source.syntax import nested_code
 
 
 @contextmanager
@@ -14,7 +16,12 @@ def edited_function(
     function: FunctionType | None, region: Region, splices: Iterable[Splice]
 ) -> Iterator[bool]:
     """Yield whether the edits could be made: they may not parse, or it may be a closure."""
-    code = function and _compiled(region, splices)
+    code = None
+    with suppress(SyntaxError):
+        name = (region.function or "").rpartition(".")[2]
+        code = function_code(
+            region.parsed(region.node, splices), name, region, region.unit.filename
+        )
     if not function or not code or code.co_freevars != function.__code__.co_freevars:
         yield False
         return
@@ -25,20 +32,15 @@ def edited_function(
         function.__code__ = original
 
 
-def _compiled(region: Region, splices: Iterable[Splice]) -> CodeType | None:
-    """A method is compiled within a class of its name, for `super()` and private names."""
-    *owners, name = (region.function or "").split(".")
-    try:
-        body = region.parsed(region.node, splices)
-        for owner in owners[-1:]:
-            holder = ast.parse(f"class {owner}: pass").body
-            vars(holder[0])["body"], body = body, holder
-        code = compile(ast.Module(body, []), region.unit.filename, "exec", dont_inherit=True)
-    except SyntaxError:
-        return None
-    for part in (*owners[-1:], name):
-        inner = (each for each in code.co_consts if isinstance(each, CodeType))
-        if (found := next((each for each in inner if each.co_name == part), None)) is None:
-            return None
-        code = found
-    return code
+def function_code(
+    body: list[ast.stmt], name: str, region: Region, filename: str
+) -> CodeType | None:
+    """Return the code of a function that `body` defines, as it would be in the region's class.
+
+    The class matters to `super()` and to private names.
+    """
+    for owner in (region.function or "").split(".")[-2:-1]:
+        holder: Any = ast.parse(f"class {owner}: pass").body[0]
+        holder.body, body = body, [holder]
+    module = compile(ast.Module(body, []), filename, "exec", dont_inherit=True)
+    return next((code for code in nested_code(module) if code.co_name == name), None)

@@ -8,12 +8,40 @@ from shapecheck.checks.judgement import Judgement
 from shapecheck.drivers import Crash, Execution
 from shapecheck.recording.replay import Replay, ReplayError
 from shapecheck.repair.draft import Draft
-from shapecheck.repair.outcomes import Outcome
+from shapecheck.repair.outcomes import Outcome, runner_of
+from shapecheck.repair.revisions import Fix
+from shapecheck.subjects.examination import Examination
+from shapecheck.subjects.programs import Driver
+from shapecheck.subjects.results import Result
+from shapecheck.subjects.runs import Runner
 
 _SETTLING_STEPS = 30
 
 
-def runs_as_far(old: Execution, new: Execution, draft: Draft) -> bool:
+def if_harmless(
+    fix: Fix, examination: Examination, own: Result, edited: Runner | None = None
+) -> Fix | None:
+    """Return the fix if the author's run gets as far as it did, and what passed still passes.
+
+    `edited` has already run the program with the fix.
+    """
+    runner, driver = examination.runner, own.driver or Driver(examination.entry)
+    edited = edited or runner_of(runner, fix.draft)
+    if not _runs_as_far(runner.loaded(driver), edited.loaded(driver), fix.draft):
+        return None
+    others = (r for r in examination.results if r is not own and r.status == "pass" and r.judgement)
+    return None if any(passes_with(fix, runner, each) is False for each in others) else fix
+
+
+def passes_with(fix: Fix, runner: Runner, result: Result) -> bool | None:
+    """Return whether a training passes with the fix, or None if its driver cannot repeat it."""
+    if not (before := Outcome.of(runner, Draft(fix.draft.originals), result)):
+        return None
+    after = before.in_draft(fix.draft)
+    return after is not None and after.result.status == "pass"
+
+
+def _runs_as_far(old: Execution, new: Execution, draft: Draft) -> bool:
     """Return whether every statement of the author's own run that finished still does."""
     known = {_start(crash) for crash in old.crashes}
     # What follows a crash was not really run before, so it may now fail for the first time.

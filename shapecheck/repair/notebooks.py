@@ -29,7 +29,7 @@ class Source(NamedTuple):
 
 
 def read_source(text: str) -> Source:
-    """`text` is the JSON of a source that is not empty."""
+    """Return the parts of a source's JSON text, which is not empty."""
     start = end = text.index('"') + 1
     lines: list[Spelt] = []
     gaps: list[str] = []
@@ -48,7 +48,7 @@ def read_source(text: str) -> Source:
 
 
 def source_spans(text: str) -> Iterator[Span]:
-    """One for every cell, in order."""
+    """Yield where each cell's source lies in a notebook's text, in order."""
     notebook = _members(text, text.index("{"))
     sheets = [notebook]
     if "worksheets" in notebook:  # format 3

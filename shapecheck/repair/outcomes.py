@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import gc
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,59 +10,17 @@ from shapecheck.checks.judgement import Judgement
 from shapecheck.checks.roles import Training
 from shapecheck.checks.training import judge, step_to_judge
 from shapecheck.diagnosis.crashes import explained
+from shapecheck.diagnosis.plainness import oddness
 from shapecheck.drivers import Crash
-from shapecheck.findings import Finding
-from shapecheck.repair import labels
 from shapecheck.repair.candidates import Edit
-from shapecheck.repair.draft import Draft, Line, key_of, spliced
+from shapecheck.repair.draft import Draft
 from shapecheck.repair.resizing import other_widths, resized, resized_text
+from shapecheck.repair.revisions import Revision
 from shapecheck.subjects.authored import crashed, name_of, never_updated
 from shapecheck.subjects.confirming import confirmed
 from shapecheck.subjects.guessed import Guesser
 from shapecheck.subjects.results import Result, of_judgement
 from shapecheck.subjects.runs import Observation, Runner
-
-
-@dataclass(frozen=True, eq=False)
-class Step:
-    """One edit, and the errors that it was made against."""
-
-    edit: Edit
-    before: Draft
-    after: Draft
-    errors: tuple[Finding, ...]
-
-    @classmethod
-    def of(cls, edit: Edit, before: Draft, errors: list[Finding]) -> Step:
-        after = before.edited(key_of(edit.region.unit), edit.splices)
-        return cls(edit, before, after, tuple(errors))
-
-    @property
-    def lines(self) -> set[Line]:
-        return self.after.differences(self.before)
-
-    @cached_property
-    def _trees(self) -> tuple[ast.Module, ast.Module]:
-        unit = self.edit.region.unit
-        return unit.tree, replace(unit, text=spliced(unit.text, self.edit.splices)).tree
-
-    @cached_property
-    def is_untruthful(self) -> bool:
-        """Return whether some name now holds another value than it says, or a part now vanishes."""
-        old, new = self._trees
-        return labels.agreement(old, new) < 0 or labels.vanishing(new) > labels.vanishing(old)
-
-    @cached_property
-    def gain_in_use(self) -> int:
-        """Return how many fewer of the variables around it are left unread."""
-        region = self.edit.region
-        return labels.use(*self._trees, region.node.lineno if region.function else None)
-
-    @cached_property
-    def cost(self) -> float:
-        """Return its rank, less for a name that it puts right or a value that it puts to use."""
-        use = max(-1, min(self.gain_in_use, 1))
-        return self.edit.rank - (labels.agreement(*self._trees) > 0) - use / 2
 
 
 @dataclass(eq=False)
@@ -74,23 +31,24 @@ class Outcome:
     seen: Observation
     result: Result
     place: int  # of the subject among the run's trainings, so that no other stands in for it
-    steps: tuple[Step, ...] = ()
+    revisions: tuple[Revision, ...] = ()
 
     @classmethod
     def of(cls, runner: Runner, draft: Draft, result: Result) -> Outcome | None:
         """Return the subject in the unedited program, or None if its driver cannot repeat it."""
         seen = result.seen
-        place = seen and _place(seen, result)
-        return (
-            cls(runner, draft, runner, seen, result, place)
-            if seen and isinstance(place, int)
-            else None
-        )
+        if seen is None or (place := _place(seen, result)) is None:
+            return None
+        return cls(runner, draft, runner, seen, result, place)
 
     @cached_property
     def judgement(self) -> Judgement | None:
         """Return its judgement at the point that all drafts share."""
         return None if self.result.crash else self.judged_in(self.seen)
+
+    @cached_property
+    def oddness(self) -> int:
+        return oddness(self.judgement) if self.judgement else 0
 
     def judged_in(self, seen: Observation) -> Judgement | None:
         training = _at(seen, self.place)
@@ -100,8 +58,8 @@ class Outcome:
         return self.runner.observe(self.seen.driver, trainings=self.place + 1)
 
     def edited(self, edit: Edit) -> Outcome | None:
-        step = Step.of(edit, self.draft, self.result.errors)
-        return self.in_draft(step.after, (*self.steps, step))
+        revision = Revision(edit, self.draft, self.result.errors)
+        return self.in_draft(revision.after, (*self.revisions, revision))
 
     def afresh(self, seed: int) -> Outcome | None:
         """Return it on other values, and at other widths too unless the program rules them out."""
@@ -111,15 +69,15 @@ class Outcome:
         draft = resized(self.draft, self.runner.program.project.units, widths)
         if draft != self.draft or wider != driver:
             found = replace(self, seen=replace(self.seen, driver=wider)).in_draft(
-                draft, self.steps, seed
+                draft, self.revisions, seed
             )
             is_decided = found and found.result.status != "unchecked" and not found.result.crash
             if found and is_decided and len(found.seen.crashes) <= len(self.seen.crashes):
                 return found
-        return self.in_draft(self.draft, self.steps, seed)
+        return self.in_draft(self.draft, self.revisions, seed)
 
     def in_draft(
-        self, draft: Draft, steps: tuple[Step, ...] = (), seed: int | None = None
+        self, draft: Draft, revisions: tuple[Revision, ...] = (), seed: int | None = None
     ) -> Outcome | None:
         """Return the same subject in another draft, or None if it is no longer there.
 
@@ -130,7 +88,7 @@ class Outcome:
         if has_new_syntax_error(self.original, runner):
             return None
         seen = runner.observe(self.seen.driver, trainings=self.place + 1 if seed is None else None)
-        outcome = Outcome(self.original, draft, runner, seen, self.result, self.place, steps)
+        outcome = Outcome(self.original, draft, runner, seen, self.result, self.place, revisions)
         training, crash = _at(seen, self.place), self._new_crash(seen)
         judgement = None
         if training is not None:
@@ -150,13 +108,13 @@ class Outcome:
         return outcome
 
     def _guessed_again(self, outcome: Outcome) -> Outcome | None:
-        """Our call went only as far as the crash, so the rest of it has yet to be found."""
+        """Return it under a new driver, since ours went only as far as the crash."""
         driver = self.seen.driver._replace(text=None)
         results = Guesser(outcome.runner, driver).guessed(set())
         named = [result for result in results if result.name == self.result.name]
         result = next(iter(named or results[: len(results) == 1]), None)
         found = Outcome.of(outcome.runner, outcome.draft, result) if result else None
-        return found and replace(found, original=self.original, steps=outcome.steps)
+        return found and replace(found, original=self.original, revisions=outcome.revisions)
 
     def _new_crash(self, seen: Observation) -> Crash | None:
         """Return the crash that ends the subject's own statement."""

@@ -14,7 +14,7 @@ from shapecheck.isolation import Stopped
 from shapecheck.repair.candidates import Edit
 from shapecheck.repair.edits.idioms import is_index
 from shapecheck.repair.pair_trials import PairTrials, Trial
-from shapecheck.repair.proof import FRESH_SEED
+from shapecheck.repair.search import FRESH_SEED
 from shapecheck.subjects.results import Result
 from shapecheck.subjects.runs import Runner
 
@@ -33,7 +33,6 @@ class PairProof:
     ) -> None:
         self._space = Space(space.pair, space.seed + FRESH_SEED)
         self._trials, self._verdict, self._steps = trials, verdict, runner.steps
-        self._is_dropout = is_random(trials.passes)
         self._others = [r.pair for r in others if r.pair and r.status == "pass"]
 
     def best(self, trials: list[Trial]) -> Trial | None:
@@ -57,7 +56,7 @@ class PairProof:
         with suppress(RaisedError, Stopped), self._edited(trial):
             if is_random(self._trials.passes):
                 return all(fault.rule != "dropout-scale" for fault, _ in self._varied().forward)
-        return not self._is_dropout
+        return not self._trials.is_dropout
 
     @contextmanager
     def _edited(self, trial: Trial) -> Iterator[None]:
@@ -83,7 +82,7 @@ class PairProof:
 
 
 def _is_exact(trial: Trial) -> bool:
-    """A check allows for a rounded constant, and one of many edits may be as close by luck."""
+    """Return whether it is closer than the check asks, since one of many edits may be lucky."""
     is_single = any(output.dtype != float for output in trial.outputs)
     return is_single or all(each.error < _EXACT for each in trial.comparison.gradients)
 

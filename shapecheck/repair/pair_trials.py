@@ -15,13 +15,14 @@ from shapecheck.gradients.pairs.comparison import Comparison, compare
 from shapecheck.gradients.pairs.derivatives import Differences
 from shapecheck.gradients.pairs.judging import Judgement
 from shapecheck.gradients.pairs.points import generic_point
+from shapecheck.gradients.pairs.properties import is_random
 from shapecheck.gradients.pairs.state import Array
 from shapecheck.gradients.pairs.upstream import Sending, sendings
 from shapecheck.isolation import Steps, Stopped
 from shapecheck.repair.candidates import Edit
 from shapecheck.repair.draft import Splice
 from shapecheck.repair.functions import edited_function
-from shapecheck.repair.region import Region, regions_of
+from shapecheck.repair.region import Region, own_units, regions_of
 from shapecheck.repair.tracing import Tracer, class_names
 
 _SECONDS = 0.7  # for one trial, past which the edit loops
@@ -51,9 +52,7 @@ class PairTrials:
         rng = np.random.default_rng(space.seed)
         point = found.point if found else generic_point(self.passes, rng, ())
         self._base = Differences(self.passes, point, space.seed)
-        units = [
-            u for u in outline.execution.units.values() if u in outline.execution.project.units
-        ]
+        units = own_units(outline.execution).values()
         live = {(f.location[0], f.node.lineno): f.live for f in outline.everything}
         self._classes = class_names(units)
         self._live = {
@@ -65,6 +64,7 @@ class PairTrials:
         with self._traced():
             self.passes.forward(point)
         self.forward = {region for region in self._live if region.scopes}
+        self.is_dropout = is_random(self.passes)
 
     @contextmanager
     def _traced(self) -> Iterator[None]:

@@ -9,7 +9,6 @@ from __future__ import annotations
 import ast
 import math
 import re
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -17,59 +16,54 @@ from shapecheck.checks.pairs import Verdict
 from shapecheck.drivers.pairs.building import Space
 from shapecheck.findings import Finding
 from shapecheck.gradients.pairs.judging import Judgement
-from shapecheck.gradients.pairs.properties import is_random
 from shapecheck.repair.budget import Budget
-from shapecheck.repair.candidates import (
-    ALIKE,
-    PLAINLY,
-    Edit,
-    Suspect,
-    edits_of,
-    may_rival,
-    pairs_of,
-)
+from shapecheck.repair.candidates import Edit, Suspect, may_rival, suspects_in
 from shapecheck.repair.draft import Draft, spliced
 from shapecheck.repair.edits.idioms import fractions
-from shapecheck.repair.outcomes import Step
+from shapecheck.repair.no_worse import if_harmless
 from shapecheck.repair.pair_proof import PairProof
 from shapecheck.repair.pair_trials import PairTrials, Trial
 from shapecheck.repair.region import Region
+from shapecheck.repair.revisions import Fix, Revision
+from shapecheck.repair.search import ALIKE, PLAINLY, Found, Search
 from shapecheck.seeding import preserved_generators
 from shapecheck.source.syntax import spans
+from shapecheck.subjects.examination import Examination
 from shapecheck.subjects.results import Result
-from shapecheck.subjects.runs import Runner
 
-_NEXT, _FORWARD, _ELSEWHERE = 0.1, 0.3, 0.5  # the doubt of a line
+_FORWARD = 0.3  # the doubt of a line of the forward pass
 _EVIDENT = 0.8  # the dearest edit that may change the layer's output
 _FARTHEST_RIVAL = 2.3  # in cost
 _MINUS = 0.4  # a minus sign is more often one too many than one too few
-_BANDS = (1.8, 2.8, math.inf)  # of rank: after each, the closest edit is followed
 _SHARE = 0.75  # of the time, for the search; the rest is for rivals
-_MOST_STEPS = 4
 
 
 def fixed_pair(
-    result: Result, others: list[Result], runner: Runner, draft: Draft, budget: Budget
-) -> tuple[Step, ...]:
-    """Return the proved edits for a layer's error, or none. The `others` have to go on passing."""
-    verdict = result.pair
-    failing = verdict and _failing(verdict)
-    if not verdict or not failing:
-        return ()
+    examination: Examination, result: Result, draft: Draft, budget: Budget
+) -> Fix | None:
+    """Return the proved edits for a layer's error."""
+    runner, others = examination.runner, examination.results
+    # A crash that its text shows has no call of its own, but our call of the layer met it too.
+    layers = (r.pair for r in others if r.reason and r.name == result.name.partition(".")[0])
+    verdict = result.pair or next(filter(None, layers), None)
+    if not verdict or not (failing := _failing(verdict)):
+        return None
     with verdict.pair.outline.execution.active(), preserved_generators():
         space = Space(verdict.pair, runner.seed)
-        trials = PairTrials(space, failing, runner.steps)
-        search = _Search(trials, result.errors[0], draft, budget.share(_SHARE))
+        trials, share = PairTrials(space, failing, runner.steps), budget.share(_SHARE)
         proof = PairProof(space, trials, verdict, others, runner)
         with trials.unrecorded():
-            search.run((), trials.of((), may_change_output=False))
+            first = trials.of((), may_change_output=False)
+            search = _PairSearch(trials, result.errors[0], draft, first, share)
+            search.run()
             best = proof.best(search.ranked())
             if best is None or search.has_rival(best, proof, budget):
-                return ()
-    steps: list[Step] = []
+                return None
+    revisions: list[Revision] = []
     for edit in sorted(best.edits, key=lambda each: -each.splices[0].start):  # offsets stay valid
-        steps.append(Step.of(edit, steps[-1].after if steps else draft, result.errors))
-    return tuple(steps)
+        revisions.append(Revision(edit, revisions[-1].after if revisions else draft, result.errors))
+    checked = f"on fresh values, the gradients of {result.name} are right"
+    return if_harmless(Fix(tuple(revisions), result.errors[:1], checked), examination, result)
 
 
 def _failing(verdict: Verdict) -> Judgement | None:
@@ -118,98 +112,81 @@ def _is_alike(first: dict[str, float], second: dict[str, float]) -> bool:
     return all(math.isclose(x, second.get(k, math.nan), rel_tol=1e-2) for k, x in first.items())
 
 
-class _Search:
-    def __init__(self, trials: PairTrials, error: Finding, draft: Draft, budget: Budget) -> None:
-        self._trials, self._error, self._draft, self._budget = trials, error, draft, budget
-        self._is_dropout = is_random(trials.passes)  # its output has a definition: the same mean
-        self._passing: list[Trial] = []
-        self._first: Trial | None = None  # with no edit, unless that raises
-        self._edits: list[Edit] = []  # of the unedited code
-        self._tried: set[Edit] = set()  # alone, and to the end
+class _PairSearch(Search[Trial]):
+    """Judges an edit on one failing call. All edits are written against the unedited text."""
 
-    def run(self, made: tuple[Edit, ...], before: Trial | None) -> None:
-        """Collect the edits with which the call is right, beside those that are `made`."""
-        regions = self._trials.regions(made)
-        suspects = sorted((s for r in regions for s in self._suspects(r)), key=lambda s: s.doubt)
-        edits = [edit for edit in edits_of(suspects) if all(_is_apart(edit, e) for e in made)]
-        if not made:
-            self._first, self._edits = before, edits
-        for low, high in zip((-math.inf, *_BANDS), _BANDS, strict=False):
-            tried = self._useful([e for e in edits if low <= e.rank < high], made, before)
-            closest = min(tried, key=lambda t: (len(t.comparison.wrong), _rank(t)), default=None)
-            if closest and not self._passing and len(closest.edits) < _MOST_STEPS:
-                self.run(closest.edits, closest)
-        if not made and not self._passing and not self._budget.is_spent:
-            list(self._useful(pairs_of(suspects[:2]), made, before))
+    limits = ((1.8, math.inf), (2.8, math.inf), (math.inf, math.inf))
+    most_edits, most_paired = 4, 2
 
-    def _suspects(self, region: Region) -> Iterator[Suspect]:
-        error, unit = self._error, region.unit
-        places = [
-            (error.file, error.cell, error.line),
-            *((s.file, s.cell, s.line) for s in error.suspects),
-        ]
-        shown = [line for file, cell, line in places if (file, cell) == (unit.file, unit.cell)]
+    def __init__(
+        self, trials: PairTrials, error: Finding, draft: Draft, before: Trial | None, budget: Budget
+    ) -> None:
+        """`before` is the call with the edits made so far, unless that raises."""
+        self._trials, self._error, self._draft, self._before = trials, error, draft, before
+        self._is_dropout = trials.is_dropout  # its output has a definition: the same mean
+        self._tried: set[Edit] = set()  # to the end
+        made = before.edits if before else ()
+        super().__init__((s for r in trials.regions(made) for s in self._suspects(r)), made, budget)
+
+    def _suspects(self, region: Region) -> list[Suspect]:
         shapes = [array.shape for array in self._trials.passes.sources.values() if array.ndim > 1]
         region.examples = {n for shape in shapes[:1] for n in (shape[0], shape[-1])} - {1}
-        is_forward = region in self._trials.forward
-        for statement in region.statements:
-            own = (i for i, n in enumerate(shown) if n and region.statement_at(n) is statement)
-            doubt = next((i * _NEXT for i in own), _FORWARD if is_forward else _ELSEWHERE)
-            yield Suspect(region, statement, doubt, is_forward)
+        if region not in self._trials.forward:
+            return suspects_in(region, [self._error])
+        return [s._replace(is_forward=True) for s in suspects_in(region, [self._error], _FORWARD)]
 
-    def _useful(
-        self, edits: list[Edit], made: tuple[Edit, ...], before: Trial | None
-    ) -> Iterator[Trial]:
-        """Yield the trials that leave fewer gradients wrong, and keep those that leave none."""
-        for edit in edits:
-            own = (trial.edits[-1].rank for trial in self._passing)
-            if self._budget.is_spent or edit.rank > min(own, default=math.inf) + ALIKE:
-                return
-            is_evident = not made and (
-                self._is_dropout or _is_evident(edit) or _is_likely_sign(edit)
-            )
-            trial = self._trials.of((*made, edit), may_change_output=is_evident)
-            if not made and (trial or is_evident or not edit.suspect.is_forward):
-                self._tried.add(edit)
-            if trial and _is_closer(trial, before) and self._is_truthful(edit):
-                self._passing += [trial] if trial.comparison.is_right else []
-                yield from [] if trial.changes_output else [trial]
+    def judged(self, edit: Edit) -> Found[Trial] | None:
+        if not all(_is_apart(edit, other) for other in self.made):
+            return None
+        is_evident = self._is_dropout or _is_evident(edit) or _is_likely_sign(edit)
+        trial = self._trials.of((*self.made, edit), may_change_output=is_evident and not self.made)
+        if trial or is_evident or not edit.suspect.is_forward:
+            self._tried.add(edit)
+        if not trial or not _is_closer(trial, self._before) or not self._is_truthful(edit):
+            return None
+        if trial.comparison.is_right:
+            return Found(trial.edits, trial, _rank(trial))
+        if trial.changes_output or len(edit.kinds) > 1:
+            return None
+        return Found(trial.edits, trial, _rank(trial), (len(trial.comparison.wrong),))
+
+    def behind(self, found: Found[Trial], budget: Budget) -> list[Found[Trial]]:
+        return _PairSearch(self._trials, self._error, self._draft, found.evidence, budget).run()
 
     def _is_truthful(self, edit: Edit) -> bool:
-        """An edit that drops a constant or a factor may hide that the other pass has lost it."""
+        """Return False if it drops a constant or a factor, which the other pass may have lost."""
         region = edit.region
         rule, text = edit.kinds[0].rule, region.unit.text
         start, end = region.span(region.node)
         words = set(re.findall(r"[\w.]+", " ".join(text[a:b] for a, b, _ in edit.splices)))
         left = set(re.findall(r"[\w.]+", spliced(text[start:end], edit.splices, start)))
         drops = rule in ("wrong-constant", "extra-term") and bool(words - left)
-        return not drops and not _climbs(edit) and not Step.of(edit, self._draft, []).is_untruthful
+        return not drops and not _climbs(edit) and not Revision(edit, self._draft, []).is_misleading
 
     def ranked(self) -> list[Trial]:
         """Return the trials that pass and leave the right gradients alone, the best first."""
-        first = self._first
+        first, passing = self._before, (found.evidence for found in self.passing)
         right = [g.source for g in first.comparison.gradients if not g.rule] if first else []
         kept = {source: first.factors[source] for source in right} if first else {}
-        return sorted(
-            (t for t in self._passing if _is_alike(kept, t.factors) and _has_one_scale(t, first)),
-            key=_rank,
-        )
+        sound = (t for t in passing if _is_alike(kept, t.factors) and _has_one_scale(t, first))
+        return sorted(sound, key=_rank)
 
     def has_rival(self, best: Trial, proof: PairProof, budget: Budget) -> bool:
         """Return whether an edit that is about as small passes with other numbers, or may."""
         limit = _rank(best) + PLAINLY
         farthest = min(limit - _FORWARD, _FARTHEST_RIVAL)
-        wrong = self._first.comparison.wrong if self._first else []
+        wrong = self._before.comparison.wrong if self._before else []
         is_scale_open = any(g.factor for g in wrong) or len(best.factors) == 1
-        for edit in (edit for edit in self._edits if may_rival(edit, best.edits)):
+        passing = [found.evidence for found in self.passing]
+        for edit in (edit for edit in self.edits if may_rival(edit, best.edits)):
             is_open = edit.suspect.is_forward or is_scale_open or best.changes_output
             if is_open and _cost(edit) < farthest and edit not in self._tried:
                 if budget.is_spent:
                     return True
                 trial = self._trials.of((edit,), may_change_output=True)
-                if trial and trial.comparison.is_right and _is_closer(trial, self._first):
-                    self._passing.append(trial)
-        rivals = (other for other in self._passing if _rank(other) < limit)
+                if trial and trial.comparison.is_right and _is_closer(trial, self._before):
+                    passing.append(trial)
+        rivals = (other for other in passing if _rank(other) < limit)
         return any(not _give_the_same(best, each) and proof.is_unbiased(each) for each in rivals)
 
 

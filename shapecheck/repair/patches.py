@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from shapecheck.findings import InputError, Report
 from shapecheck.render.text import visible
-from shapecheck.repair.diffs import as_diff, changes_in
+from shapecheck.repair.diffs import as_diff, draft_with
 from shapecheck.repair.draft import Draft, Splice, spliced
 from shapecheck.repair.notebooks import read_source, source_spans
 from shapecheck.repair.spelling import Spelt, as_spelling, decoded, respelt, text_of
@@ -34,7 +34,7 @@ class Patch(NamedTuple):
     draft: Draft
 
     def diff(self) -> bytes:
-        """For `patch` to apply, or for a notebook, cell by cell for a person to read."""
+        """Return a diff for `patch`, or for a notebook one to read, cell by cell."""
         if any(cell for (_, cell), _ in self.draft.changes):
             return visible(as_diff(self.draft)).encode()
         name = _quoted(self.path.as_posix())
@@ -44,7 +44,7 @@ class Patch(NamedTuple):
         return b"".join(line if line.endswith(b"\n") else line + ending for line in lines)
 
     def write(self) -> Path:
-        """Returns where the original is kept. An earlier original is never overwritten."""
+        """Write it, and return where the original is kept. An earlier one is never overwritten."""
         target = self.path.resolve()  # a link stays a link
         if not os.access(target, os.W_OK):
             raise InputError(f"{self.path} is read-only, so it was not changed")
@@ -90,16 +90,15 @@ def _changed(name: object) -> InputError:
 
 
 def patches(project: Project, report: Report) -> list[Patch]:
-    """`project` is the code as it was read before the check began."""
+    """Return a patch for each fixed file. `project` is the code as it was before the check."""
     return patches_from(project, [error.fix or "" for error in report.errors])
 
 
 def patches_from(project: Project, diffs: Iterable[str]) -> list[Patch]:
     """Return a patch for each file that the diffs change."""
-    changes = {line: new for diff in diffs for line, new in changes_in(diff).items()}
-    draft = Draft(Draft.of(project.units).originals, changes)
+    draft = draft_with(project.units, diffs)
     root = Path(project.name) if Path(project.name).is_dir() else Path(project.name).parent
-    files = [file for file in project.files if any(key[0] == file for key, _ in changes)]
+    files = [file for file in project.files if any(key[0] == file for key, _ in draft.changes)]
     try:
         contents = {file: (root / file).read_bytes() for file in files}
     except OSError:
@@ -108,7 +107,7 @@ def patches_from(project: Project, diffs: Iterable[str]) -> list[Patch]:
         raise _changed(project.name)
     found = []
     for file, data in contents.items():
-        own = draft.only(line for line in changes if line[0][0] == file)
+        own = draft.only(line for line in draft.changes if line[0][0] == file)
         cells: dict[int | None, dict[int, tuple[str, ...]]] = {}
         for ((_, cell), number), new in own.changes.items():
             cells.setdefault(cell, {})[number] = new
@@ -146,7 +145,7 @@ def _in_script(data: bytes, changes: Changes) -> bytes:
 
 
 def _own_first(old: Mapping[int, Spelt], number: int) -> Spelt:
-    """Where a new line's characters may come from: the line it replaces, or another changed one."""
+    """Return the characters to reuse: those of the replaced line, then of other changed ones."""
     return [*old[number], *(pair for other in old if other != number for pair in old[other])]
 
 
@@ -163,7 +162,7 @@ def _changed_lines(lines: list[str], changes: Changes) -> Iterator[tuple[int, st
 
 
 def _in_notebook(data: bytes, cells: Mapping[int | None, Changes]) -> bytes:
-    """Only the changed characters of the JSON text are written anew."""
+    """Return the notebook with only the changed characters of its JSON text written anew."""
     encoding = json.detect_encoding(data)
     text = data.decode(encoding, "surrogatepass")
     splices = [

@@ -25,27 +25,28 @@ from shapecheck.diagnosis.plainness import (
 from shapecheck.recording.nodes import PRODUCTS, Array, Node, ancestors
 from shapecheck.recording.replay import Replay, ReplayError
 from shapecheck.repair.candidates import Edit
+from shapecheck.repair.distances import EditedReplay, TrueGradients
 from shapecheck.repair.draft import key_of
-from shapecheck.repair.due import Amended, Due
 from shapecheck.repair.edits import arithmetic, names, statements, terms
-from shapecheck.repair.outcomes import Outcome, Step
+from shapecheck.repair.outcomes import Outcome
 
 _SHAPING = ("outer-broadcast", "unused-parameter")  # they are fixed in the forward pass
 # Slips that no formula holds.
 _OF_STATE = {"lost-state", "division-by-zero", "negated", "no-update"}
 _EXACT = 1e-9
 _OBVIOUS = 0.7  # a cheaper edit, such as that of a misspelt name, needs no gradient to vouch for it
-FRESH_SEED = 1001  # added to the user's own, for values that the search never saw
 
 
-def cheats(before: Outcome, after: Outcome) -> bool:
-    """Return whether the latest edit has made the network another one, or the code untruthful."""
-    step, old, new = after.steps[-1], before.judgement, after.judgement
-    if step.is_untruthful or (old is None and step.gain_in_use < 0):  # it goes round the crash
+def is_invalid(before: Outcome, after: Outcome) -> bool:
+    """Return whether the latest edit has made the network another one, or the code misleading."""
+    revision, old, new = after.revisions[-1], before.judgement, after.judgement
+    avoids_crash = old is None and revision.gain_in_use < 0  # by leaving its value out
+    if revision.is_misleading or avoids_crash:
         return True
     if new is None:
         return old is not None
-    if _has_constant(after, step, new) or _has_frozen_layer(new) or _mirrors(after, step, new):
+    edit = revision.edit
+    if _has_constant(after, edit, new) or _has_frozen_layer(new) or _mirrors(after, edit, new):
         return True
     if _misshapen(new) > _misshapen(old) or (not new.errors and _has_unpaired_labels(new)):
         return True
@@ -55,7 +56,7 @@ def cheats(before: Outcome, after: Outcome) -> bool:
         return old is not None and _loses_parameters(old, new)
     if (old.has_cost and not new.has_cost) or (has_penalty(old) and not has_penalty(new)):
         return True
-    if _hides_slip(old, new, step.edit):
+    if _hides_slip(old, new, edit):
         return True
     return new.comparison is None or _loses_parameters(old, new) or _changes_right_values(old, new)
 
@@ -107,24 +108,25 @@ def _only_stops_crash(after: Outcome, judgement: Judgement) -> bool:
         return True
     flow, comparison = judgement.flow, judgement.comparison
     judged = ancestors([*flow.results, *(comparison.objective.nodes if comparison else ())])
-    edited = (_on_lines(after, s, flow.nodes) for s in after.steps if s.edit.cost >= _OBVIOUS)
+    edits = (each.edit for each in after.revisions if each.edit.cost >= _OBVIOUS)
+    edited = (_on_lines(after, edit, flow.nodes) for edit in edits)
     return any(nodes and judged.isdisjoint(nodes) for nodes in edited)
 
 
-def _on_lines(after: Outcome, step: Step, nodes: Iterable[Node]) -> list[Node]:
+def _on_lines(after: Outcome, edit: Edit, nodes: Iterable[Node]) -> list[Node]:
     """Return the nodes that the lines of an edit make."""
-    first, last = step.edit.lines
-    key, units = key_of(step.edit.region.unit), after.seen.execution.units
+    first, last = edit.lines
+    key, units = key_of(edit.region.unit), after.seen.execution.units
     files = {name for name, unit in units.items() if key_of(unit) == key}
     return [n for n in nodes if n.site.filename in files and first <= n.site.node.lineno <= last]
 
 
-def _mirrors(after: Outcome, step: Step, judgement: Judgement) -> bool:
+def _mirrors(after: Outcome, edit: Edit, judgement: Judgement) -> bool:
     """Return whether a layer's product is negated, which suits any update that climbs."""
-    edit, products = step.edit, (layer.weights.reads[0].node for layer in judgement.layers)
+    products = (layer.weights.reads[0].node for layer in judgement.layers)
     is_negated = edit.kinds[0].rule == "wrong-sign" and edit.splices[0].text.startswith("-")
     source = edit.region.text(edit.suspect.statement)
-    return is_negated and "exp(" not in source and bool(_on_lines(after, step, products))
+    return is_negated and "exp(" not in source and bool(_on_lines(after, edit, products))
 
 
 def _has_idle_weights(judgement: Judgement) -> bool:
@@ -156,13 +158,13 @@ def _has_frozen_layer(judgement: Judgement) -> bool:
     )
 
 
-def _has_constant(after: Outcome, step: Step, judgement: Judgement) -> bool:
+def _has_constant(after: Outcome, edit: Edit, judgement: Judgement) -> bool:
     """Return whether an edited line computes from the weights what no longer depends on them."""
     flow = judgement.flow
     replay = Replay(flow.nodes, judgement.point)
     own = {
         node.site: node
-        for node in _on_lines(after, step, flow.nodes)
+        for node in _on_lines(after, edit, flow.nodes)
         if node in flow.reach and node.is_float and node.name in ("add", "sub", "mul", "truediv")
     }
     try:
@@ -180,7 +182,7 @@ def _is_level(value: Array) -> bool:
 
 
 def _loses_parameters(old: Judgement, new: Judgement) -> bool:
-    """An array that was blamed for not being trained counts too: it may not just be hidden."""
+    """Return whether fewer arrays are trained. One that was blamed for not being so counts."""
     if any(fault.rule == "update-changes-shape" for fault in old.errors):
         return len(new.flow.parameters) < len(old.flow.parameters)
     if any(fault.rule == "unused-parameter" for fault in old.errors):
@@ -245,8 +247,8 @@ def factors(judgement: Judgement) -> list[float | None]:
 
 def _kinds_of_factor(judgement: Judgement) -> list[tuple[bool, float] | None]:
     assert judgement.comparison is not None
-    due = Due(judgement)
-    found = {match: due.factor(match, Amended(due.base)) for match in due.matches}
+    due = TrueGradients(judgement)
+    found = {match: due.factor(match, EditedReplay(due.base)) for match in due.matches}
     return [found.get(match) for match in judgement.comparison.matches]
 
 
@@ -317,7 +319,7 @@ def suits_odd_forward(first: Outcome, last: Outcome) -> bool:
     if new and (rewards_weights(new) or (old and _follows_negated_cost(old, new))):
         return True
     if old and new and old.comparison and not has_same_cost(old, new):
-        if len(last.steps) > 1 and new.has_cost and new.loss is None and old.loss is not None:
+        if len(last.revisions) > 1 and new.has_cost and new.loss is None and old.loss is not None:
             return True  # two edits have made a usual cost into another
         is_larger = len(new.flow.parameters) > len(old.flow.parameters)
         if not is_larger and not is_forward_blamed(old, new):
@@ -325,7 +327,7 @@ def suits_odd_forward(first: Outcome, last: Outcome) -> bool:
     if new is None or not is_dense(new) or not (odd := odd_layers(new)):
         return False
     if old is None or old.comparison is None:
-        return len(last.steps) > 1 or last.steps[0].edit.suspect.is_forward
+        return len(last.revisions) > 1 or last.revisions[0].edit.suspect.is_forward
     if all(error.rule.endswith("-l2") for error in first.result.errors):
         return False
     # A gradient that was right vouches for its own layer, and for all that its error has passed.
@@ -335,10 +337,10 @@ def suits_odd_forward(first: Outcome, last: Outcome) -> bool:
 
 
 def _follows_negated_cost(old: Judgement, new: Judgement) -> bool:
-    """Return whether the gradients were turned round to suit a cost that is below zero."""
+    """Return whether the gradients were negated to suit a cost that is below zero."""
     comparison = new.comparison if new.has_cost else None
-    is_turned = any(fault.rule == "wrong-sign" for fault in old.errors)
-    return is_turned and bool(comparison and comparison.objective.value(comparison.replay) < 0)
+    is_negated = any(fault.rule == "wrong-sign" for fault in old.errors)
+    return is_negated and bool(comparison and comparison.objective.value(comparison.replay) < 0)
 
 
 def has_steady_factors(here: Judgement | None, there: Judgement | None) -> bool:

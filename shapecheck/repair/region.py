@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property, lru_cache
 from typing import Any
 
+from shapecheck.drivers import Execution
 from shapecheck.repair.draft import Splice, spliced
 from shapecheck.repair.scopes import UNSEEN, Scope, Value, described
 from shapecheck.source import Unit
@@ -47,7 +48,7 @@ def _binding_of(text: str) -> int:
 
 
 def bound(text: str, level: int) -> str:
-    """In brackets, unless it binds at least this tightly."""
+    """Return the text in brackets, unless it binds at least this tightly."""
     return text if not level or _binding_of(text) >= level else f"({text})"
 
 
@@ -88,7 +89,7 @@ class Region:
         """Yield a statement that ran, and its expressions. Guards and prints are left alone."""
         if statement is self.node and self.function:  # only its name may be edited
             yield statement
-        elif self.scope_of(statement) and not _is_aside(statement):
+        elif self.scope_of(statement) and not _only_guards_or_reports(statement):
             yield statement
             yield from filter(self._is_placed, self.expressions(statement))
 
@@ -98,7 +99,7 @@ class Region:
                 yield from (node for node in ast.walk(child) if isinstance(node, ast.expr))
 
     def _is_placed(self, node: ast.expr) -> bool:
-        """Python 3.11 gives some parts of an f-string the position of the whole."""
+        """Return False for a part of an f-string that Python 3.11 places as the whole."""
         if not any(isinstance(up, ast.JoinedStr) for up in self.above(node)):
             return True
         is_code = not isinstance(node, ast.FormattedValue)
@@ -107,6 +108,10 @@ class Region:
     def above(self, node: ast.AST) -> Iterator[ast.AST]:
         while node in self.parents:
             yield (node := self.parents[node])
+
+    def loop(self, node: Node) -> ast.For | None:
+        """Return the innermost `for` around a node."""
+        return next((up for up in self.above(node) if isinstance(up, ast.For)), None)
 
     def statement(self, node: Node) -> ast.stmt:
         up: ast.AST = node
@@ -128,6 +133,9 @@ class Region:
         before, after = self.unit.text[max(start - 20, 0) : start], self.unit.text[end : end + 20]
         is_enclosed = before.rstrip().endswith("(") and after.lstrip().startswith(")")
         return Splice(start, end, text if is_enclosed else bound(text, self._level(node)))
+
+    def swapped(self, first: Node, second: Node) -> tuple[Splice, Splice]:
+        return self.put(first, self.text(second)), self.put(second, self.text(first))
 
     def _level(self, node: Node) -> int:
         match up := self.parents.get(node):
@@ -271,6 +279,11 @@ def _variables(region: Region, statement: ast.stmt) -> dict[str, Value]:
     }
 
 
+def own_units(execution: Execution) -> dict[str, Unit]:
+    """Return the learner's files and cells that have run, by the filename of their code."""
+    return {name: u for name, u in execution.units.items() if u in execution.project.units}
+
+
 def regions_of(unit: Unit) -> list[Region]:
     """Return a unit's functions and top-level statements, the inner before the outer."""
     return list(_regions(unit, unit.tree.body, None))
@@ -291,7 +304,7 @@ def _regions(unit: Unit, body: list[ast.stmt], owner: str | None) -> Iterator[Re
             yield Region(unit, node, None)
 
 
-def _is_aside(statement: ast.stmt) -> bool:
+def _only_guards_or_reports(statement: ast.stmt) -> bool:
     match statement:
         case ast.Raise() | ast.If(body=[*_, ast.Raise()]) | ast.Expr(ast.Constant()):
             return True

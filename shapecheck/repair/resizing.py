@@ -2,13 +2,11 @@
 
 import ast
 from collections.abc import Iterator, Mapping
-from typing import cast
 
 from shapecheck.checks.judgement import Judgement
 from shapecheck.repair.draft import Draft, Splice, key_of, spliced
-from shapecheck.repair.region import Region
 from shapecheck.source import Unit
-from shapecheck.source.syntax import called_name
+from shapecheck.source.syntax import called_name, walk
 
 _HOLDERS = (ast.Call, ast.List, ast.Tuple, ast.Assign, ast.keyword, ast.arguments, ast.Dict)
 _NO_SIZES = {"power", "pow", "round", "seed", "default_rng"}
@@ -21,13 +19,12 @@ def other_widths(judgement: Judgement) -> dict[int, int]:
 
 
 def _splices(unit: Unit, widths: Mapping[int, int]) -> Iterator[Splice]:
-    whole = Region(unit, ast.Pass(), None)
-    for holder in ast.walk(unit.tree):
+    for holder in walk(unit.tree):
         is_other = isinstance(holder, ast.Call) and called_name(holder) in _NO_SIZES
         for node in ast.iter_child_nodes(holder) if isinstance(holder, _HOLDERS) else ():
-            value = node.value if isinstance(node, ast.Constant) else None
-            if type(value) is int and value in widths and not is_other:
-                yield Splice(*whole.span(cast(ast.Constant, node)), str(widths[value]))
+            match node:
+                case ast.Constant(int(width)) if width in widths and not is_other:
+                    yield Splice(*unit.span(node), str(widths[width]))
 
 
 def resized(draft: Draft, units: tuple[Unit, ...], widths: Mapping[int, int]) -> Draft:

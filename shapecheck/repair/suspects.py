@@ -12,14 +12,13 @@ from shapecheck.diagnosis.gradients import Cause
 from shapecheck.diagnosis.plainness import between, is_cut_off, is_dense, is_settled, odd_layers
 from shapecheck.drivers import Crash
 from shapecheck.recording.nodes import Caller, Node, Place, ancestors
-from shapecheck.repair.candidates import Suspect
+from shapecheck.repair.candidates import NEXT, Suspect
 from shapecheck.repair.outcomes import Outcome
-from shapecheck.repair.region import Region, regions_of
+from shapecheck.repair.region import Region, own_units, regions_of
 from shapecheck.source.syntax import called_name, spans
 
 NEAR = 0.6  # the doubt of a line beside a suspect: its caller, or one that only names a value
 FAR = 1.5  # and of any other line of the step
-_NEXT = 0.1  # from one suspect to the next
 _MOST_NODES = 20_000  # of a step: its later examples run the same lines
 # The rule of the edit that an error asks for.
 _HINTS = {
@@ -61,9 +60,7 @@ class Statements:
     """Finds the statement on a line of the learner's code."""
 
     def __init__(self, outcome: Outcome) -> None:
-        own = set(outcome.runner.program.project.units)
-        units = outcome.seen.execution.units
-        self._units = {name: unit for name, unit in units.items() if unit in own}
+        self._units = own_units(outcome.seen.execution)
         self._regions: dict[str, list[Region]] = {}
         self._found: dict[Caller, tuple[Region, ast.stmt] | None] = {}
 
@@ -194,13 +191,13 @@ def _blamed(
     for cause in causes:
         for place, node in enumerate(cause.location.suspects):
             own, *callers = _with_callers([node], outer)
-            yield min(place * _NEXT, NEAR), [own]
+            yield min(place * NEXT, NEAR), [own]
             yield NEAR, callers
             if cause.fault.rule == "outer-broadcast":  # the labels may be flat from the start
                 labels = [each for each in node.parents if each not in judgement.flow.reach]
                 yield NEAR, _with_callers(ancestors(labels), outer)
     for layer in odd_layers(judgement):
-        yield _NEXT, [line_of(node) for node in between(judgement, layer, forward)]
+        yield NEXT, [line_of(node) for node in between(judgement, layer, forward)]
 
 
 def _repeats_steps(
@@ -253,7 +250,7 @@ def _of_crash(statements: Statements, outcome: Outcome, crash: Crash) -> list[Su
         is_setup = not region.function and not hasattr(region.node, "body")
         barred = _COMPUTING if is_setup else _RESCALING
         for statement in dict.fromkeys([region.node, *region.statements]):
-            doubt = doubts.get((region, statement), NEAR + _NEXT if region in near else FAR)
+            doubt = doubts.get((region, statement), NEAR + NEXT if region in near else FAR)
             suspects.append(
                 Suspect(region, statement, doubt, barred=barred if doubt else frozenset())
             )

@@ -11,7 +11,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from shapecheck.recording.recorder import Recorder
-from shapecheck.repair.blocks import Block, Call
+from shapecheck.repair.blocks import Block, BlockRun
 from shapecheck.repair.region import Region
 from shapecheck.repair.scopes import Scope
 from shapecheck.repair.states import copied
@@ -90,7 +90,7 @@ def _runs(code: CodeType, region: Region) -> bool:
 
 
 def _returns(frame: FrameType) -> bool:
-    """A frame that an exception ends reports a return too."""
+    """Return False for a frame that an exception ends, which reports a return too."""
     return dis.opname[frame.f_code.co_code[frame.f_lasti]].startswith("RETURN")
 
 
@@ -105,8 +105,10 @@ class _Frame:
         scope: Callable[[FrameType], Scope],
     ) -> None:
         self._region, self._scope = region, scope
-        self._loops = [block for block in blocks if block.is_turn]
-        self._open: dict[Block, Call | None] = {b: b.enter(frame) for b in blocks if not b.is_turn}
+        self._loops = [block for block in blocks if block.is_iteration]
+        self._open: dict[Block, BlockRun | None] = {
+            b: b.enter(frame) for b in blocks if not b.is_iteration
+        }
 
     def trace(self, frame: FrameType, event: str, argument: Any) -> Trace:
         if event == "line":

@@ -14,9 +14,9 @@ import numpy as np
 from shapecheck.isolation import Steps, Stopped
 from shapecheck.recording.nodes import Node
 from shapecheck.recording.replay import Replay, ReplayError
-from shapecheck.repair.blocks import Block, Call
+from shapecheck.repair.blocks import EDITED, Block, BlockRun
 from shapecheck.repair.candidates import Edit
-from shapecheck.repair.due import Amended, Due
+from shapecheck.repair.distances import EditedReplay, TrueGradients
 from shapecheck.repair.outcomes import Outcome
 from shapecheck.repair.region import Region
 from shapecheck.repair.states import Path
@@ -53,10 +53,10 @@ class Trials:
         judgement = None if result.crash else outcome.judged_in(seen)
         if judgement is not None:
             outcome.judgement = judgement  # the same as its own, which need not be kept as well
-        self._due = Due(judgement) if judgement and judgement.comparison else None
-        self._distance = self._due.distance(Amended(self._due.base)) if self._due else 0
+        self._due = TrueGradients(judgement) if judgement and judgement.comparison else None
+        self._distance = self._due.distance(EditedReplay(self._due.base)) if self._due else 0
         self._dues = self._due.alternatives() if self._due and self._distance else []
-        self._calls: dict[Block, list[Call]] = {}
+        self._calls: dict[Block, list[BlockRun]] = {}
         self._replays: dict[int, Replay] = {}
 
     @contextmanager
@@ -80,12 +80,10 @@ class Trials:
             if self._due is None or not (is_measured and self._distance):
                 return self._by_effect(block, code, calls)
             return self._by_gradients(block, code, calls, edit.suspect.is_forward)
-        except _EditRaisedError:
-            return USELESS
-        except (ReplayError, ValueError, TypeError):  # the values no longer fit the recording
+        except (_EditRaisedError, ReplayError, ValueError, TypeError):  # or values no longer fit
             return USELESS
 
-    def _faithful_calls(self, block: Block) -> list[Call]:
+    def _faithful_calls(self, block: Block) -> list[BlockRun]:
         """Return the calls that matter, or none if the block alone does not repeat them."""
         if block not in self._calls:
             calls = block.calls
@@ -104,13 +102,13 @@ class Trials:
             self._calls[block] = calls if calls and self._is_faithful(block, calls) else []
         return self._calls[block]
 
-    def _is_faithful(self, block: Block, calls: list[Call]) -> bool:
+    def _is_faithful(self, block: Block, calls: list[BlockRun]) -> bool:
         try:
             return self._by_effect(block, block.compiled(), calls) == USELESS
         except (SyntaxError, ReplayError, _EditRaisedError):
             return False
 
-    def _run(self, block: Block, code: CodeType, call: Call, replay: Replay) -> dict[Path, Any]:
+    def _run(self, block: Block, code: CodeType, call: BlockRun, replay: Replay) -> dict[Path, Any]:
         try:
             with self._steps.step("a trial", _SECONDS):
                 return block.run(code, call, replay.__getitem__)
@@ -119,13 +117,13 @@ class Trials:
         except (Exception, Stopped) as error:  # an edit may make the learner's code raise anything
             raise _EditRaisedError from error
 
-    def _base(self, call: Call) -> Replay:
+    def _base(self, call: BlockRun) -> Replay:
         if self._due:
             return self._due.base
         return self._replays.setdefault(id(call.tape), Replay(call.tape))
 
-    def _by_effect(self, block: Block, code: CodeType, calls: list[Call]) -> float:
-        """An edit cannot help unless it gets past the crash, or changes what its block leaves."""
+    def _by_effect(self, block: Block, code: CodeType, calls: list[BlockRun]) -> float:
+        """Return USELESS unless the edit gets past the crash, or changes what its block leaves."""
         has_effect = False
         for call in calls:
             base = self._base(call)
@@ -152,14 +150,14 @@ class Trials:
             return False
         trace, lines = error.__traceback__, list[int]()
         while trace is not None:
-            if lines or trace.tb_frame.f_code.co_filename == "<edit>":
+            if lines or trace.tb_frame.f_code.co_filename == EDITED:
                 lines.append(trace.tb_lineno)
             trace = trace.tb_next
         old = [frame.place.line for frame in self._crash.frames]
         return any(lines[0] > line for line in old[-len(lines) :][:1]) if lines else False
 
     def _by_gradients(
-        self, block: Block, code: CodeType, calls: list[Call], is_forward: bool
+        self, block: Block, code: CodeType, calls: list[BlockRun], is_forward: bool
     ) -> float:
         due = self._due
         assert due is not None
@@ -179,12 +177,12 @@ class Trials:
         return UNKNOWN if is_rewired else USELESS
 
     def _amended(
-        self, block: Block, code: CodeType, calls: list[Call], base: Replay
-    ) -> tuple[Amended, bool]:
+        self, block: Block, code: CodeType, calls: list[BlockRun], base: Replay
+    ) -> tuple[EditedReplay, bool]:
         """Return the step with the edit, and whether that changes more than the tape can follow."""
         assert self._due is not None
         nodes = self._due.judgement.flow.nodes
-        replay, position, is_rewired = Amended(base), 0, False
+        replay, position, is_rewired = EditedReplay(base), 0, False
         for call in calls:
             replay.advance(nodes[position : call.start])
             state = self._run(block, code, call, replay)
@@ -192,19 +190,19 @@ class Trials:
             for path, old in call.after.items():
                 new = state.get(path)
                 if type(old) is not Node:
-                    is_rewired |= _is_other_constant(old, new) and not block.is_turn
+                    is_rewired |= _is_other_constant(old, new) and not block.is_iteration
                 elif new is None or isinstance(new, list | tuple | dict):
                     is_rewired = True
                 elif not _is_same(replay[old], new):
                     changed[old] = new
-                    is_rewired |= old.index < call.start and not block.is_turn
+                    is_rewired |= old.index < call.start and not block.is_iteration
             for old, new in changed.items():
                 replay.exchange(old, new)
         replay.advance(nodes[position:])
         return replay, is_rewired
 
 
-def _hides(calls: list[Call], nodes: list[Node]) -> bool:
+def _hides(calls: list[BlockRun], nodes: list[Node]) -> bool:
     """Return whether a value is made within a call and kept nowhere, as a printed cost is."""
     return any(
         call.start <= node.index < call.end
@@ -215,7 +213,7 @@ def _hides(calls: list[Call], nodes: list[Node]) -> bool:
 
 
 def _loops(region: Region, outcome: Outcome) -> list[ast.For | ast.While | None]:
-    """Return the loop whose turns are a region's blocks, or None for the whole of it."""
+    """Return the loop whose iterations are a region's blocks, or None for the whole of it."""
     loops = [s for s in region.statements if isinstance(s, ast.For | ast.While)]
     filename, result = region.unit.filename, outcome.result
     if result.crash:
@@ -236,21 +234,20 @@ def _loops(region: Region, outcome: Outcome) -> list[ast.For | ast.While | None]
 
 
 def _is_same(old: Any, new: Any) -> bool:
-    if np.shape(old) != np.shape(new):
-        return False
     try:
-        gap = np.abs(np.asarray(old, float) - np.asarray(new, float))
-        size = np.abs(np.asarray(old, float))
+        old, new = np.asarray(old, float), np.asarray(new, float)
     except (TypeError, ValueError):
         return False
-    return not (np.isnan(gap) > np.isnan(size)).any() and not (gap > 1e-7 * (size + 1e-6)).any()
+    return old.shape == new.shape and bool(
+        (old == new).all() or np.allclose(new, old, rtol=1e-7, atol=1e-13, equal_nan=True)
+    )
 
 
 def _is_other_constant(old: Any, new: Any) -> bool:
     return isinstance(old, int | float | str) and (type(new) is not type(old) or old != new)
 
 
-def _differs(call: Call, state: dict[Path, Any], base: Replay, by_value: bool) -> bool:
+def _differs(call: BlockRun, state: dict[Path, Any], base: Replay, by_value: bool) -> bool:
     for path, old in call.after.items():
         new = state.get(path)
         if type(old) is not Node:

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from shapecheck.findings import Finding, Report
 from shapecheck.render.text import place_text
 from shapecheck.repair.diffs import as_diff
-from shapecheck.repair.draft import Draft, Line, key_of
-from shapecheck.repair.outcomes import Step
+from shapecheck.repair.draft import Draft, key_of
+from shapecheck.repair.revisions import Fix, Revision, lines_of
 from shapecheck.rules import RULES
 
 # These tell how a mistake shows. The edit that fixes it tells what it is.
@@ -34,40 +33,29 @@ _VAGUE = {
 }
 # What is not written yet, or cannot be read, needs more than a small edit.
 BEYOND_REPAIR = {"unfinished", "syntax-error"}
-NO_FIX = "no small edit was found that is sure to fix this"
+_PLACE = ("file", "cell", "line", "source", "span", "function")
+_NO_FIX = "no small edit was found that is sure to fix this"
 
 
-class Fixed(NamedTuple):
-    """The edits for one subject."""
-
-    steps: tuple[Step, ...]
-    errors: list[Finding]  # of the original, which they do away with
-    checked: str  # what was seen to hold with them
-
-    @property
-    def lines(self) -> set[Line]:
-        return _lines(self.steps)
-
-
-def written_up(report: Report, fixes: list[Fixed], clues: Mapping[str, Step]) -> Report:
-    """`clues` has, by check, a better line than the `def` for an error with no fix."""
+def written_up(report: Report, fixes: list[Fix], likeliest: Mapping[str, Finding]) -> Report:
+    """Return it with the fixes. `likeliest` has by check a better line than an error's `def`."""
     findings, done = [], set[int]()
     for finding in report.findings:
         index = next((i for i, fix in enumerate(fixes) if _is_among(finding, fix.errors)), None)
         if index is None:
-            findings.append(_unfixed(finding, clues.get(finding.check or "")))
+            findings.append(_unfixed(finding, likeliest.get(finding.check or "")))
         elif index not in done:
             done.add(index)
             findings += _findings(fixes[index], finding, report)
     return replace(report, findings=tuple(findings))
 
 
-def _unfixed(finding: Finding, clue: Step | None) -> Finding:
+def _unfixed(finding: Finding, line: Finding | None) -> Finding:
     if finding.severity != "error" or finding.rule in BEYOND_REPAIR:
         return finding
-    if clue and _is_at_def(finding):
-        finding = _moved(finding, clue)
-    return replace(finding, notes=(*finding.notes, NO_FIX))
+    if line and _is_at_def(finding):
+        finding = replace(finding, **{field: getattr(line, field) for field in _PLACE})
+    return replace(finding, notes=(*finding.notes, _NO_FIX))
 
 
 def _is_at_def(finding: Finding) -> bool:
@@ -83,28 +71,24 @@ def identity(finding: Finding) -> tuple[object, ...]:
     return finding.rule, finding.file, finding.cell, finding.line
 
 
-def _lines(steps: Sequence[Step]) -> set[Line]:
-    return {line for step in steps for line in step.lines}
-
-
-def _grouped(steps: Sequence[Step]) -> list[list[Step]]:
-    """Edits of one line make one finding, so that every fix applies to the file as it is."""
-    groups: list[list[Step]] = []
-    for step in steps:
-        joined = [group for group in groups if _lines(group) & step.lines]
-        groups = [group for group in groups if not _lines(group) & step.lines]
-        groups.append([*(other for group in joined for other in group), step])
+def _grouped(revisions: Sequence[Revision]) -> list[list[Revision]]:
+    """Return the edits grouped by line, so that each fix applies to the file as it is."""
+    groups: list[list[Revision]] = []
+    for revision in revisions:
+        joined = [group for group in groups if lines_of(group) & revision.lines]
+        groups = [group for group in groups if not lines_of(group) & revision.lines]
+        groups.append([*(other for group in joined for other in group), revision])
     return groups
 
 
-def _findings(fix: Fixed, shown: Finding, report: Report) -> list[Finding]:
-    groups = _grouped(fix.steps)
+def _findings(fix: Fix, shown: Finding, report: Report) -> list[Finding]:
+    groups = _grouped(fix.revisions)
     proof = f"{fix.checked} with {'it' if len(groups) == 1 else f'the {len(groups)} fixes'}"
     failing = [check.name for check in report.checks if check.status == "fail"]
     findings = []
-    for steps in groups:
-        finding = _named(steps[0], fix.steps, report)
-        kinds = (kind for step in steps for kind in step.edit.kinds)
+    for revisions in groups:
+        finding = _named(revisions[0], fix.revisions, report)
+        kinds = (kind for revision in revisions for kind in revision.edit.kinds)
         subject, colon, _ = (shown.check or "").rpartition(": ")
         own = (
             name for name in failing if name in (finding.check, f"{subject}{colon}{finding.check}")
@@ -113,7 +97,7 @@ def _findings(fix: Fixed, shown: Finding, report: Report) -> list[Finding]:
             replace(
                 finding,
                 help="; and ".join(dict.fromkeys(kind.reason for kind in kinds)),
-                fix=as_diff(fix.steps[-1].after.only(_lines(steps))),
+                fix=as_diff(fix.draft.only(lines_of(revisions))),
                 proof=proof,
                 check=next(own, shown.check),
                 suspects=(),
@@ -122,19 +106,23 @@ def _findings(fix: Fixed, shown: Finding, report: Report) -> list[Finding]:
     return findings
 
 
-def _named(step: Step, steps: Sequence[Step], report: Report) -> Finding:
+def _named(revision: Revision, revisions: Sequence[Revision], report: Report) -> Finding:
     """Return the finding in the check's words where they name the mistake, or else the edit's."""
-    symptom, rule = _symptom(step), RULES[step.edit.kinds[0].rule]
+    symptom, rule = _symptom(revision), RULES[revision.edit.kinds[0].rule]
     message = symptom.message
-    if not step.before.changes:  # the report may have added to it, such as the names of axes
+    if not revision.before.changes:  # the report may have added to it, such as the names of axes
         symptom = next((f for f in report.errors if _is_among(f, [symptom])), symptom)
-    finding = _moved(symptom, step)
-    later = [other for other in steps[steps.index(step) + 1 :] if not other.lines & step.lines]
+    finding = _moved(symptom, revision)
+    later = [
+        other
+        for other in revisions[revisions.index(revision) + 1 :]
+        if not other.lines & revision.lines
+    ]
     if any(error.message == message for other in later for error in other.errors):
         # It tells of another fault.
         return replace(finding, rule=rule.name, message=rule.summary, notes=(), tensor=None)
     is_elsewhere = (symptom.cell, symptom.line) != (finding.cell, finding.line)
-    is_misled = is_elsewhere and step.edit.suspect.is_forward
+    is_misled = is_elsewhere and revision.edit.suspect.is_forward
     if symptom.rule not in _VAGUE and not is_misled:
         return finding
     notes = () if is_misled else symptom.notes
@@ -143,19 +131,19 @@ def _named(step: Step, steps: Sequence[Step], report: Report) -> Finding:
     return replace(finding, rule=rule.name, message=rule.summary, notes=(symptom.message, *notes))
 
 
-def _symptom(step: Step) -> Finding:
+def _symptom(revision: Revision) -> Finding:
     """Return the error on the edited line, or else one that suspects it, or else the first."""
-    line = step.edit.lines[0]
-    own = (error for error in step.errors if error.line == line)
-    near = (error for error in step.errors if any(each.line == line for each in error.suspects))
-    return in_original(next(own, next(near, step.errors[0])), step.before)
+    line = revision.edit.lines[0]
+    own = (error for error in revision.errors if error.line == line)
+    near = (error for error in revision.errors if any(each.line == line for each in error.suspects))
+    return in_original(next(own, next(near, revision.errors[0])), revision.before)
 
 
-def _moved(finding: Finding, step: Step) -> Finding:
+def _moved(finding: Finding, revision: Revision) -> Finding:
     """Return it at the characters that an edit replaces, in the text as the learner wrote it."""
-    region, splices, line = step.edit.region, step.edit.splices, step.edit.lines[0]
+    region, splices, line = revision.edit.region, revision.edit.splices, revision.edit.lines[0]
     key = key_of(region.unit)
-    place = step.before.originals[key].place(step.before.origin(key, line))
+    place = revision.before.originals[key].place(revision.before.origin(key, line))
     source, start = place.source or "", region.starts[line - 1]
     span = splices[0].start - start, splices[-1].end - start
     if source != region.unit.lines[line - 1] or not 0 <= span[0] < span[1] <= len(source):

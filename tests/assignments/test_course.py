@@ -88,6 +88,22 @@ def test_a_mistake_gives_one_finding_in_its_own_function(tmp_path, old, new, rul
     assert result.blocks[function].is_certain == (rule == "undefined-name")
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "rule", "words"),
+    [
+        ("* 0.01", "* np.nan", "nan-weights", "W1 starts as NaN"),
+        ("= relu(Z)", "= sigmoid(Z)", "wrong-activation", 'sigmoid when it is asked for "relu"'),
+        ("np.squeeze(cost)", "cost * AL", "cost-not-scalar", "must be one number"),
+        ("    return dA_prev, dW, db\n", "", "function-raised", "returns nothing"),
+        ("learning_rate * ", "np.nan * ", "nan-update", "turns W1 into NaN"),
+    ],
+)
+def test_a_mistake_is_told_in_the_courses_words(tmp_path, old, new, rule, words):
+    [finding] = checked(tmp_path, COURSE.replace(old, new, 1)).findings
+    assert finding.rule == rule
+    assert words in finding.message
+
+
 @pytest.mark.parametrize("convention", ["W before A", "dW returned first", "a dict for a cache"])
 @pytest.mark.parametrize("mistake", ["no bias", "1/m on dW only", "no transpose going back"])
 def test_a_stand_in_keeps_the_authors_convention(tmp_path, convention, mistake):

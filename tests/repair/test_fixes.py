@@ -130,3 +130,23 @@ def test_a_constructor_is_fixed(tmp_path, right, wrong):
     script = "Net(4, 5, 2).train(np.random.randn(9, 4), np.eye(2)[np.arange(9) % 2])\n"
     [finding] = check(saved(tmp_path, changed(ONE_CLASS, right, wrong) + script)).errors
     assert right in new_lines(finding)[0]
+
+
+LAYER_COUNT = "A = X\n    L = len(parameters)"
+W_STEP = ' - learning_rate * grads[f"dW{l}"]'
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [
+        (LAYER_COUNT + " // 2", LAYER_COUNT, "    L = len(caches)\n", "", W_STEP, ""),
+        (LAYER_COUNT + " // 2", LAYER_COUNT + " / 2", '"dA" + str(l)', '"dA" - str(l)'),
+        ("zeros((layer_dims[l], 1))", "zeros(layer_dims[l], 1)"),
+    ],
+    ids=["counts and a step", "operators", "a shape"],
+)
+def test_what_is_left_out_or_mistyped_comes_back(tmp_path, edits):
+    errors = checked_live(tmp_path, changed(COURSE, *edits)).errors
+    lines = [line for error in errors for line in new_lines(error)]
+    assert [bool(error.fix) for error in errors] == [True] * (len(edits) // 2)
+    assert set(lines) <= {line.strip() for line in COURSE.split("\n")}

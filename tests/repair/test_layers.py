@@ -45,6 +45,7 @@ def only(prefix):
 MISTAKES = {
     "a private name": (RELU, "> 0", "< 0"),
     "an evident slip going forward": (RELU, "maximum", "minimum"),
+    "a misspelt name": (RELU, "dout * (", "duot * ("),
     "a crash": (AFFINE, "w.T", "w"),
     "a sign going forward": (AFFINE, "+ b", "- b"),
     "a lost square": (only("Tanh"), "self.out**2", "self.out"),

@@ -17,7 +17,7 @@ from shapecheck.source import Project
 def best_attempt(
     project: Project, design: Design, seed: int, steps: Steps
 ) -> tuple[Execution, CourseResult] | None:
-    """For the file with the most right functions. None if no file has the course's form."""
+    """Return the file with the most right functions, or None if none has the course's form."""
     attempts = []
     for entry in project.entries[:MOST_ENTRIES]:
         execution = definitions_of(project, entry, steps, **handed_out(project))

@@ -48,7 +48,7 @@ def cases(name: str, form: Form) -> Sequence[Case]:
 
 
 def true_results(name: str, case: Case, variant: Variant) -> Arrays:
-    """By the names that findings use. For the update, that is each parameter's step."""
+    """Return them by the names that findings use. The update's are each parameter's step."""
     if (name, variant) not in case.known:
         case.known[name, variant] = _true_results(name, case, variant)
     return case.known[name, variant]

@@ -105,7 +105,10 @@ def follows_skeleton(execution: Execution) -> bool:
 
 
 def recheck(execution: Execution, result: CourseResult, name: str, steps: Steps) -> Block:
-    """The outcome for one function of edited code, on the same inputs and stand-ins."""
+    """Return how one function of edited code does, on the same inputs and stand-ins.
+
+    A crash is not explained, since that takes far longer than the call.
+    """
     code, before, order = LoadedCode.of(execution), result.examination, list(names.STAGES)
     own = {part: function.name for part, function in before.layout.functions.items()}
     functions = {
@@ -119,7 +122,11 @@ def recheck(execution: Execution, result: CourseResult, name: str, steps: Steps)
         for other, keeps_cache in before.network.stood_in.items():
             if order.index(other) < order.index(name):
                 again.stand_in(other, keeps_cache)
-        trial = again.try_function(name) if name in functions else before.trials[name]
+        trial = (
+            again.try_function(name, explains_crash=False)
+            if name in functions
+            else before.trials[name]
+        )
     return _block(again, name, trial or Trial(Verdict(), distance=0.0))
 
 
@@ -159,7 +166,7 @@ def _to_try(layout: Layout, kinds: set[str], is_whole: bool) -> dict[str, Functi
 
 
 def _with_own_leak(layout: Layout, form: Form, steps: Steps) -> Form:
-    """The slope of a leaky ReLU below zero is the author's to choose."""
+    """Return the form with the author's own slope for a leaky ReLU below zero."""
     name = "leaky_relu" if "leaky_relu" in layout.functions else names.LAYER
     if "leaky_relu" not in form.kinds or name not in layout.functions:
         return form

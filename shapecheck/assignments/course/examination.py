@@ -108,8 +108,8 @@ class Examination:
         finding = at_node(Finding("undefined-name", message, help=f"write {name}"), caller, node)
         return Trial(failed(replace(finding, function=name)))
 
-    def try_function(self, name: str) -> Trial | None:
-        """None for a function that only the whole pass can judge."""
+    def try_function(self, name: str, *, explains_crash: bool = True) -> Trial | None:
+        """Return how it does, or None for a function that only the whole pass can judge."""
         self.matches.pop(name, None)
         if name in (names.LINEAR_BACK, names.LAYER_BACK) and self.layout.has_own_results(name):
             return Trial(
@@ -126,7 +126,7 @@ class Examination:
         except ForeignCacheError:
             return Trial(waiting_for(list(map(self.layout.own_name, self.network.stood_in))))
         except (Exception, Stopped) as error:  # the author's, or what their results made of ours
-            verdict = self._crashed(name, error)
+            verdict = self._crashed(name, error) if explains_crash else Verdict(reason="it raises")
             return Trial(verdict, error=error, was_stopped=isinstance(error, Stopped))
         trial = self._judged(name, results)
         rules = [finding.rule for finding in trial.verdict.findings]

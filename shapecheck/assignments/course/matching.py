@@ -110,5 +110,5 @@ def without_partner(matches: Matches) -> str | None:
 
 
 def _is_same_loss(first: str, second: str) -> bool:
-    """Half the squared error and the whole of it differ only as two learning rates do."""
+    """Return whether they are alike, as half the squared error and the whole of it are."""
     return first == second or (is_squared(first) and is_squared(second))

@@ -48,7 +48,7 @@ class Mistakes:
         self.given = self.case.inputs
 
     def findings(self) -> list[Finding]:
-        """One for each kind of mistake. `tensor` names the array whose formula is to blame."""
+        """Return one for each kind of mistake. `tensor` names the array that is to blame."""
         if RETURNED in self.got:
             found = [self._in_kind()]
         elif self.name in (names.LINEAR_BACK, names.LAYER_BACK):
@@ -58,7 +58,9 @@ class Mistakes:
                 "initialisation": self._in_initial_weights,
                 "forward": self._in_network if self.name == names.FORWARD else self._in_layer,
                 "cost": self._in_cost,
-                "backward": self._in_gradients if self.name == names.BACKWARD else self._in_slope,
+                "backward": self._in_gradients
+                if self.name == names.BACKWARD
+                else self._in_activation_backward,
                 "update": self._in_update,
             }
             found = [words[names.STAGES[self.name]]()]
@@ -202,7 +204,7 @@ class Mistakes:
         advice = "take each label with its own output, add the losses up, and divide by m"
         return _fault(rule, message, advice, "cost")
 
-    def _in_slope(self) -> Finding:
+    def _in_activation_backward(self) -> Finding:
         kind, finding = kind_in(self.name, self.case), self._described("dZ")
         dZ, dA, Z, leak = self.got["dZ"], self.given["dA"], self.given["Z"], self.variant.leak
         if finding.rule not in (UNEXPLAINED, "nan-result", "wrong-factor"):
@@ -247,7 +249,7 @@ class Mistakes:
         return replace(finding, help=_GRADIENT_ADVICE.get(finding.rule, finding.help))
 
     def _in_gradients(self) -> Finding:
-        """The last layer that is wrong is where the mistake enters."""
+        """Return the finding for the last wrong layer, which is where the mistake enters."""
         wrong = self._wrong()
         if missing := [key for key in wrong if self.got.get(key) is None]:
             advice = "each layer needs its dW and its db: check the range of the loop, and the keys"

@@ -77,7 +77,7 @@ class Network:
         if name == names.FORWARD:
             return self._whole_forward(values)
         if name in names.ACTIVATIONS_BACK:
-            return self._slope(name.removesuffix("_backward"), values)
+            return self._activation_backward(name.removesuffix("_backward"), values)
         if names.STAGES[name] == "backward":
             return self._layer_backward(name, values)
         return self._layer_forward(name, values)
@@ -104,7 +104,7 @@ class Network:
         return A, (linear, Z if own is None else own)
 
     def _whole_forward(self, values: Values) -> Any:
-        """Through the author's own layer, so that the caches suit their backward pass."""
+        """Return AL and caches from the author's own layer, which suit their backward pass."""
         A, parameters, caches = values["X"], values["parameters"], []
         for l, kind in enumerate(definitions.layer_kinds(parameters, self.usual), start=1):
             W, b = parameters[f"W{l}"], parameters[f"b{l}"]
@@ -112,7 +112,7 @@ class Network:
             caches.append(cache)
         return A, caches
 
-    def _slope(self, kind: str, values: Values) -> Array:
+    def _activation_backward(self, kind: str, values: Values) -> Array:
         held = _first(arrays_in(values.get("cache")), lambda _: True)
         lowest = -1 if kind == "tanh" else 0
         is_output = lowest <= held.min() and held.max() <= 1  # our Z always reaches further
@@ -120,7 +120,7 @@ class Network:
         return definitions.activation_backward(kind, values.get("dA", 1.0), A, self.usual.leak)
 
     def _layer_backward(self, name: str, values: Values) -> Any:
-        """Each array of the cache is told by its shape, since no two of our sizes are equal."""
+        """Return a layer's gradients. The cache's arrays are told apart by their shapes."""
         dZ, kind = values["dA"], self._kind(name, values)
         held = arrays_in([values.get(role) for role in ("cache", "A_prev", "W", "b")])
         m = max((array.shape[1] for array in held), default=0)

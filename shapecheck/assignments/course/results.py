@@ -17,14 +17,14 @@ CACHE = "cache"
 
 
 def result_of(network: Network, name: str, case: Case) -> Result:
-    """Empty, if the case does not apply to the author's version of the function."""
+    """Return one call's arrays by name, or nothing if the case does not apply to it."""
     values = copied(case.inputs)
     if name not in (names.LAYER, names.LAYER_BACK):
         values["activation"] = network.usual.hidden
     elif not _applies(network, name, values["activation"]):
         return {}
     if name in names.ACTIVATIONS_BACK:
-        return _slope(network, name, case)
+        return _activation_backward(network, name, case)
     match names.STAGES[name]:
         case "initialisation":
             made = _first(network.call_own(name, values))
@@ -72,8 +72,8 @@ def _first(result: Any) -> Any:
     return result[0] if isinstance(result, tuple | list) and result else result
 
 
-def _slope(network: Network, name: str, case: Case) -> Result:
-    """With the author's own cache, or else with Z and then with A."""
+def _activation_backward(network: Network, name: str, case: Case) -> Result:
+    """Return dZ from the author's own cache, or else from Z or from A."""
     kind, (Z, dA) = kind_in(name, case), (case.inputs["Z"], case.inputs["dA"])
     takes_dA = "dA" in network.roles(name).values()
     is_paired = takes_dA and kind in network.layout.functions

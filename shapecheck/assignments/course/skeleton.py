@@ -65,7 +65,7 @@ _KIND_NAMES = {
 # Compiled here, since each child would otherwise do it again.
 _ROLES = {role: re.compile(words, re.IGNORECASE) for role, words in _ROLE_NAMES.items()}
 _KINDS = {kind: re.compile(words, re.IGNORECASE) for kind, words in _KIND_NAMES.items()}
-_SLOPE = re.compile(r"back|deriv|prime|grad|^d_?(relu|sig|tanh|soft|leaky)", re.IGNORECASE)
+_DERIVATIVE = re.compile(r"back|deriv|prime|grad|^d_?(relu|sig|tanh|soft|leaky)", re.IGNORECASE)
 # A function of the whole network: words for its name, and the arguments that it cannot do without.
 _NEAR_NAMES = {
     names.INITIALISE: ("init", {"dims"}),
@@ -141,5 +141,5 @@ def _part(function: Function) -> str | None:
         if any(word in name.lower() for word in words.split()) and takes >= needs:
             return part
     if (kind := kind_named(name)) and arguments:
-        return f"{kind}_backward" if _SLOPE.search(name) else kind
+        return f"{kind}_backward" if _DERIVATIVE.search(name) else kind
     return None

@@ -241,7 +241,7 @@ def require_sound(outputs: dict[str, Any]) -> None:
 
 
 def bind_sizes(hint: Node, value: Any, draw: Draw) -> dict[str, Spec | None]:
-    """Learn the sizes that only this value has. Each part's spec, or None if it does not fit."""
+    """Return each part's spec, or None for a misfit, and learn the sizes that only it has."""
     specs: dict[str, Spec | None] = {}
     for item in hint.look(value, "result"):
         if isinstance(item, Seen) and not item.derived:

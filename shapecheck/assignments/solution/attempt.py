@@ -29,7 +29,7 @@ from shapecheck.isolation import Steps, Stopped
 from shapecheck.source import Project
 
 
-class Paper(TypedDict):
+class Request(TypedDict):
     """All that a submission's process is told."""
 
     signatures: dict[str, list[str]]  # the graded functions' argument names
@@ -43,8 +43,8 @@ class _Unanswered(BaseException):
 
 
 def run(payload: dict[str, Any], steps: Steps) -> dict[str, Any]:
-    project, paper = Project.from_dict(payload["project"]), payload["paper"]
-    codes, notes, missing = list[LoadedCode](), list[Finding](), set(paper["signatures"])
+    project, request = Project.from_dict(payload["project"]), payload["request"]
+    codes, notes, missing = list[LoadedCode](), list[Finding](), set(request["signatures"])
     with ExitStack() as loaded:
         for entry in project.entries:
             words = re.findall(r"\w+", "\n".join(unit.text for unit in project.files[entry]))
@@ -57,31 +57,31 @@ def run(payload: dict[str, Any], steps: Steps) -> dict[str, Any]:
                 missing -= codes[-1].functions.keys()
         namespaces = [namespace for code in codes for namespace in code.namespaces]
         code = LoadedCode(namespaces, [unit for code in codes for unit in code.units])
-        return attempt(code, paper, steps) | {"notes": list(map(asdict, notes))}
+        return attempt(code, request, steps) | {"notes": list(map(asdict, notes))}
 
 
-def run_live(program: LiveProgram, paper: Paper, steps: Steps) -> dict[str, Any]:
+def run_live(program: LiveProgram, request: Request, steps: Steps) -> dict[str, Any]:
     execution = execute_live(program, steps)
     with execution.active():
-        return attempt(LoadedCode.of(execution), paper, steps)
+        return attempt(LoadedCode.of(execution), request, steps)
 
 
-def attempt(code: LoadedCode, paper: Paper, steps: Steps) -> dict[str, Any]:
+def attempt(code: LoadedCode, request: Request, steps: Steps) -> dict[str, Any]:
     with calling(code) as undo:
-        caller = _Caller(code, paper, steps, undo)
-        for name in paper["answered"]:
+        caller = _Caller(code, request, steps, undo)
+        for name in request["answered"]:
             caller.put(name, caller.asker(name))
         # Helpers go first, so that one that never returns is not waited for again in its callers.
-        names = sorted(paper["calls"], key=lambda name: len(caller.uses(name)))
+        names = sorted(request["calls"], key=lambda name: len(caller.uses(name)))
         functions = {name: caller.try_function(name) for name in names}
         return {"functions": functions, "questions": caller.questions, "notes": []}
 
 
 class _Caller:
-    def __init__(self, code: LoadedCode, paper: Paper, steps: Steps, undo: ExitStack):
-        self.code, self.paper, self.steps, self.undo = code, paper, steps, undo
+    def __init__(self, code: LoadedCode, request: Request, steps: Steps, undo: ExitStack):
+        self.code, self.request, self.steps, self.undo = code, request, steps, undo
         self.questions: dict[str, Any] = {}
-        self.found = {n: code.functions[n] for n in paper["signatures"] if n in code.functions}
+        self.found = {n: code.functions[n] for n in request["signatures"] if n in code.functions}
         self.callables = {name: function.value for name, function in self.found.items()}
         self.callables |= code.classes
 
@@ -93,7 +93,7 @@ class _Caller:
     def uses(self, name: str) -> list[str]:
         reached = self.code.reach([self.found[name]] if name in self.found else [])
         names = {used for function in reached for used in (function.name, *function.mentions)}
-        return [other for other in self.paper["signatures"] if other in names - {name}]
+        return [other for other in self.request["signatures"] if other in names - {name}]
 
     def try_function(self, name: str) -> dict[str, Any]:
         if name not in self.found:
@@ -124,7 +124,7 @@ class _Caller:
     def _call_all(self, name: str, results: list[Any]) -> Exception | None:
         """Fill `results`, with None for a call that raised, and return the first exception."""
         errors: list[Exception] = []
-        for call in self.paper["calls"][name]:
+        for call in self.request["calls"][name]:
             results.append(None)
             try:
                 with suppress(_Unanswered), self.steps.step(name):
@@ -147,12 +147,12 @@ class _Caller:
         return Verdict(tuple(findings), verdict.reason)
 
     def _form(self, name: str) -> str:
-        return f"{name}({', '.join(self.paper['signatures'][name])})"
+        return f"{name}({', '.join(self.request['signatures'][name])})"
 
     def _missing(self, name: str) -> Finding:
         if error := self.code.syntax_error(name):
             return error
-        others = self.code.functions.keys() - self.paper["signatures"].keys()
+        others = self.code.functions.keys() - self.request["signatures"].keys()
         advice = f"define {self._form(name)}"
         for similar in get_close_matches(name, sorted(others), 1, 0.75):
             advice = f"if {similar} is meant to be it, give it the name {name}"
@@ -160,7 +160,7 @@ class _Caller:
 
     def asker(self, name: str) -> Callable[..., Any]:
         """A function that looks its result up, or notes the question for the next round."""
-        names = self.paper["signatures"][name]
+        names = self.request["signatures"][name]
         parameters = self.found[name].parameters if name in self.found else []
         own = [parameter.name for parameter in parameters] or names
         renamed = argument_names(parameters, names, [])
@@ -170,10 +170,10 @@ class _Caller:
             given = {renamed.get(key, key): value for key, value in given.items()}
             question = [name, {key: encode(value) for key, value in given.items()}]
             key = hashlib.sha256(json.dumps(question).encode()).hexdigest()
-            if key not in self.paper["answers"]:
+            if key not in self.request["answers"]:
                 self.questions[key] = question
                 raise _Unanswered
-            if (answer := self.paper["answers"][key]) is None:
+            if (answer := self.request["answers"][key]) is None:
                 raise ValueError(f"these arguments do not suit {name}")
             for argument, value in answer["state"].items():
                 _overwrite(given[argument], decode(value))

@@ -111,7 +111,7 @@ def _result(call: Call, functions: Functions, instance: Any) -> Any:
 
 
 def _arguments(call: Call, functions: Functions) -> dict[str, Any]:
-    """It leaves the global generators freshly seeded for the call."""
+    """Return the call's arguments, and leave the global generators freshly seeded."""
     caches = {
         name: item_of(_result(earlier, functions, _instance(earlier, functions)), index)
         for name, (earlier, index) in call["caches"].items()

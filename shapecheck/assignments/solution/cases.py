@@ -31,7 +31,7 @@ class _NothingToCompareError(UsageError):
 
 
 def exam_for(solution: Solution, seed: int, for_students: bool) -> Exam:
-    """`for_students` has other numbers than any seed gives, and none of the instructor's cases."""
+    """Return the exam. One `for_students` has numbers of its own, and no instructor's case."""
     source = solution.source
     cases, left_out = dict[str, list[Case]](), dict(solution.left_out)
     for name, task in solution.tasks.items():
@@ -109,7 +109,7 @@ class _Maker:
         return CallMaker(self.solution, Draw(self.rng, self.pool, Style())).perform(call)[1]
 
     def _possible(self, styles: Iterator[Style]) -> Iterator[Case]:
-        """These count only if the solution can do them."""
+        """Yield a case for each of the styles that the solution can do."""
         for style in styles:
             with suppress(NoSuchCaseError):
                 yield self._search(style)

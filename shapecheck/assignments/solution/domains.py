@@ -34,7 +34,8 @@ class Domain(NamedTuple):
 
 
 def read_domain(text: str) -> Domain:
-    """
+    """Return the domain that a phrase states.
+
     >>> read_domain("one-hot over classes")[:2]
     ('one-hot', 'classes')
     """

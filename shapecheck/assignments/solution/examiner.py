@@ -53,7 +53,7 @@ def _solution(payload: dict[str, Any], steps: Steps) -> Solution:
 
 
 def _answer(solution: Solution, call: Call) -> dict[str, Any] | None:
-    """None if the solution's function refuses these arguments too."""
+    """Return the solution's result, or None if it refuses these arguments too."""
     try:
         with solution.steps.step("answer", _ANSWER_SECONDS):
             performed = perform(call, solution.functions)

@@ -13,7 +13,7 @@ from typing import Any
 
 from shapecheck.assignments.loading import with_notes
 from shapecheck.assignments.solution import caches
-from shapecheck.assignments.solution.attempt import Paper
+from shapecheck.assignments.solution.attempt import Request
 from shapecheck.assignments.solution.calls import Call, Instance, Performed
 from shapecheck.assignments.solution.exams import Exam
 from shapecheck.assignments.solution.misses import (
@@ -29,7 +29,7 @@ from shapecheck.findings import Check, Finding, Report, Stage
 from shapecheck.render.text import listed
 from shapecheck.rules import RULES
 
-Sit = Callable[[Paper], dict[str, Any]]  # hands a paper to the submission
+RunSubmission = Callable[[Request], dict[str, Any]]
 Ask = Callable[[dict[str, Call]], dict[str, Any] | None]  # the solution's answers, if it has any
 
 _MOST_ROUNDS = 60  # one for each call of a broken function that a caller makes in a row
@@ -58,14 +58,16 @@ def _findings(rows: Sequence[Any]) -> list[Finding]:
     return list(Report.from_dict({"target": "", "findings": rows}).findings)
 
 
-def judge(exam: Exam, sit: Sit, ask: Ask, target: str) -> Report:
-    return _Judge(exam, sit, ask).report(target)
+def judge(exam: Exam, run_submission: RunSubmission, ask: Ask, target: str) -> Report:
+    return _Judge(exam, run_submission, ask).report(target)
 
 
 class _Judge:
-    def __init__(self, exam: Exam, sit: Sit, ask: Ask) -> None:
-        self.exam, self.sit, self.ask = exam, sit, ask
-        handed_in = sit(self._paper({name: self._calls(name) for name in exam.tasks}, [], {}))
+    def __init__(self, exam: Exam, run_submission: RunSubmission, ask: Ask) -> None:
+        self.exam, self.run_submission, self.ask = exam, run_submission, ask
+        handed_in = run_submission(
+            self._request({name: self._calls(name) for name in exam.tasks}, [], {})
+        )
         self.first = {name: Tried(handed_in["functions"][name]) for name in exam.tasks}
         self.notes = _findings(handed_in["notes"])
         self.settled: dict[str, Verdict] = {}
@@ -92,9 +94,11 @@ class _Judge:
     def _calls(self, name: str) -> list[Call]:
         return [case.call for case in self.exam.cases[name]]
 
-    def _paper(self, calls: dict[str, Any], answered: list[str], answers: dict[str, Any]) -> Paper:
+    def _request(
+        self, calls: dict[str, Any], answered: list[str], answers: dict[str, Any]
+    ) -> Request:
         signatures = {name: list(task.parameters) for name, task in self.exam.tasks.items()}
-        return Paper(signatures=signatures, calls=calls, answered=answered, answers=answers)
+        return Request(signatures=signatures, calls=calls, answered=answered, answers=answers)
 
     def _settle(self, name: str, waiting: tuple[str, ...]) -> Verdict:
         if name not in self.settled:
@@ -136,7 +140,7 @@ class _Judge:
         return verdict.noted(_CACHE_NOTE.format(min(forwards))) if forwards else verdict
 
     def _on_our_object(self, name: str, broken: list[str], helpers: list[str]) -> Verdict:
-        """A method is tried on the attributes that the solution's earlier methods leave."""
+        """Return a method's verdict on the attributes that the solution's methods leave."""
         calls = []
         for case in self.exam.cases[name]:
             held = case.performed.attributes_before
@@ -185,7 +189,7 @@ class _Judge:
     def _without_forward(
         self, name: str, broken: list[str], helpers: list[str], first: Verdict
     ) -> Verdict:
-        """It passes if some right cache gives right results, and fails if no cache is to blame."""
+        """Return a pass if some right cache gives right results, a fail if none is to blame."""
         cases, results = self.exam.cases[name], self.first[name].results
         own = [row.caches if row else None for row in results or [None] * len(cases)]
         own += [None] * (len(cases) - len(own))
@@ -215,7 +219,7 @@ class _Judge:
             raise _CannotAnswerError  # a method is not answered
         answered, answers = self._with_partners(name, helpers), dict[str, Any]()
         for _ in range(_MOST_ROUNDS):
-            handed_in = self.sit(self._paper({name: calls}, answered, answers))
+            handed_in = self.run_submission(self._request({name: calls}, answered, answers))
             if not handed_in["questions"]:
                 return self._without_text(name, Tried(handed_in["functions"][name]))
             asked = {key: self._call(answered, *q) for key, q in handed_in["questions"].items()}
@@ -225,7 +229,7 @@ class _Judge:
         raise _CannotAnswerError
 
     def _with_partners(self, name: str, helpers: list[str]) -> list[str]:
-        """Only its author can read a cache, so its writer and reader are answered together."""
+        """Return the helpers with their caches' writers and readers, which share a layout."""
         tasks, answered = self.exam.tasks, list(helpers)
         for helper in answered:
             readers = {other for other, task in tasks.items() if helper in task.forwards}
@@ -246,7 +250,7 @@ class _Judge:
         return Call(function=function, arguments=ordered, by_name=[], caches={})
 
     def _without_text(self, name: str, tried: Tried) -> Tried:
-        """That process has seen answers, which an exception's message could carry out."""
+        """Return it without its own messages, which could carry out an answer that it saw."""
         first = self.first[name]
         seen = {(finding.rule, finding.line): finding for finding in first.findings}
         tried.findings = [
@@ -272,7 +276,7 @@ def _given(verdict: Verdict, broken: list[str]) -> Verdict:
 
 
 def _change(place: Finding, function: str, argument: str, is_returned: bool) -> Finding:
-    """An update in place that is handed back is a convention. Any other change is a trap."""
+    """Return a note for an update in place that is handed back, or else an error."""
     return replace(
         place,
         rule="changed-argument",

@@ -47,7 +47,7 @@ class Source(NamedTuple):
         return paths + _files_of(Path(shipped.origin)) if shipped and shipped.origin else paths
 
     def kept_out_of(self, project: Project) -> Project:
-        """A solution that lies in the checked folder, or that the file imports, is left behind."""
+        """Return the project without the solution, which may lie in it or be imported."""
         if Path(project.name).is_file() and self.path.samefile(project.name):
             return project  # the instructor tries the solution itself
         text = re.sub(r"\r\n?", "\n", self.content.decode("utf-8-sig", "replace"))
@@ -68,7 +68,7 @@ class Source(NamedTuple):
 
 
 def secret_solution(reference: str, course_functions: Collection[str]) -> Source | None:
-    """None for a module that has the course's functions, whose definitions are built in."""
+    """Return its source, or None for a module with the course's built-in functions."""
     if os.path.isfile(reference):  # noqa: PTH113 - it takes any text without raising
         return _read(reference, None)
     spec = _spec(reference)

@@ -87,7 +87,7 @@ def _by_chance(group: list[Miss]) -> bool:
 
 
 def _is_distributed_alike(miss: Miss) -> bool:
-    """Also after an input is taken off, as dropout must leave each number in its own place."""
+    """Return whether it is, also less an input, as dropout must keep each number's place."""
     given = leaves([decode(value) for value in miss.case.call["arguments"].values()])
     inputs = [x for _, x in given if is_numeric(x) and np.shape(x) == np.shape(miss.true)]
     return all(
@@ -115,7 +115,7 @@ def _misses(case: Case, performed: Performed) -> Iterator[Miss]:
 
 
 def _is_stored_elsewhere(case: Case, true: Any, held: dict[str, Any]) -> bool:
-    """A gradient may have any name. A weight may not, since we set it by its name."""
+    """Return whether a gradient is kept under another name. A weight may not be."""
     own = [leaf for _, leaf in leaves(held)]
     return not case.call["function"].endswith(CONSTRUCTOR) and all(
         any(agree(leaf, part) for leaf in own) for _, part in leaves(true)
@@ -146,7 +146,7 @@ class Describer:
     places: Sequence[Finding]  # the function's first line, then the line of each returned name
 
     def findings(self, found: Sequence[Miss]) -> list[Finding]:
-        """One for each kind of mistake; the parts that share it are named in a note."""
+        """Return one for each kind of mistake. A note names the parts that share it."""
         by_rule: dict[str, list[Finding]] = {}
         for group in _by_path(found):
             finding = self._finding(group)

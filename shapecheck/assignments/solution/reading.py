@@ -139,7 +139,7 @@ def _table(source: Source, module: ModuleType, name: str, tasks: dict[str, Task]
 
 
 def _tasks(name: str, code: LoadedCode) -> Iterator[Task]:
-    """That of a function, or those of a class: its constructor, then its public methods."""
+    """Yield a function's task, or a class's: its constructor, then its public methods."""
     if name not in code.classes:
         function = code.functions[name]
         yield _task(name, function, inspect.signature(function.body), code, function)
@@ -180,7 +180,7 @@ def _task(
     code: LoadedCode,
     neighbour: Function,
 ) -> Task:
-    """`neighbour` is a function in whose module the hints are resolved."""
+    """Return its task. The hints are resolved in the module of `neighbour`."""
     reader, scope = _DomainReader(), Scope(neighbour.body.__globals__)
     parameters = {
         key: p
@@ -203,7 +203,7 @@ def _task(
 
 
 def _hint(parameter: inspect.Parameter) -> Any:
-    """A bare `rate=0.1` is varied too, or code that ignores it would pass."""
+    """Return its hint, or the type of a bare `rate=0.1`, which has to be varied too."""
     is_bare = parameter.annotation is parameter.empty
     kind = type(parameter.default)
     return kind if is_bare and kind in (bool, int, float, str) else parameter.annotation

@@ -73,11 +73,9 @@ def true_division(region: Region, node: Node) -> Changes:
 @edit("wrong-operator", "one operator differs from the formula's: compare them sign by sign")
 def operator(region: Region, node: Node) -> Changes:
     if isinstance(node, ast.BinOp) and not is_index(region, node) and not _is_text(region, node):
+        is_one = getattr(node.left, "value", None) == 1  # nobody writes 1 * x
         for new, cost in _OPERATORS.get(type(node.op), {}).items():
-            is_evident = new == "/" and _is_count(region, node.right)
-            is_evident |= (
-                new == "/" and getattr(node.left, "value", None) == 1
-            )  # nobody writes 1 * x
+            is_evident = new == "/" and (is_one or _is_count(region, node.right))
             yield COMMON - 0.5 if is_evident else cost, region.between(node.left, node.right, new)
         if isinstance(node.op, ast.Div):
             text = idioms.infix(region.text(node.right), "/", region.text(node.left))
@@ -202,7 +200,7 @@ def shifted(region: Region, node: ast.expr) -> Iterator[str]:
 
 
 def is_position(region: Region, node: Node) -> bool:
-    """A whole index, bound of a range, or number in a key."""
+    """Return whether it is a whole index, a bound of a range, or a number in a key."""
     up = region.parents.get(node)
     if isinstance(up, ast.Tuple):
         up = region.parents[up]
@@ -242,7 +240,7 @@ def off_by_one(region: Region, node: Node) -> Changes:
 
 @edit("off-by-one", "inside a loop over the layers, each round needs its own layer's entry")
 def loop_index(region: Region, node: Node) -> Changes:
-    loop = next((up for up in region.above(node) if isinstance(up, ast.For)), None)
+    loop = region.loop(node)
     is_inside = loop is not None and region.statement(node) is not loop
     if loop and is_inside and isinstance(loop.target, ast.Name) and is_position(region, node):
         own = loop.target.id

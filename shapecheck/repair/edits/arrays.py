@@ -73,10 +73,8 @@ def outer_product(region: Region, node: Node) -> Changes:
 def reshape_to_transpose(region: Region, node: Node) -> Changes:
     if found := operation(region, node, "reshape"):
         is_operand = product(region, region.parents[node], of_matrices=True)
-        yield (
-            COMMON - 0.5 if is_operand else PLAUSIBLE,
-            region.put(node, flipped(region, found.subject)),
-        )
+        cost = COMMON - 0.5 if is_operand else PLAUSIBLE
+        yield cost, region.put(node, flipped(region, found.subject))
 
 
 @edit("lost-axis", "this drops an axis that the array needs, to line up with the others")
@@ -90,7 +88,7 @@ def stray_squeeze(region: Region, node: Node) -> Changes:
 
 
 def _reduction(region: Region, found: idioms.Operation, axis: str | None, keeps: bool) -> Splice:
-    """Other arguments stay. The text from the subject on is written anew."""
+    """Return the call with another axis and `keepdims`, and its other options as they are."""
     call = found.call
     options = [region.text(k) for k in call.keywords if k.arg not in ("axis", "keepdims")]
     options = [f"axis={axis}"] * (axis is not None) + ["keepdims=True"] * keeps + options
@@ -105,7 +103,7 @@ def _options(region: Region, found: idioms.Operation) -> tuple[ast.expr | None, 
 
 
 def _axes(rank: int) -> list[str]:
-    """Of an image or a sequence, also all axes but one, and the two of its height and width."""
+    """Return the axes to try. An image also has all but one, and its height and width."""
     if rank < 3:
         return ["1", "0"]
     others = [tuple(axis for axis in range(rank) if axis != kept) for kept in range(rank)]
@@ -119,11 +117,10 @@ def _axes(rank: int) -> list[str]:
 def axis(region: Region, node: Node) -> Changes:
     if found := operation(region, node, *_REDUCTIONS):
         old, keeps = _options(region, found)
-        for new in _axes(len(region.value(found.subject).shape)):
+        shape = region.value(found.subject).shape
+        for new in _axes(len(shape)):
             same = region.put(old, new) if old else _reduction(region, found, new, keeps)
-            sums_nothing = new.isdigit() and region.value(found.subject).shape[int(new) :][:1] == (
-                1,
-            )
+            sums_nothing = new.isdigit() and shape[int(new) :][:1] == (1,)
             cost = RARE if sums_nothing else COMMON
             yield cost, same
             yield cost + 0.4, _reduction(region, found, new, not keeps)
@@ -222,12 +219,7 @@ def swapped_sizes(region: Region, node: Node) -> Changes:
     if isinstance(node, ast.Call) and called_name(node) in (*_CONSTANT, *_RANDOM, "reshape"):
         sizes = node.args if len(node.args) == 2 else _sizes(node)
         if len(sizes) == 2:
-            first, second = sizes
-            yield (
-                COMMON,
-                region.put(first, region.text(second)),
-                region.put(second, region.text(first)),
-            )
+            yield COMMON, *region.swapped(*sizes)
 
 
 @edit(

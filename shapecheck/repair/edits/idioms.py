@@ -58,7 +58,7 @@ def infix(left: str, sign: str, right: str) -> str:
 
 
 def matrix_product(region: Region, left: str, right: str) -> str:
-    """Spelt as the file spells its others."""
+    """Return the product's text, spelt as the file spells its others."""
     return (
         infix(left, "@", right) if " @ " in region.unit.text else f"{region.np}dot({left}, {right})"
     )
@@ -77,7 +77,7 @@ def flipped(region: Region, node: ast.expr) -> str:
 
 
 def is_read(region: Region, node: Node) -> bool:
-    """An expression that stands for a value of its own: no target, function or module."""
+    """Return whether it stands for a value of its own, and is no target, function or module."""
     up = region.parents.get(node)
     return (
         isinstance(node, ast.expr)
@@ -90,7 +90,7 @@ def is_read(region: Region, node: Node) -> bool:
 
 
 def is_number(region: Region, node: Node) -> bool:
-    """An array or a float, and so no index or size."""
+    """Return whether it may be an array or a float, and is no index or size."""
     if not isinstance(node, ast.expr) or not is_read(region, node):
         return False
     return region.value(node).may_be("array", "float") and not is_index(region, node)
@@ -117,7 +117,7 @@ def is_index(region: Region, node: Node) -> bool:
 
 
 def is_whole_formula(region: Region, node: Node) -> bool:
-    """What an assignment stores or a function returns, or one part of such a tuple."""
+    """Return whether it is what is assigned or returned, or one part of such a tuple."""
     up = region.parents.get(node)
     if isinstance(up, ast.Tuple) and isinstance(node, ast.Name):
         return False  # its formula stands where it is assigned
@@ -224,7 +224,7 @@ def entries(region: Region, statement: ast.stmt) -> dict[str, Value]:
 
 
 def _entries(region: Region, node: Node) -> Iterator[str]:
-    """They are indexed as on the lines nearby."""
+    """Yield entries of the lists and dicts in scope, indexed as on the lines nearby."""
     parts = [part for part in region.parts if isinstance(part, ast.Subscript)]
     yield from (region.text(part) for part in parts)
     line = region.statement(node).lineno

@@ -50,7 +50,7 @@ _LEADING_TEXT = re.compile(r"""f?['"]([^'"{%]*)""")
 
 @lru_cache(maxsize=4096)
 def unlikeness(first: str, second: str) -> float:
-    """From 0 to 1. People mix up names that look alike."""
+    """Return from 0 to 1 how different two names look. People mix up those that look alike."""
     first, second = (name.removeprefix("self.").lower() for name in (first, second))
     if first != second and sorted(first) == sorted(second):
         return 0.1  # two letters have changed places
@@ -69,7 +69,7 @@ def _fits(old: Value, new: Value) -> bool:
 
 
 def _loses_m(region: Region, node: ast.expr, new: Value) -> bool:
-    """An m of 1 would cancel a stray division, and leave a lie in the code."""
+    """Return whether m would become 1, which only hides a stray division."""
     old, up = region.value(node), region.parents[node]
     name = called_name(up) if isinstance(up, ast.Call) else getattr(up, "attr", None)
     is_measured = name in ("shape", "len")
@@ -79,8 +79,7 @@ def _loses_m(region: Region, node: ast.expr, new: Value) -> bool:
 
 def _renewed(region: Region, node: Node) -> set[str]:
     """The names that the innermost loop assigns. Any other is the same in every round."""
-    loop = next((up for up in region.above(node) if isinstance(up, ast.For)), None)
-    return _stored(loop) if loop else set()
+    return _stored(loop) if (loop := region.loop(node)) else set()
 
 
 @lru_cache(maxsize=64)
@@ -289,10 +288,9 @@ def order(region: Region, node: Node) -> Changes:
     else:
         return
     for first, second in combinations(parts[:8], 2):
-        a, b = region.text(first), region.text(second)
-        if a != b:
+        if region.text(first) != region.text(second):
             apart = 0.15 * (parts.index(second) - parts.index(first) - 1)
-            yield cost + apart, region.put(first, b), region.put(second, a)
+            yield cost + apart, *region.swapped(first, second)
 
 
 @edit("function-raised", "NumPy's version of this function takes no such option")

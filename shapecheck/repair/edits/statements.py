@@ -59,8 +59,7 @@ def overwritten(region: Region, node: Node) -> Changes:
         else:
             is_step = names_in(value) & {*idioms.fractions(region, node)}
             yield COMMON if is_step else PLAUSIBLE, equals
-            is_looped = any(isinstance(up, ast.For) for up in region.above(node))
-            yield COMMON + 0.4 if is_looped else PLAUSIBLE, equals._replace(text="+=")
+            yield COMMON + 0.4 if region.loop(node) else PLAUSIBLE, equals._replace(text="+=")
 
 
 @edit("stale-gradient", "each step needs a fresh gradient, with nothing left from the step before")
@@ -145,7 +144,7 @@ def _is_change(region: Region, node: ast.Assign | ast.AugAssign | ast.Expr) -> b
 
 
 def _computed_before(region: Region, change: ast.stmt, ending: ast.Return) -> Changes:
-    """A return cannot move up, but the formula in it can."""
+    """Yield the returned formula above a change, since the return itself cannot move up."""
     if ending.value and "passed_back" not in region.scope(ending):
         at = region.span(change)[0]
         line = f"passed_back = {region.text(ending.value)}\n{region.indent(change)}"
@@ -185,16 +184,12 @@ def uncomment(region: Region, node: Node) -> Changes:
 
 @edit("wrong-assert", "the value is right, and the assert expects another shape", in_asserts=True)
 def contradicting_assert(region: Region, node: Node) -> Changes:
-    """It is corrected, and never removed."""
+    """Yield corrections of an assert. It is never removed."""
     if not isinstance(region.statement(node), ast.Assert):
         return
     match node:
         case ast.Tuple([first, second]):
-            yield (
-                COMMON,
-                region.put(first, region.text(second)),
-                region.put(second, region.text(first)),
-            )
+            yield COMMON, *region.swapped(first, second)
         case ast.Constant(int()):
             yield from ((PLAUSIBLE, region.put(node, text)) for text in shifted(region, node))
     match node:
@@ -213,7 +208,7 @@ def contradicting_assert(region: Region, node: Node) -> Changes:
 
 
 def _with_squeeze(region: Region, test: Node, subject: str) -> Changes:
-    """A gradient that was squeezed to please the assert has to be fixed along with it."""
+    """Yield a corrected assert, without the squeeze that was added to satisfy it."""
     partner = subject.removeprefix("d")
     if partner == subject or partner not in region.scope(test):
         return

@@ -13,7 +13,7 @@ from shapecheck.repair.edits.names import unlikeness
 from shapecheck.repair.edits.table import COMMON, EVIDENT, PLAUSIBLE, RARE, Changes, edit
 from shapecheck.repair.region import ATOM, PRODUCT, SIGN, SUM, Node, Region, binding, bound
 
-_SLOPES = ("{0} * (1 - {0})", "({0} > 0)", "(1 - {0} ** 2)")
+_DERIVATIVES = ("{0} * (1 - {0})", "({0} > 0)", "(1 - {0} ** 2)")
 _FIXED_ENTRY = re.compile(r"\[-?\d+\]$")
 _MOST_PARTNERS = 14
 _MOST_FORMULAS = 6
@@ -25,8 +25,8 @@ def _partners(region: Region, node: Node) -> list[str]:
     own, scope = region.value(node), region.scope(node)
     found = {name: scope[name] for name in arrays_in_scope(region, node)}
     entries = idioms.entries(region, region.statement(node))
-    # In a loop over layers, a fixed entry such as `a[-2]` is right only for a single turn.
-    is_looped = any(isinstance(up, ast.For) for up in region.above(node))
+    # In a loop over layers, a fixed entry such as `a[-2]` is right only for one iteration.
+    is_looped = region.loop(node) is not None
     found |= {k: v for k, v in entries.items() if not (is_looped and _FIXED_ENTRY.search(k))}
     return [
         text
@@ -87,7 +87,7 @@ def term(region: Region, node: Node) -> Changes:
 
 @edit("missing-term", "each path of the forward pass sends back a term, and one is left out here")
 def like_term(region: Region, node: Node) -> Changes:
-    """As `Wo.T @ do` is like `Wg.T @ dg`: each name differs by the same letters."""
+    """Yield one more term like the last, as `Wo.T @ do` is like `Wg.T @ dg`."""
     is_sum = isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add)
     if not isinstance(node, ast.BinOp) or not is_sum or not is_whole_formula(region, node):
         return
@@ -181,7 +181,7 @@ def activation(region: Region, node: Node) -> Changes:
 
 
 @edit("missing-slope", "going back through an activation multiplies the error by its derivative")
-def slope(region: Region, node: Node) -> Changes:
+def derivative(region: Region, node: Node) -> Changes:
     if not _takes_factor(region, node):
         return
     text, extra = region.text(node, PRODUCT), 0.5 * (not is_whole_formula(region, node))
@@ -190,7 +190,7 @@ def slope(region: Region, node: Node) -> Changes:
         cost = extra + place / 100
         for function in functions:
             yield cost + PLAUSIBLE, region.put(node, f"{text} * {function}({name})")
-        for formula in _SLOPES:
+        for formula in _DERIVATIVES:
             yield cost + PLAUSIBLE + 0.4, region.put(node, f"{text} * {formula.format(name)}")
         yield cost + RARE, region.put(node, f"{text} * (1 - {region.np}tanh({name}) ** 2)")
 
@@ -263,7 +263,7 @@ def other_class(region: Region, node: Node) -> Changes:
 
 @edit("missing-term", "a part of this formula is missing, which a line like it has")
 def as_elsewhere(region: Region, node: Node) -> Changes:
-    """The backward pass repeats much of the forward pass, and one layer much of another."""
+    """Yield the larger formulas that hold this value elsewhere, as in the other pass."""
     if (
         isinstance(node, ast.expr)
         and idioms.is_read(region, node)
@@ -319,7 +319,7 @@ def stray_factor(region: Region, node: Node) -> Changes:
 
 @edit("wrong-slope", "this derivative is written in terms of another value than it is given")
 def stray_call(region: Region, node: Node) -> Changes:
-    """`sigmoid_prime(sigmoid(z))`, or the reverse: a derivative that expects the output."""
+    """Yield `sigmoid_prime(z)` for `sigmoid_prime(sigmoid(z))`, and the reverse."""
     if isinstance(node, ast.Call) and len(node.args) == 1 and idioms.is_number(region, node):
         [argument], functions = node.args, idioms.formulas(region, node)
         if region.text(node.func) in (*functions, f"{region.np}tanh"):
@@ -359,7 +359,7 @@ def doubled_penalty(region: Region, node: Node) -> Changes:
 
 @edit("missing-l2", "the derivative of c times a square is 2 c times the value")
 def penalty_factor(region: Region, node: Node) -> Changes:
-    """As in `dW += 0.5 * reg * W`."""
+    """Yield other constants for a term such as `0.5 * reg * W`."""
     match node:
         case ast.BinOp(ast.BinOp(ast.Constant(0.5 | 2) as half, ast.Mult(), strength), ast.Mult()):
             if region.value(strength).kind == "float" and idioms.is_array(region, node.right):

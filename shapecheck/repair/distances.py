@@ -22,7 +22,7 @@ _CLOSE = 1e-3  # an epsilon blurs a gradient by less
 _NUDGE = 1e-8  # so small that no ReLU changes sides
 
 
-class Amended(Replay):
+class EditedReplay(Replay):
     """A replay in which some values are exchanged, in the order of the tape."""
 
     def __init__(self, base: Replay) -> None:
@@ -47,7 +47,7 @@ class Amended(Replay):
             self.reached.update(n for n in nodes if not self.reached.isdisjoint(n.parents))
 
 
-class Due:
+class TrueGradients:
     """The true gradients of one judged step."""
 
     def __init__(self, judgement: Judgement) -> None:
@@ -58,7 +58,7 @@ class Due:
         self.is_single = judgement.comparison.tolerance >= SINGLE_TOLERANCE  # too coarse to nudge
         self._is_claim = judgement.flow.step.gradients is not None
 
-    def alternatives(self) -> list[Due]:
+    def alternatives(self) -> list[TrueGradients]:
         """Return it and the same for the other usual losses, if the loss is only assumed."""
         judgement = self.judgement
         if judgement.has_cost:
@@ -70,12 +70,14 @@ class Due:
             if objective.loss in (BINARY, CATEGORICAL, SQUARED)
             if objective.loss != self.objective.loss and objective.nodes == self.objective.nodes
         )
-        dues = [Due(replace(judgement, comparison=each)) for each in others if each.is_finite]
+        dues = [
+            TrueGradients(replace(judgement, comparison=each)) for each in others if each.is_finite
+        ]
         for due in dues:
             due.base = self.base
         return [self, *dues]
 
-    def distance(self, replay: Amended) -> int:
+    def distance(self, replay: EditedReplay) -> int:
         """Return a count: 2 for each wrong gradient, and 1 for each with an odd factor."""
         found = [self.factor(match, replay) for match in self.matches]
         factors = [factor for factor in found if factor is not None]
@@ -85,7 +87,7 @@ class Due:
         most = max((sum(is_same(a, b) for a in alike) for b in usual if b > 0), default=0)
         return 2 * (len(found) - len(factors)) + len(alike) - most
 
-    def factor(self, match: Match, replay: Amended) -> tuple[bool, float] | None:
+    def factor(self, match: Match, replay: EditedReplay) -> tuple[bool, float] | None:
         """Return whether the step itself is a multiple of the gradient, and which, downhill."""
         step = self._step(match, replay)
         if step is not None and step.size == match.true.size > 1:
@@ -107,10 +109,10 @@ class Due:
             return False, factor
         if step.size != match.true.size:
             return None
-        slope = float(np.vdot(step, match.true))
+        overlap = float(np.vdot(step, match.true))
         if step.size == 1 and self._is_linear:
-            return True, slope / float(np.vdot(match.true, match.true))
-        return False, abs(factor) * float(np.sign(slope))
+            return True, overlap / float(np.vdot(match.true, match.true))
+        return False, abs(factor) * float(np.sign(overlap))
 
     @cached_property
     def _is_linear(self) -> bool:
@@ -139,7 +141,7 @@ class Due:
             found.append((moves, Replay(self.judgement.flow.nodes, point | moved)))
         return found
 
-    def is_descended(self, here: Replay, nudged: list[Amended]) -> bool:
+    def is_descended(self, here: Replay, nudged: list[EditedReplay]) -> bool:
         """Return whether the gradients belong to the cost as it is now, by finite differences."""
         cost = self.objective.value(here)
         rises = [self.objective.value(there) - cost for there in nudged]
