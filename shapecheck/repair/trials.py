@@ -234,13 +234,14 @@ def _loops(region: Region, outcome: Outcome) -> list[ast.For | ast.While | None]
 
 
 def _is_same(old: Any, new: Any) -> bool:
+    """Return whether an edit has left a value alone. What was NaN before tells nothing."""
     try:
         old, new = np.asarray(old, float), np.asarray(new, float)
     except (TypeError, ValueError):
         return False
-    return old.shape == new.shape and bool(
-        (old == new).all() or np.allclose(new, old, rtol=1e-7, atol=1e-13, equal_nan=True)
-    )
+    if old.shape != new.shape:
+        return False
+    return bool((old == new).all() or (np.isclose(new, old, 1e-7, 1e-13) | np.isnan(old)).all())
 
 
 def _is_other_constant(old: Any, new: Any) -> bool:

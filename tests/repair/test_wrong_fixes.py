@@ -150,6 +150,22 @@ def test_adams_counter_is_counted(tmp_path):
     assert new_lines(only_error(tmp_path, source))[0] == "t += 1"
 
 
+def test_adams_counter_is_counted_where_the_count_lasts(tmp_path):
+    source = """import numpy as np
+def adam(w, dw, m, v, t):
+    m[:] = 0.9 * m + 0.1 * dw
+    v[:] = 0.999 * v + 0.001 * dw**2
+    w -= 0.01 * (m / (1 - 0.9**t)) / (np.sqrt(v / (1 - 0.999**t)) + 1e-8)
+X, y, w = np.random.randn(9, 3), np.random.randn(9), np.random.randn(3)
+m, v, t = np.zeros(3), np.zeros(3), 0
+for step in range(30):
+    cost = np.mean((X @ w - y) ** 2)
+    adam(w, 2 * X.T @ (X @ w - y) / 9, m, v, t)
+"""
+    finding = only_error(tmp_path, source)
+    assert (finding.function, new_lines(finding)[0]) == (None, "t += 1")
+
+
 LOGISTIC = """import numpy as np
 X = np.random.randn(20, 2)
 y = (X[:, 0] > X[:, 1]).astype(int).reshape(-1, 1)

@@ -82,10 +82,8 @@ def counter(region: Region, node: Node) -> Changes:
     if isinstance(node, ast.Name | ast.Attribute) and (is_exponent or is_handed_on):
         name, statement = region.text(node), region.statement(node)
         loops = [each for each in region.above(node) if isinstance(each, ast.For | ast.While)]
-        is_counted = any(
-            isinstance(part, ast.AugAssign | ast.For) and name in region.text(part.target)
-            for part in region.parts
-        )
+        counting = (part for part in region.parts if isinstance(part, ast.AugAssign | ast.For))
+        is_counted = any(name in re.findall(r"[\w.]+", region.text(p.target)) for p in counting)
         if region.value(node) == ("int", (), 0, ()) and not is_counted:
             if isinstance(node, ast.Attribute):  # once for each call of the method
                 statement = loops[-1] if loops else statement
