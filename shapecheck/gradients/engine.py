@@ -1,6 +1,7 @@
 """Run the stages of a gradient check in order."""
 
 import math
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -49,34 +50,42 @@ def _check(problem: Problem, options: Options) -> Report:
     layout = problem.layout
     if not options.exhaustive and (passed := quick_pass(problem, options.fresh_points)):
         return reports.of_quick_pass(layout, *passed)
-    reached = reachable(problem.functions.cost, problem.functions.gradient, layout.build)
-    problem.generators = list(filter(is_generator, reached))
-    with preserved_generators(problem.generators):
-        report = _tensor_by_tensor(problem, options)
+    with ExitStack() as stack:
+        report = _tensor_by_tensor(problem, options, stack)
         problem.cost_or_nan(layout.given.copy())  # a model that keeps its argument ends as it began
     return report
 
 
-def _tensor_by_tensor(problem: Problem, options: Options) -> Report:
-    layout = problem.layout
+def _is_repeatable(problem: Problem) -> tuple[float, bool]:
+    first, second = (problem.cost(problem.layout.given.copy()) for _ in range(2))
+    return first, math.isclose(first, second, rel_tol=1e-14) or not math.isfinite(first)
+
+
+def _tensor_by_tensor(problem: Problem, options: Options, stack: ExitStack) -> Report:
+    layout, functions = problem.layout, problem.functions
     try:
-        cost, again = (problem.cost(layout.given.copy()) for _ in range(2))
+        cost, is_repeatable = _is_repeatable(problem)
+        if not is_repeatable:  # only then, since the search for generators takes a millisecond
+            reached = reachable(functions.cost, functions.gradient, layout.build)
+            problem.generators = list(filter(is_generator, reached))
+            stack.enter_context(preserved_generators(problem.generators))
+            cost, is_repeatable = _is_repeatable(problem)
         gradient = problem.gradient(layout.given.copy())
     except CallError as error:
-        return reports.of_failed_call(problem.functions, error)
+        return reports.of_failed_call(functions, error)
     # A new sampler, so that errors stay comparable however far the first stage got.
     given = Point(problem, Sampler(layout, options.seed + 1), layout.given, 0, cost, gradient)
     mistakes = verdicts.evident_mistakes(given)
     rest = [index for index in range(len(layout.tensors)) if index not in mistakes]
     measured = Measurements(given, rest, options.fresh_points)
     doubt: verdicts.Doubt | None = None
-    if math.isfinite(cost) and not math.isclose(cost, again, rel_tol=1e-14):
+    if not is_repeatable:
         doubt = "random-cost"
     elif rest and np.isfinite(layout.given).all():
         measured.run()
         doubt = verdicts.doubt_of_all(measured)
     if doubt == "accumulates":
-        return reports.of_accumulation(problem.functions)
+        return reports.of_accumulation(functions)
     if doubt is None:
         mistakes |= verdicts.measured_mistakes(measured, options.diagnose)
         if options.exhaustive:

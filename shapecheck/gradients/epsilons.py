@@ -33,8 +33,8 @@ class Epsilons:
     def review(self, probes: list[Probe], indices: list[int]) -> list[Probe]:
         """Return the probes of one point, with "differs" changed where an epsilon explains it."""
         wrong = sorted((p for p in probes if p.outcome == "differs"), key=lambda p: p.error)
-        if not self.shift and all(map(_is_exact, wrong)):  # no epsilon makes a whole factor
-            return probes
+        if not self.shift and wrong[0].error > _ALWAYS and all(map(_is_exact, wrong)):
+            return probes  # no epsilon makes a whole factor, other than 1
         smallest = self._logs.smallest_log_argument(wrong[0].point)
         # The nearest tensor may have a small mistake of its own, which spoils the proof.
         trials = [wrong[0], *(probe for probe in wrong[1:3] if probe.error < _SLIGHT)]

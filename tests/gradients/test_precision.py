@@ -136,6 +136,6 @@ def test_the_log_of_a_zero_label_is_no_saturation():
     assert check_gradients(both, start()).verdict == "fail"
 
 
-@pytest.mark.parametrize("seed", [40099, 40117, 40147])
-def test_an_epsilon_at_the_edge_of_precision_is_not_taken_for_wrong_elements(seed):
+@pytest.mark.parametrize("seed", [40099, 40117, 40147, 100036])
+def test_an_epsilon_at_the_edge_of_precision_is_not_taken_for_a_mistake(seed):
     assert check(Network(SETTINGS["1e-8 inside a saturated log"], seed), seed)
