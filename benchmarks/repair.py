@@ -213,6 +213,7 @@ def parsed() -> argparse.Namespace:
     parser.add_argument("folders", nargs="*", type=Path, metavar="FOLDER")
     parser.add_argument("--ids", nargs="*", default=[], help="only these rows")
     parser.add_argument("--faults", type=int, default=7, help="the most for one file")
+    parser.add_argument("--full", action="store_const", dest="faults", const=35, help="--faults 35")
     parser.add_argument("--total", type=int, help="stop at so many, spread over the files")
     parser.add_argument(
         "--buggy",
