@@ -26,12 +26,12 @@ class Access(NamedTuple):
 def access(libraries: list[str], limits: Limits, scratch: Path) -> Access:
     """What a job may read: Python's `libraries`, and what its limits make readable."""
     jobs = str(scratch.parent.parent)  # holds other jobs' folders
-    files = [part for path in libraries for part in _without(path, [*limits.hidden, jobs])]
+    files = list(_without(libraries, [*limits.hidden, jobs]))
     folders, hidden = list(libraries), list(limits.hidden)
     for root in dict.fromkeys(limits.readable):
         if Path(root).exists() and not within(root, limits.hidden):
             secrets = list(_secrets(root, limits.hidden, jobs))
-            files += _without(root, secrets, changing=jobs)
+            files += _without([root], secrets, changing=jobs)
             folders.append(root)
             hidden += secrets
     return Access(files, folders, hidden)
@@ -66,14 +66,14 @@ def _secrets(root: str, hidden: Collection[str], jobs: str) -> Iterator[str]:
     yield from waiting
 
 
-def _without(root: str, hidden: list[str], changing: str | None = None) -> Iterator[str]:
-    """Paths that cover `root` except for what is hidden in it, since Landlock can only allow.
+def _without(roots: list[str], hidden: list[str], changing: str | None = None) -> Iterator[str]:
+    """Yield paths that cover `roots` but for what is hidden there, as Landlock can only allow.
 
     The folder `changing` is never allowed as a whole, as hidden entries may yet appear in it.
     """
     secrets = set(hidden)
     mixed = {str(parent) for secret in secrets for parent in Path(secret).parents} | {changing}
-    waiting = [root]
+    waiting = list(roots)
     while waiting:
         if (path := waiting.pop()) in secrets:
             continue
