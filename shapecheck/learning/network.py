@@ -44,7 +44,7 @@ class Network:
         groups = filter(None, (known, *pair_groups(judgement.flow)))
         usable = (group for group in groups if judgement.loss or _is_plain(group[0], judgement))
         tappable = (group for group in usable if _can_be_tapped(group[0], judgement.flow))
-        group = picks(judgement.flow) or next(tappable, None)
+        group = picks(judgement.flow) or next(tappable, ())
         return cls(judgement, group[0], seen, len(group)) if group else None
 
     @classmethod
