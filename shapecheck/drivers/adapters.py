@@ -52,7 +52,7 @@ def declared(execution: Execution, attempt: Attempt, steps: Steps) -> Guess | No
         outcome = search(space, plan, {})
         if outcome.can_be_judged:
             return complete(space, plan, outcome, subject, "the adapter")
-        return Guess("the adapter", failure=failure_of(space, outcome, subject))
+        return Guess("the adapter", failure=failure_of(outcome, subject))
 
 
 def _write(names: set[str], found: dict[str, Function], subject: Function, draft: Draft) -> None:

@@ -33,7 +33,7 @@ class Authored:
     seen: Observation
     results: list[Result] = field(default_factory=list)
     notes: list[Finding] = field(default_factory=list)
-    obstacle: Crash | None = None  # what kept it from training, and is no error
+    stopped_by: Crash | None = None  # what kept it from training, and is no error
     lines: set[Caller] = field(default_factory=set)  # that its trainings ran
 
     @property
@@ -62,7 +62,9 @@ def authored(runner: Runner, entry: str, about: str | None = None) -> Authored:
         is_real = found.seen.kind == "author" and found.is_decided
         if found.has_passed or is_real or len(failing) >= _FAILING_VARIANTS:
             break
-        is_stuck = found.results or found.obstacle or found.seen.run.untrained or _has_loops(found)
+        is_stuck = (
+            found.results or found.stopped_by or found.seen.run.untrained or _has_loops(found)
+        )
         if not found.seen.execution.has_other_variant or not is_stuck or runner.is_slow:
             break
         if about and runner.seconds > SCRIPT_SECONDS:
@@ -231,8 +233,8 @@ def _add_crashes(runner: Runner, found: Authored, about: str | None) -> None:
         is_final = not is_whole or crash.frames[0].place.cell is None
         if is_network and is_first and is_final and crashes.is_proof(runner, seen, crash):
             _add_crash(runner, found, crash, [] if is_whole else trained)
-        elif not trained and (is_network or crash.kind != "own" or not found.obstacle):
-            found.obstacle = crash if is_network or not found.obstacle else found.obstacle
+        elif not trained and (is_network or crash.kind != "own" or not found.stopped_by):
+            found.stopped_by = crash if is_network or not found.stopped_by else found.stopped_by
         elif seen.kind == "author" and crash.kind == "own" and about is None:
             progress = seen.progress.get(crash.statement)
             if progress and not progress.cuts and not found.notes:

@@ -33,21 +33,19 @@ class Examination:
 
 def examine(program: Program, steps: Steps, seed: int, entry: str) -> Examination:
     """If a script beside the file takes all the memory, the file is examined without it."""
+    is_frugal = has_deep_layers(program.project, entry)
     try:
-        return _frugally(Runner(program, steps, seed), entry)
+        return _with_retry(Runner(program, steps, seed, is_frugal), entry)
     except MemoryError:
         pass  # its traceback holds the recordings
     gc.collect()
     if program.is_live or not program.scripts(entry):
         raise MemoryError
-    runner = Runner(program, steps, seed)
-    runner.records_scripts = False
-    runner.is_frugal = has_deep_layers(program.project, entry)
-    return _examined(runner, entry)
+    return _examined(Runner(program, steps, seed, is_frugal, records_scripts=False), entry)
 
 
-def _frugally(runner: Runner, entry: str) -> Examination:
-    runner.is_frugal = has_deep_layers(runner.program.project, entry)
+def _with_retry(runner: Runner, entry: str) -> Examination:
+    """A training that was left out is recorded after all, if its layers decide nothing."""
     found = _examined(runner, entry)
     is_open = all(result.status == "unchecked" for result in found.results)
     if runner.has_given_up and is_open and not runner.is_late:
@@ -81,8 +79,8 @@ def _examined(runner: Runner, entry: str) -> Examination:
     skipped = [n for n in left_out(own.seen.execution) if (n.file, n.cell, n.line) not in errors]
     is_decided = any(result.status != "unchecked" for result in results)
     is_as_written = own.seen.kind == "author" and not broken
-    if is_decided and is_as_written and own.obstacle and own.obstacle.kind == "own":
-        crash = as_note(explained(own.obstacle.error, own.seen.execution))
+    if is_decided and is_as_written and own.stopped_by and own.stopped_by.kind == "own":
+        crash = as_note(explained(own.stopped_by.error, own.seen.execution))
         skipped += [crash] if (crash.file, crash.cell, crash.line) not in errors else []
     notes = [*skipped, *run.notes, *run.seen.execution.notes]
     return Examination(entry, runner, own.seen.execution, results, notes)
@@ -123,7 +121,7 @@ def _with_guesses(run: Authored, guessed: list[Result]) -> list[Result]:
         return run.results + decided
     if decided and not run.is_decided:
         return guessed
-    if not run.results and not decided and run.obstacle and run.obstacle.kind != "own":
+    if not run.results and not decided and run.stopped_by and run.stopped_by.kind != "own":
         return []  # what is missing says more than our failed calls
     return run.results + (guessed if run.is_decided or not run.results else [])
 

@@ -48,13 +48,13 @@ def with_pairs(
         found += _of_pairs([Space(pair, runner.seed) for pair in pairs], runner, run, coverage)
     decided = {result.name for result in found if result.status != "unchecked"}
     if not decided:
-        is_empty = all(map(_is_unexamined, results)) and not run.obstacle
+        is_empty = all(map(_is_unexamined, results)) and not run.stopped_by
         return found if found and is_empty else results + found
     decided |= {f.title for pair in pairs if pair.name in decided for f in pair.functions}
     decided |= {pair.name.partition(".")[0] for pair in pairs if pair.name in decided}
     # Layers that are only imported say nothing of what the file itself does with them.
     is_own = bool(kinds) or any(pair.is_own for pair in pairs if pair.name in decided)
-    stuck = [result for result in results if _is_unexamined(result) and run.obstacle]
+    stuck = [result for result in results if _is_unexamined(result) and run.stopped_by]
     results = [r for r in results if not _is_done(r, decided, is_own)] + found
     if _is_left_out(runner, run):
         training = next(iter(run.results), undecided("the training", run.seen.kind, _LEFT_OUT))

@@ -61,8 +61,8 @@ def unexamined(found: Authored) -> Result:
     if not NetworkCode(seen.execution).exists and not seen.run.untrained:
         reason = _framework_reason(seen.execution) or _NO_NETWORK
         return replace(undecided("the network", seen.kind, reason), is_absent=True)
-    if found.obstacle:
-        reason = reason_for(found.obstacle, seen.execution)
+    if found.stopped_by:
+        reason = reason_for(found.stopped_by, seen.execution)
     elif seen.run.untrained and all(map(_only_goes_forward, seen.run.untrained)):
         reason = NO_BACKWARD
     else:

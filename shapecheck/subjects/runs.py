@@ -61,13 +61,17 @@ class Observation:
         return {name for name, unit in units.items() if not unit.file.startswith("<")}
 
 
+@dataclass(eq=False)
 class Runner:
-    def __init__(self, program: Program, steps: Steps, seed: int) -> None:
-        self.program, self.steps, self.seed = program, steps, seed
+    program: Program
+    steps: Steps
+    seed: int
+    is_frugal: bool = False  # a large training is left out, since its layers can be judged
+    records_scripts: bool = True  # those beside the file, which may train it
+
+    def __post_init__(self) -> None:
         self.recorder = Recorder()
-        self.is_frugal = False  # a large training is left out, since its layers can be judged
-        self.has_given_up = False  # on such a training
-        self.records_scripts = True  # those beside the file, which may train it
+        self.has_given_up = False  # on a large training
         self._started = time.process_time()
         self._compiled: dict[tuple[str, int, int], CodeType] = {}
         self._loaded: dict[tuple[str, int], Execution] = {}

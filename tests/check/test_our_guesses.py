@@ -85,6 +85,17 @@ def both(Z, delta):
     A = tanh_forward(Z)
     return tanh_backward(A, delta)
 """,
+    "a score that rises is no cost": """
+import numpy as np
+def forward(X, W):
+    return X @ W
+def backward(X, Y, out):
+    return X.T @ (out - Y)
+def closeness(out, Y):
+    return -np.sum((out - Y) ** 2)
+def init(n_in, n_out):
+    return np.random.randn(n_in, n_out)
+""",
     "an optimiser takes a dict for each layer": """
 import numpy as np
 class Momentum:

@@ -114,7 +114,7 @@ class _Call:
             draft.size_choices[int(text)] = key
         if (value := text or default) and (others := _other_values(request, value)):
             is_ours = label not in (_DEFAULT, _AUTHORS) and value.startswith("'")
-            used = tuple(offers.authors_arguments(draft, self.function, name))
+            used = tuple(offers.authors_arguments(self.function, name))
             draft.switches[setting] = Switch(name, value, others, is_ours, used)
         return text
 
@@ -159,7 +159,7 @@ class _Call:
         return {k: offer for k, offer in found.items() if best > USED + 0.5 or offer[0] < limit}
 
     def _authors(self, name: str) -> str | None:
-        return next(iter(offers.authors_arguments(self.draft, self.function, name)), None)
+        return next(iter(offers.authors_arguments(self.function, name)), None)
 
     def _is_free(self, value: Value, name: str) -> bool:
         if value.text in self.given or self.promised.get(value.text, name) != name:

@@ -94,11 +94,7 @@ def _ways_to_build(
     if has_weights:
         costs = {f: cost for f, cost in costs.items() if getattr(f, "owner", None)}
     costs[None] = 0 if has_weights or (has_own and not takes) else 2.0
-    if (
-        not subject.owner
-        and _weight_names(draft, subject)[0]
-        and not any(map(_makes_weights, builders))
-    ):
+    if not subject.owner and _weight_names(subject)[0] and not any(map(_makes_weights, builders)):
         costs |= {"rows": 1.9 if takes else 2.4, "columns": 2.0 if takes else 2.5}
     return costs
 
@@ -107,7 +103,7 @@ def _makes_weights(builder: Function) -> bool:
     return builder.role == "build" or "weight" in map(value_role, builder.names)
 
 
-def _weight_names(draft: Draft, subject: Function) -> tuple[list[str], list[str], str | None]:
+def _weight_names(subject: Function) -> tuple[list[str], list[str], str | None]:
     """Return the names of the weights and the biases, and of the dict that holds them, if any."""
     names, holder = subject.required, None
     for parameter in subject.required:
@@ -121,7 +117,7 @@ def _weight_names(draft: Draft, subject: Function) -> tuple[list[str], list[str]
 
 def _invent_weights(draft: Draft, subject: Function, by_rows: bool) -> None:
     """Make the arrays of a network whose file has no function to make them."""
-    weights, biases, holder = _weight_names(draft, subject)
+    weights, biases, holder = _weight_names(subject)
     sizes = [draft.data.n_in, *draft.data.hidden[: len(weights) - 1], draft.data.n_out]
     pairs = list(pairwise(sizes))
     shapes = dict(zip(weights, pairs if by_rows else [pair[::-1] for pair in pairs], strict=False))
@@ -136,9 +132,7 @@ def _invent_weights(draft: Draft, subject: Function, by_rows: bool) -> None:
 
 def _build_object(draft: Draft, kind: type) -> None:
     name = draft.objects[kind] = draft.variable("model", "model")
-    methods = [f for f in draft.outline.methods[kind].values() if f.name != "__init__"]
-    setters = [f for f in methods if not f.products and f.role in (None, "build")]
-    adder = next((f for f in setters if _adds_a_layer(draft, f)), None)
+    adder = next(filter(_adds_a_layer, draft.outline.methods[kind].values()), None)
     authors = next(_authors_lines(draft.outline, kind, name), None)
     costs = {"ours": 0.5} | ({"the author's": 0.0 if adder else 2.0} if authors else {})
     if draft.choose("model", costs) != "ours" and authors:
@@ -166,11 +160,12 @@ def _factory(outline: Outline, kind: type) -> Function | None:
     return next((f for f in methods if "cls" in f.called and f.draws), None)
 
 
-def _adds_a_layer(draft: Draft, method: Function) -> bool:
-    if len(method.required) != 1 or "append" not in method.called:
+def _adds_a_layer(method: Function) -> bool:
+    is_setter = method.name != "__init__" and method.role in (None, "build") and not method.products
+    if not is_setter or len(method.required) != 1 or "append" not in method.called:
         return False
     wanted = method.usage(method.required[0]).details("attribute")
-    return any(attribute in draft.outline.named for attribute in wanted)
+    return any(attribute in method.outline.named for attribute in wanted)
 
 
 def _authors_lines(outline: Outline, kind: type, name: str) -> Iterator[list[str]]:

@@ -12,7 +12,7 @@ from enum import IntEnum
 from shapecheck.drivers.crashes import classify
 from shapecheck.drivers.functions import Function
 from shapecheck.drivers.guessed.data import BATCH, STACKED
-from shapecheck.drivers.guessed.draft import UPDATES, Workspace
+from shapecheck.drivers.guessed.draft import UPDATES
 from shapecheck.drivers.guessed.plans import has_outputs
 from shapecheck.drivers.guessed.search import Outcome
 from shapecheck.drivers.names import value_role
@@ -43,11 +43,11 @@ class Failure:
     rest: str = ""  # a sketch of the call that it did not get to
 
 
-def failure_of(space: Workspace, outcome: Outcome, subject: Function) -> Failure:
+def failure_of(outcome: Outcome, subject: Function) -> Failure:
     """Return what the furthest trial of a search shows."""
     function = outcome.draft.last_called or subject
-    evidence = _evidence(space, outcome, function)
-    stub = _stub(space.outline, outcome)
+    evidence = _evidence(outcome, function)
+    stub = _stub(outcome.draft.outline, outcome)
     if stub and evidence is not Evidence.UNAVOIDABLE:
         function, evidence = stub, Evidence.UNFINISHED
     outcome.draft.repeats |= evidence is Evidence.NO_UPDATE  # only a loop shows that none comes
@@ -69,9 +69,7 @@ def misspelt_constructor(outline: Outline, kind: type) -> Function | None:
 def _stub(outline: Outline, outcome: Outcome) -> Function | None:
     """Return an empty function that the trial needed. A layer's empty `update` is not one."""
     if isinstance(outcome.error, NotImplementedError):
-        frames = traceback.walk_tb(outcome.error.__traceback__)
-        places = [(frame.f_code.co_filename, frame.f_code.co_firstlineno) for frame, _ in frames]
-        raising = (f for f in outline.everything if f.location in places[-1:])
+        raising = _raised_in(outline, outcome.error)[0]
         return next((f for f in raising if not f.is_of_a_base), None)
     called = [f for f in outline.everything if f.is_stub and f.location in outcome.called]
     needed = [
@@ -82,8 +80,8 @@ def _stub(outline: Outline, outcome: Outcome) -> Function | None:
     return next((f for f in needed if f.role != "utility" and not f.is_of_a_base), None)
 
 
-def _evidence(space: Workspace, outcome: Outcome, function: Function) -> Evidence:
-    draft, error = outcome.draft, outcome.error
+def _evidence(outcome: Outcome, function: Function) -> Evidence:
+    draft, outline, error = outcome.draft, outcome.draft.outline, outcome.error
     if error is None:
         has_run = draft.is_complete and draft.is_certain and not draft.has_blind_guess
         has_run = has_run and bool(draft.weights) and not draft.is_reshaped
@@ -91,9 +89,7 @@ def _evidence(space: Workspace, outcome: Outcome, function: Function) -> Evidenc
         return Evidence.NO_UPDATE if has_run and is_meant else Evidence.OUR_CALL
     if not outcome.position or classify(error)[0] != "own":
         return Evidence.OUR_CALL
-    if is_unavoidable(
-        error, space.outline.execution, is_our_call=True, is_certain=draft.is_certain
-    ):
+    if is_unavoidable(error, outline.execution, is_our_call=True, is_certain=draft.is_certain):
         return Evidence.UNAVOIDABLE
     is_about_shapes = isinstance(error, ValueError | LookupError | AssertionError)
     if not draft.is_certain or draft.has_blind_guess or not is_about_shapes:
@@ -101,7 +97,9 @@ def _evidence(space: Workspace, outcome: Outcome, function: Function) -> Evidenc
     if draft.stages[-1] == "backward":
         is_backward = _is_past_the_labels(outcome, function)
     else:
-        is_backward = draft.stages[-1] in ("train", "both passes") and _follows_error(space, error)
+        is_backward = draft.stages[-1] in ("train", "both passes") and _follows_error(
+            outline, error
+        )
     # A size that we never met may be one that the code insists on, and that we failed to give.
     known = {size for array in draft.weights.values() for size in (*array.shape, array.size)}
     known |= {*draft.sizes_given, draft.data.n_in, draft.data.n_out, draft.data.m, BATCH, 0, 1, 2}
@@ -113,24 +111,24 @@ def _evidence(space: Workspace, outcome: Outcome, function: Function) -> Evidenc
     return Evidence.BACKWARD if is_backward and draft.has_used_labels else Evidence.EVERY_CALL
 
 
-def _follows_error(space: Workspace, error: BaseException) -> bool:
+def _raised_in(outline: Outline, error: BaseException) -> tuple[list[Function], int]:
+    """Return the function that raised, once for each class that has it, and the line."""
+    *_, (frame, line) = traceback.walk_tb(error.__traceback__)
+    location = frame.f_code.co_filename, frame.f_code.co_firstlineno
+    return [function for function in outline.everything if function.location == location], line
+
+
+def _follows_error(outline: Outline, error: BaseException) -> bool:
     """Return whether a transposed product raised, after the function had subtracted the labels."""
-    frame, line = list(traceback.walk_tb(error.__traceback__))[-1]
-    place = frame.f_code.co_filename, frame.f_code.co_firstlineno
-    nodes = [n for f in space.outline.everything if f.location == place for n in f.nodes]
-    differences = [
-        node.lineno
-        for node in nodes
-        if isinstance(node, ast.BinOp)
-        and isinstance(node.op, ast.Sub)
-        and all(isinstance(side, ast.Name | ast.Attribute) for side in (node.left, node.right))
-    ]
-    transposes = [n.lineno for n in nodes if getattr(n, "attr", "") in ("T", "transpose", "outer")]  # type: ignore[attr-defined]
-    return (
-        isinstance(error, ValueError)
-        and min(differences, default=line) < line
-        and line in transposes
-    )
+    functions, line = _raised_in(outline, error)
+    has_difference = has_transpose = False
+    for node in (node for function in functions for node in function.nodes):
+        match node:
+            case ast.BinOp(ast.Name() | ast.Attribute(), ast.Sub(), ast.Name() | ast.Attribute()):
+                has_difference |= node.lineno < line
+            case ast.Attribute(attr="T" | "transpose" | "outer"):
+                has_transpose |= node.lineno == line
+    return isinstance(error, ValueError) and has_difference and has_transpose
 
 
 def _is_past_the_labels(outcome: Outcome, backward: Function) -> bool:

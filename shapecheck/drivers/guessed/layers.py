@@ -57,7 +57,7 @@ def _activation(outline: Outline, dense: Layer) -> Layer | None:
 def _stack(draft: Draft, dense: Layer) -> list[tuple[Layer, str]]:
     """Return the layers of a small network, each with the expression that makes it."""
     constructor = draft.outline.constructor(dense.kind)
-    names = size_parameters(draft, constructor) if constructor else []
+    names = size_parameters(constructor) if constructor else []
     if len(names) < 2:
         raise DeadEndError("the layer's sizes cannot be set")
     step = draft.choose("order of sizes", {1: 0.5 * (value_role(names[1]) == "n_in"), -1: 0.4})

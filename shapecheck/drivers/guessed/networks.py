@@ -115,7 +115,7 @@ class _Finder:
         draft = outcome.draft
         self.shallow = [f for f in self.shallow if subject not in f.reach]
         if not outcome.can_be_judged:
-            self.failed.append((subject, failure_of(self.space, outcome, subject)))
+            self.failed.append((subject, failure_of(outcome, subject)))
             return
         if subject.location not in self.covered:
             self.found.append(complete(self.space, plan, outcome, subject, _name(subject)))

@@ -143,13 +143,13 @@ def _by_usage(request: Request) -> dict[str, float]:
 
 def _size_by_place(request: Request) -> str:
     """Return which size a parameter is, if the inputs come first and the outputs last."""
-    name, sizes = request.parameter.name, size_parameters(request.draft, request.function)
+    name, sizes = request.parameter.name, size_parameters(request.function)
     if len(sizes) > 1 and name in (sizes[0], sizes[-1]):
         return "n_in" if name == sizes[0] else "n_out"
     return "hidden"
 
 
-def size_parameters(draft: Draft, function: Function) -> list[str]:
+def size_parameters(function: Function) -> list[str]:
     return [p.name for p in function.parameters if function.usage(p.name).has("size")]
 
 
@@ -163,7 +163,7 @@ def _lists_of_sizes(request: Request) -> Offers:
         draft.sizes_given += sizes
         return str(sizes)
 
-    others = set(size_parameters(draft, request.function)) - {request.parameter.name}
+    others = set(size_parameters(request.function)) - {request.parameter.name}
     has_ends = bool(others) or "n_in" in (value_role(p.name) for p in request.function.parameters)
     is_inner = request.role == "hidden" or has_ends
     return {
@@ -253,12 +253,12 @@ def variables(request: Request) -> Offers:
     return offers
 
 
-def authors_arguments(draft: Draft, function: Function, name: str) -> list[str]:
+def authors_arguments(function: Function, name: str) -> list[str]:
     """Return what the author passes for a parameter, where it needs no data.
 
     The last comes first, but any value that switches an option on comes before one that does not.
     """
-    sites, namespace = draft.outline.sites, draft.outline.namespace
+    sites, namespace = function.outline.sites, function.outline.namespace
     given = [function.arguments_in(call).get(name) for call in sites.calls[function.called_as]]
     texts: list[str] = []
     for argument in filter(None, given):

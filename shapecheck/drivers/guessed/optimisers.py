@@ -29,7 +29,7 @@ _ROLES = {
     "pairs": r"_(param|var|weight)\w*_(and_)?grad|_grad\w*_(and_)?(param|var)",
     "number": r"_(lr|eta|alpha|rate|beta|gamma|rho|mu|eps\w*|decay|lam\w*)_|^_momentum_$|_size_",
     "shape": r"_(shape|dims?)_$",
-    "turns": r"^_(n|num|max|nb)_(iter\w*|steps|epochs?)_$|^_(iterations|iters|steps|epochs)_$",
+    "iterations": r"^_(n|num|max|nb)_(iter\w*|steps|epochs?)_$|^_(iterations|iters|steps|epochs)_$",
     "key": r"_(key|name|id|idx|index|i|j)_$",
     "counter": r"^_(t|steps?|time_?step|epochs?|it|iter\w*)_(num_|count_)?$",
     "options": r"_(config|options|state)_",
@@ -40,7 +40,7 @@ _ROLES = {
     r"([wbxp]|theta|weights?|bias(es)?|param\w*|values?|data|vars?|start|init\w*)_",
 }
 _NUMBERS = {"eps": "1e-8", "2": "0.999", "beta": "0.9", "gamma": "0.9", "rho": "0.9", "m": "0.9"}
-_PLAIN = {"counter": "t", "key": "key", "shape": "(3, 4)", "turns": str(STEPS)}
+_PLAIN = {"counter": "t", "key": "key", "shape": "(3, 4)", "iterations": str(STEPS)}
 _OWN = {*dir(dict), *dir(list), "shape", "T"}  # attributes of containers, and of no layer
 _ZEROS = "np.zeros((3, 4))"
 
@@ -170,7 +170,7 @@ def _with_own_loop(function: Function) -> Call | None:
     given = [
         f"{p.name}={own.get(p.name) or writer.argument(p.name)}"
         for p in function.parameters
-        if p.default is p.empty or p.name in own or _role(p.name) == "turns"
+        if p.default is p.empty or p.name in own or _role(p.name) == "iterations"
     ]
     draw = [
         "def draw(*given):",

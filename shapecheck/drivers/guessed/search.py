@@ -86,16 +86,16 @@ def run(space: Workspace, plan: Plan, choices: Choices, confirm: bool = True) ->
     if outcome.is_clean and confirm and not space.works(draft.text()):
         outcome.dead_end = "it neither trains nor gives gradients"
     if not outcome.is_clean:
-        _locate(outcome, space)
+        _locate(outcome)
     return outcome
 
 
-def _locate(outcome: Outcome, space: Workspace) -> None:
+def _locate(outcome: Outcome) -> None:
     """Fill in where the trial stopped, and the sizes in its message, line and arrays."""
     draft, text = outcome.draft, ""
     arrays = [array for array in draft.weights.values() if array.any()]
     in_frames: list[np.ndarray] = []
-    for entry in traceback_in(outcome.error, space.outline.execution.units):
+    for entry in traceback_in(outcome.error, draft.outline.execution.units):
         outcome.position += (entry.line, entry.offset)
         text = f"{outcome.error} {entry.source}"
         in_frames += [] if arrays else arrays_in(dict(entry.frame.f_locals), "").values()

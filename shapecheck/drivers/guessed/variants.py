@@ -112,7 +112,7 @@ def _extended(
         if outcome.can_be_judged:
             clean.append(outcome)
         elif function.role == key and not failure and (outcome.error or key == "update"):
-            failure = failure_of(space, outcome, function)
+            failure = failure_of(outcome, function)
         if (clean and not every) or (failure and key == "update"):
             break
     return clean, None if clean else failure

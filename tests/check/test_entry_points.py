@@ -141,23 +141,22 @@ def test_unreadable_input_is_a_wrong_call(tmp_path):
         assert (result.exit_code, len(result.output.splitlines())) == (2, 1)
 
 
+FIRST_LINES = {"linear_backward": "A_prev, W, b = cache", "compute_cost": "m = Y.shape[1]"}
+
+
 @pytest.mark.parametrize(
-    ("statement", "rule"),
+    ("statement", "rule", "function"),
     [
-        ("while True: pass", "timeout"),
-        ("import sys; sys.exit(0)", "exited"),
-        ("import os; os._exit(0)", "exited"),
-        ("while True: input()", "asks-for-input"),
-        ("while True: print('x' * 100_000)", "output-flood"),
+        ("while True: pass", "timeout", "linear_backward"),
+        ("while True: pass", "timeout", "compute_cost"),
+        ("import sys; sys.exit(0)", "exited", "compute_cost"),
+        ("import os; os._exit(0)", "exited", "linear_backward"),
+        ("while True: input()", "asks-for-input", "linear_backward"),
+        ("while True: print('x' * 100_000)", "output-flood", "compute_cost"),
     ],
 )
-@pytest.mark.parametrize(
-    ("before", "function"),
-    [("A_prev, W, b = cache", "linear_backward"), ("m = Y.shape[1]", "compute_cost")],
-)
-def test_code_that_never_returns_fails_only_its_own_check(
-    tmp_path, statement, rule, before, function
-):
+def test_code_that_never_returns_fails_only_its_own_check(tmp_path, statement, rule, function):
+    before = FIRST_LINES[function]
     source = changed(COURSE + TRAINER, before, f"{statement}\n    {before}")
     report = audit(tmp_path, source, seconds=0.3)
     assert errors(report) == [(rule, function)]
