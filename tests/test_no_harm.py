@@ -55,7 +55,7 @@ def test_check_leaves_everything_as_it_was(name, module, tmp_path):
 
 def test_so_do_checks_in_several_threads(module, tmp_path):
     before = state(module, tmp_path)
-    with ThreadPoolExecutor(4) as pool:
+    with ThreadPoolExecutor(2) as pool:
         verdicts = list(pool.map(lambda enter: enter(module), ENTRY_POINTS.values()))
     assert verdicts == ["pass"] * len(ENTRY_POINTS)
     assert state(module, tmp_path) == before

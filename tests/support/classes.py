@@ -11,6 +11,7 @@ from support.projects import EXAMPLES
 from shapecheck.cli import main
 
 NETWORK = (EXAMPLES / "network.py").read_text(encoding="utf-8")
+ONE_JOB = ("--jobs", 1)  # each further job would start fork servers of its own
 NO_AVERAGE = ("keepdims=True) / m", "keepdims=True)")
 A_CLASS = """
 import numpy as np
@@ -88,9 +89,8 @@ def shapecheck(*arguments):
 
 def grade(folder, files, *options):
     """Grade `folder/class` into `folder/out`, and return each student's row."""
-    done = shapecheck(
-        "grade", write_class(folder / "class", files), "--out", folder / "out", *options
-    )
+    source = write_class(folder / "class", files)
+    done = shapecheck("grade", source, "--out", folder / "out", *ONE_JOB, *options)
     assert done.exit_code == 0, done.output
     return read_grades(folder / "out")
 
@@ -98,7 +98,7 @@ def grade(folder, files, *options):
 def add(folder, files, *options, source="late"):
     """The exit status and output of grading another folder or file into `folder/out`."""
     write_class(folder / source.partition("/")[0], files)
-    done = shapecheck("grade", folder / source, "--out", folder / "out", *options)
+    done = shapecheck("grade", folder / source, "--out", folder / "out", *ONE_JOB, *options)
     return done.exit_code, " ".join(done.output.split())
 
 
