@@ -15,7 +15,12 @@ from shapecheck.isolation import Steps
 from shapecheck.subjects.authored import Authored, as_note, authored
 from shapecheck.subjects.course import course_of, with_course
 from shapecheck.subjects.crashes import NetworkCode
-from shapecheck.subjects.prefilters import has_deep_layers, has_unrun_mathematics, may_have_pairs
+from shapecheck.subjects.prefilters import (
+    has_deep_layers,
+    has_own_layers,
+    has_unrun_mathematics,
+    may_have_pairs,
+)
 from shapecheck.subjects.programs import SCRIPT_SECONDS, Program
 from shapecheck.subjects.reasons import left_out, unexamined, unreadable
 from shapecheck.subjects.results import STAGES, Result
@@ -62,8 +67,11 @@ def _examined(runner: Runner, entry: str) -> Examination:
     if broken := unreadable(own, is_decided=bool(decided)):
         results = [broken, *decided]
     results = with_course(course, own.seen.execution, results or [unexamined(run)])
-    has_pairs = runner.is_frugal or may_have_pairs(run, own.seen.execution)
-    if has_pairs and not any(result.blocks for result in results):
+    if any(result.blocks for result in results):
+        has_pairs = has_own_layers(own.seen.execution)
+    else:
+        has_pairs = runner.is_frugal or may_have_pairs(run, own.seen.execution)
+    if has_pairs:
         from shapecheck.subjects.pairs import with_pairs
 
         results = with_pairs(runner, own.seen.driver, run, results)

@@ -39,6 +39,8 @@ def with_pairs(
     kinds = node_classes(outline)
     # An engine's operations are often written as pairs, which only it can call.
     every = [] if kinds else pairs_in(outline)
+    if any(result.blocks for result in results):  # the course's pairs are judged already
+        every = [p for p in every if p.is_own and p.computes and (p.owner or is_deep(p))]
     with execution.active(), preserved_generators():
         results = [r for r in results if not _is_our_misuse(r, every, runner)]
         results = [r for r in results if not (kinds and _is_backward_pass(r))]

@@ -52,6 +52,13 @@ def may_have_pairs(run: Authored, execution: Execution) -> bool:
     return False
 
 
+def has_own_layers(execution: Execution) -> bool:
+    """Return whether the checked file may have a layer of a kind that the course has not."""
+    text = "\n".join(unit.text for unit in execution.project.files.get(execution.entry, ()))
+    has_class = re.search(r"^class ", text, re.MULTILINE)
+    return bool((has_class or DEEP_LAYER.search(text)) and _BACKWARD.search(text))
+
+
 def has_unrun_mathematics(run: Authored) -> bool:
     """Return whether a function that no training has run could be a network or an optimiser."""
     code = NetworkCode(run.seen.execution)

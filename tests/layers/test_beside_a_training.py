@@ -1,7 +1,8 @@
 """A layer that a training uses is asked only what the training hides."""
 
+import pytest
 from support.layer_library import MISTAKES, only
-from support.learners import LAYERS, LAYERS_SCRIPT, audit, changed
+from support.learners import COURSE, LAYERS, LAYERS_SCRIPT, audit, changed
 
 NETWORK = (
     "\n\n".join([only("Conv"), only("Tanh"), only("Dense")])
@@ -25,6 +26,15 @@ def test_layers_that_a_training_has_cleared_add_nothing(tmp_path):
         report = audit(tmp_path, source)
         assert report.verdict == "pass"
         assert [subject.kind for subject in report.subjects] == ["training"]
+
+
+@pytest.mark.parametrize("course", [COURSE, "from course import *\n"], ids=["own", "imported"])
+def test_the_courses_functions_do_not_pass_a_layer_beside_them(tmp_path, course):
+    (tmp_path / "course.py").write_text(COURSE, encoding="utf-8")
+    source = f"{course}\n{only('Tanh')}"
+    assert audit(tmp_path, source).verdict == "pass"
+    (error,) = audit(tmp_path, changed(source, "self.out**2", "self.out")).errors
+    assert error.function == "Tanh.backward"
 
 
 def test_a_first_layers_dx_is_checked_though_the_training_hides_it(tmp_path):
