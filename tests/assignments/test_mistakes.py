@@ -68,6 +68,14 @@ def test_a_caller_with_a_mistake_of_its_own_fails_too(tmp_path):
     assert list(not_passed(report)) == [STATISTICS, FORWARD]
 
 
+def test_a_caller_is_not_charged_for_a_helper_that_updates_in_place(tmp_path):
+    solution = """
+    def step(W: Batch, dW: Batch) -> None: W -= dW
+    def twice(W: Batch, dW: Batch) -> Batch: W = W.copy(); step(W, dW); step(W, dW); return W
+    """
+    assert list(not_passed(compared(tmp_path, solution, solution.replace("-=", "+=")))) == ["step"]
+
+
 def test_a_wrong_backward_pass_never_hides_behind_a_wrong_forward_pass(tmp_path):
     sound = batchnorm(tmp_path, OUT, "    out = gamma * Z_norm\n", " - through_variance", "")
     assert not_passed(sound)[BACKWARD] == "wrong-values"

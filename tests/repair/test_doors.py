@@ -67,7 +67,9 @@ for cell in ("%load_ext shapecheck", {changed(COURSE, DB, DB[:-4])!r}, "%shapech
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
 def test_a_terminal_hears_of_the_error_during_the_search(tmp_path):
-    path = saved(tmp_path, changed(COURSE, "dA * s * (1 - s)", "np.cos(dA + np.sin(s))"))
+    # An edit of this loop runs into its time limit, so the search lasts long enough to be seen.
+    loop = "n = 0\n    while n < 3:\n        n += 1\n    return dA * s * (1 + s)"
+    path = saved(tmp_path, changed(COURSE, "return dA * s * (1 - s)", loop))
     reader, terminal = os.openpty()
     command = [sys.executable, "-m", "shapecheck", "check", str(path)]
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=terminal, check=False)

@@ -17,7 +17,6 @@ MISTAKES = {
     "no average": (COURSE, DB, DB[:-4]),
     "wrong axis": (COURSE, "axis=1", "axis=0"),
     "no keepdims": (COURSE, "axis=1, keepdims=True", "axis=1"),
-    "mean for sum": (COURSE, "db = np.sum", "db = np.mean"),
     "no sum": (COURSE, DB, "db = dZ / m"),
     "squeeze": (COURSE, DB, "db = np.squeeze(np.sum(dZ, axis=1, keepdims=True)) / m"),
     "no transpose": (COURSE, "np.dot(W.T, dZ)", "np.dot(W, dZ)"),
@@ -35,7 +34,6 @@ MISTAKES = {
     "wrong slope": (COURSE, "dZ = relu_backward(", "dZ = sigmoid_backward("),
     "literal": (COURSE, 'caches[l], "relu")', 'caches[l], "sigmoid")'),
     "dAL reused": (COURSE, "(dA, caches[l]", "(dAL, caches[l]"),
-    "not reversed": (COURSE, "reversed(range(L - 1))", "range(L - 1)"),
     "range": (COURSE, "range(1, L + 1)", "range(1, L)"),
     "no rate": (COURSE, STEP, '- grads[f"db{l}"]'),
     "softmax axis": (FUNCTIONS, "E.sum(axis=0", "E.sum(axis=1"),
@@ -45,15 +43,20 @@ MISTAKES = {
 }
 
 
-@pytest.mark.parametrize("name", MISTAKES)
-def test_the_fix_restores_the_line(tmp_path, name):
-    correct, right, wrong = MISTAKES[name]
+def restored(tmp_path, correct, right, wrong):
+    """Return the one finding, which has to put the line back as it was."""
     line = line_of(correct, right)
     source = correct.replace(right, wrong, 1)
     [finding] = checked_live(tmp_path, source).errors
     assert (finding.line, finding.source) == (line, source.split("\n")[line - 1])
     assert new_lines(finding) == [correct.split("\n")[line - 1].strip()]
     assert f"{'functions' if correct is COURSE else 'checks'} pass with it" in finding.proof
+    return finding
+
+
+@pytest.mark.parametrize("name", MISTAKES)
+def test_the_fix_restores_the_line(tmp_path, name):
+    assert restored(tmp_path, *MISTAKES[name]).fix
 
 
 @pytest.mark.parametrize("spelling", ["{}.dot({})", "np.matmul({}, {})", "{} @ {}"])
@@ -64,22 +67,19 @@ def test_every_spelling_of_a_product_is_kept(tmp_path, spelling):
 
 
 def test_a_vague_finding_takes_the_edits_rule_and_line(tmp_path):
-    source = changed(COURSE, "reversed(range(L - 1))", "range(L - 1)")
-    [finding] = checked_live(tmp_path, source).errors
+    finding = restored(tmp_path, COURSE, "reversed(range(L - 1))", "range(L - 1)")
     assert finding.function == "L_model_backward"
-    assert finding.source.strip() == "for l in range(L - 1):"
     assert any(note.startswith("it shows at") for note in finding.notes)
+
+
+def test_a_specific_finding_keeps_its_rule(tmp_path):
+    assert restored(tmp_path, COURSE, "db = np.sum", "db = np.mean").rule == "extra-average"
 
 
 def test_a_missing_square_is_not_called_a_factor(tmp_path):
     [finding] = checked_live(tmp_path, changed(FUNCTIONS, "A1**2", "A1")).errors
     assert finding.rule == "wrong-slope"
     assert "A1 ** 2" in new_lines(finding)[0]
-
-
-def test_a_specific_finding_keeps_its_rule(tmp_path):
-    [finding] = checked_live(tmp_path, changed(COURSE, "db = np.sum", "db = np.mean")).errors
-    assert finding.rule == "extra-average"
 
 
 def test_three_faults_in_three_functions(tmp_path):

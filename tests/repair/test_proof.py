@@ -41,7 +41,8 @@ def test_an_activation_is_not_dropped_to_suit_a_missing_slope(tmp_path):
     assert new_lines(finding) == ["delta1 = delta2 @ self.w2.T * (1 - self.h ** 2)"]
 
 
-def test_without_a_fix_the_line_is_still_shown(tmp_path):
+def test_without_a_fix_the_line_is_still_shown(tmp_path, monkeypatch):
+    monkeypatch.setattr("shapecheck.repair.fixing.SECONDS", 0.1)
     source = changed(COURSE, "return dA * s * (1 - s)", "return np.cos(dA + np.sin(s))")
     [finding] = checked_live(tmp_path, source).errors
     assert (finding.fix, finding.source.strip()) == (None, "return np.cos(dA + np.sin(s))")
@@ -49,11 +50,11 @@ def test_without_a_fix_the_line_is_still_shown(tmp_path):
 
 
 def test_an_edit_that_loops_is_dropped(tmp_path):
-    loop = "    n = 0\n    while n < 3:\n        n += 1\n    return dA * s * (s + s)"
+    loop = "    n = 0\n    while n < 3:\n        n += 1\n    return dA * s * (1 + s)"
     source = changed(COURSE, "    return dA * s * (1 - s)", loop)
     [finding] = check(saved(tmp_path, source)).errors
     assert (finding.function, finding.rule) == ("sigmoid_backward", "wrong-slope")
-    assert "while" not in "".join(new_lines(finding))
+    assert new_lines(finding) == ["return dA * s * (1 - s)"]  # after `n -= 1` was tried
 
 
 def test_live_functions_are_left_as_they_were(tmp_path):

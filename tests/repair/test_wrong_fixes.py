@@ -204,8 +204,12 @@ for x, y in zip(np.eye(3) + np.tri(3), [0, 1, 1]):
 
 
 def test_a_term_that_is_turned_off_is_not_edited(tmp_path):
-    source = changed(FLAT, "hidden = 5", "hidden, decay = 5, 0.0", "dZ2.sum(axis=0)",
-                     "dZ2.sum(axis=0) + decay * b1")  # fmt: skip
+    source = """import numpy as np
+X, y, w, decay = np.random.randn(9, 3), np.random.randn(9), np.random.randn(3), 0.0
+for step in range(30):
+    dw = X.T @ (X @ w - y)
+    w -= 0.01 * dw + decay * y
+"""
     assert only_error(tmp_path, source).fix is None
 
 
