@@ -55,6 +55,15 @@ class Match:
     is_right: bool = False
     is_idle: bool = False  # the objective does not depend on it here, so nothing is shown
 
+    @property
+    def is_one_number(self) -> bool:
+        """Whether its elements are one number, or that and its negative as for two classes' biases.
+
+        Such a gradient is a multiple of many other values, and even of Adam's step.
+        """
+        sizes = np.abs(self.true).ravel()
+        return sizes.size <= 2 and bool(np.allclose(sizes, sizes[:1], atol=0))
+
 
 class Matcher:
     def __init__(

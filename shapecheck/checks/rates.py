@@ -133,7 +133,7 @@ def _added_weights(
     for match in comparison.matches:
         if match.parameter not in found or found[match.parameter].is_linear or not match.chain:
             continue
-        if match.true.size == 1:  # one number is a multiple of any other
+        if match.is_one_number:
             continue
         gradient, factor = match.chain[-1]
         for node in (n for n in flow.used if n.name == "add"):

@@ -68,7 +68,7 @@ def rate_faults(
 ) -> Iterator[Fault]:
     flow = result.flow
     right = [match for match in comparison.matches if match.is_right and not match.is_idle]
-    if comparison.wrong:  # one number is a multiple of any other, and follows a wrong error too
+    if comparison.wrong:  # one number follows a wrong error too
         right = [match for match in right if match.true.size > 1]
     if flow.step.gradients is not None:
         factors = {match.parameter: match.chain[0][1] for match in right}
@@ -87,8 +87,8 @@ def rate_faults(
     yield from rates.update_faults(flow, comparison, found)
     for is_linear in (True, False):
         alike = [m for m in right if found[m.parameter].is_linear == is_linear]
-        if not is_linear:  # one number is a multiple of its gradient even after Adam
-            alike = [m for m in alike if m.true.size > 1] or alike[:1]
+        if not is_linear:
+            alike = [m for m in alike if not m.is_one_number] or alike[:1]
         factors = {m.parameter: _factor(m, found[m.parameter]) for m in alike}
         yield from _direction_faults(result, comparer, comparison, alike, factors)
 

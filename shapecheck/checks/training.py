@@ -149,7 +149,8 @@ def _structure(flow: Flow, comparer: Comparer) -> Iterator[Fault]:
     if lost := tuple(p for p in flow.parameters if p.is_lost):
         rule = "no-update" if len(lost) == len(flow.parameters) else "skipped-update"
         yield Fault(rule, "update", lost[0].after, lost)
-    if reshaped := tuple(p for p in flow.parameters if p.after and p.after.size != p.before.size):
+    # A sum can only grow an array. A smaller result is the update of one of its parts.
+    if reshaped := tuple(p for p in flow.parameters if p.after and p.after.size > p.before.size):
         yield Fault("update-changes-shape", "update", reshaped[-1].after, reshaped[::-1])
 
 

@@ -99,3 +99,36 @@ def test_the_report_says_what_was_found_and_assumed(tmp_path):
         "squared error was assumed",
     ):
         assert fact in found
+
+
+def test_two_classes_biases_have_no_factor_of_their_own_under_adam(tmp_path):
+    source = """import numpy as np
+X, Y = np.random.randn(12, 4), np.eye(2)[np.arange(12) % 2]
+W, b = np.random.randn(4, 2), np.zeros(2)
+m, v = [np.zeros((4, 2)), np.zeros(2)], [np.zeros((4, 2)), np.zeros(2)]
+for t in range(1, 11):
+    E = np.exp(X @ W + b)
+    d = (E / E.sum(axis=1, keepdims=True) - Y) / 12
+    for i, (p, g) in enumerate([(W, X.T @ d), (b, d.sum(axis=0))]):
+        m[i] = 0.9 * m[i] + 0.1 * g
+        v[i] = 0.999 * v[i] + 0.001 * g**2
+        p -= 0.01 * (m[i] / (1 - 0.9**t)) / (np.sqrt(v[i] / (1 - 0.999**t)) + 1e-8)
+"""
+    report = audit(tmp_path, source)
+    assert report.verdict == "pass", report
+
+
+def test_weights_that_are_updated_one_by_one_and_put_together_keep_their_shape(tmp_path):
+    source = """import numpy as np
+def moved(old, slope):
+    return old - 0.01 * slope
+w = np.random.rand(4).reshape(4, 1)
+for x, y in [(0, 1), (2, 0), (3, 1)] * 10:
+    g, h = np.maximum(0, x * w[0, 0] + 0.1), np.maximum(0, x * w[1, 0] + 0.1)
+    out = np.maximum(0, g * w[2, 0] + h * w[3, 0])
+    d = (out - y) * (out > 0)
+    slopes = [d * w[2, 0] * (g > 0) * x, d * w[3, 0] * (h > 0) * x, d * g, d * h]
+    w = np.array([moved(w[k, 0], slopes[k]) for k in range(4)]).reshape(4, 1)
+"""
+    report = audit(tmp_path, source)
+    assert not report.errors, report
