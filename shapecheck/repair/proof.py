@@ -56,9 +56,15 @@ def is_invalid(before: Outcome, after: Outcome) -> bool:
         return old is not None and _loses_parameters(old, new)
     if (old.has_cost and not new.has_cost) or (has_penalty(old) and not has_penalty(new)):
         return True
-    if _hides_slip(old, new, edit):
+    if _hides_slip(old, new, edit) or _refits_network(old, new):
         return True
     return new.comparison is None or _loses_parameters(old, new) or _changes_right_values(old, new)
+
+
+def _refits_network(old: Judgement, new: Judgement) -> bool:
+    """Return whether an activation has changed, though only the cost and the gradients disagree."""
+    before, after = ([layer.activation for layer in each.layers] for each in (old, new))
+    return before != after and any(fault.rule == "cost-mismatch" for fault in old.errors)
 
 
 def _hides_slip(old: Judgement, new: Judgement, edit: Edit) -> bool:

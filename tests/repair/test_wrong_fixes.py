@@ -391,3 +391,16 @@ def test_a_wrong_constant_in_each_layer_s_penalty_is_put_right_on_its_own_line(t
     )
     fixes = [line for error in check(saved(tmp_path, source)).errors for line in new_lines(error)]
     assert sorted(fixes) == ["dW1 += 2 * 1e-5 * W1", "dW2 += 2 * 1e-5 * W2"]
+
+
+def test_an_output_s_activation_is_not_dropped_to_suit_the_printed_cost(tmp_path):
+    source = changed(
+        FLAT,
+        *("E = np.exp(A1 @ W2 + b2)", "Z2 = A1 @ W2 + b2"),
+        *("E / E.sum(axis=1, keepdims=True)", "sigmoid(Z2)"),
+        *("hidden = 5", "hidden = 5\ndef sigmoid(z):\n    return 1 / (1 + np.exp(-z))"),
+        *("-np.sum(Y * np.log(P)) / len(X)", "np.mean((Y - P) ** 2)"),
+    )
+    finding = only_error(tmp_path, source)
+    assert finding.rule == "cost-mismatch"
+    assert "P = Z2" not in (finding.fix or "")
