@@ -41,7 +41,7 @@ class Script(NamedTuple):
 
 class Outcome(NamedTuple):
     report: Report
-    learns: bool | None  # None if no training was followed
+    learns: bool | None  # None if no training was followed and measured
     seconds: float
 
 
@@ -55,7 +55,8 @@ def diagnosing_job(payload: dict[str, Any], steps: Steps) -> tuple[Any, ...]:
 
     with patched(check, follow=noted):
         report = job.run(payload, steps)
-    return report, any(t.learns for t in trials) if trials else None, time.process_time()
+    measured = [trial.learns for trial in trials if trial.has_varied_labels or not trial.is_finite]
+    return report, any(measured) if measured else None, time.process_time()
 
 
 def _in_child(function: str, project: Project, **payload: object) -> Any:

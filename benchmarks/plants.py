@@ -18,7 +18,7 @@ _INPUTS = re.compile(r"(?i)(x|x_?train|train_?x|train_set_x|inputs|training_inpu
 _LABELS = re.compile(r"(?i)(y|y_?train|train_?y|train_set_y|(training_|expected_)?outputs?)$")
 _DRAWS = re.compile(r"random\.(randn|rand|random|normal|uniform)$|rng\.\w*normal$")
 _ZEROS = re.compile(r"\.zeros$")
-_WEIGHTS = re.compile(r"(?i)\bw|weight|syn|theta|_w")
+_WEIGHTS = re.compile(r"(?i)\bw|weight|syn|theta\d|_w")
 _BIASES = re.compile(r"(?i)\bb(\b|\d|_)|bias")
 Edits = list[tuple[Unit, ast.expr | ast.stmt, str]]
 

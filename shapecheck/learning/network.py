@@ -178,12 +178,12 @@ def _has_one_example(result: Result) -> bool:
 
 
 def _other_runs(result: Result) -> Iterator[Result]:
-    """Yield the loops through the same code. Only the first use was judged, which may be a test."""
+    """Yield the later loops. Only the first use was judged, which may be a test."""
     if result.judgement is None or result.seen is None or result.errors:
         return
     own = result.judgement.training
     for training in result.seen.run.trainings[1:]:
-        if training is not own and training.loop and training.places == own.places:
+        if training is not own and training.loop:
             judgement = judge(training, step_to_judge(training), 0)
             if not judgement.errors:
                 yield replace(result, judgement=judgement)

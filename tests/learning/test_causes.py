@@ -417,3 +417,10 @@ for step in range(1500):
     W2 -= H.T @ d
 """
     assert [error.rule for error in checked(tmp_path, text).errors] == ["labels-shuffled"]
+
+
+def test_a_step_that_is_first_written_out_by_hand_is_passed_over(tmp_path):
+    head, loop = changed(COLUMNS, "rate = 0.5", "rate = 2e-6").split("for step in range(200):\n")
+    step = "".join(line[4:] for line in loop.splitlines(keepends=True))
+    report = checked(tmp_path, f"{head}{step}{head}for step in range(200):\n{loop}")
+    assert [finding.rule for finding in report.findings] == ["rate-too-low"], report
