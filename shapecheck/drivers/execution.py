@@ -74,7 +74,7 @@ def execute(
 
 
 def _free_earlier_runs() -> None:
-    """A run's variables form cycles, and large arrays do nothing to hasten their collection."""
+    """Collect garbage in a large process: a run's variables form cycles that hold its arrays."""
     if sys.platform != "win32":
         import resource
 

@@ -192,7 +192,7 @@ def name_of(training: Training, seen: Observation) -> str:
 
 
 def _add(found: Authored, result: Result) -> None:
-    """One function that trains several times is one subject, as bad as its worst run."""
+    """Add a result. A function that trains several times keeps only its worst."""
     order = ["unchecked", "pass", "fail"]
     for index, earlier in enumerate(found.results):
         if earlier.name == result.name:
@@ -247,7 +247,7 @@ def as_note(finding: Finding) -> Finding:
 
 
 def _add_crash(runner: Runner, found: Authored, crash: Crash, unfinished: list[Result]) -> None:
-    """`unfinished` has the trainings that the crash may have ended. An error in one explains it."""
+    """Put a crash in the place of the trainings that it ended, unless one has an error."""
     if any(result.errors for result in unfinished):
         return
     seen = found.seen

@@ -37,7 +37,7 @@ class Examination:
 
 
 def examine(program: Program, steps: Steps, seed: int, entry: str) -> Examination:
-    """If a script beside the file takes all the memory, the file is examined without it."""
+    """Return a file's subjects, without the scripts beside it if they take all the memory."""
     is_frugal = has_deep_layers(program.project, entry)
     try:
         return _with_retry(Runner(program, steps, seed, is_frugal), entry)
@@ -50,7 +50,7 @@ def examine(program: Program, steps: Steps, seed: int, entry: str) -> Examinatio
 
 
 def _with_retry(runner: Runner, entry: str) -> Examination:
-    """A training that was left out is recorded after all, if its layers decide nothing."""
+    """Return the examination, with a large training recorded if its layers decide nothing."""
     found = _examined(runner, entry)
     is_open = all(result.status == "unchecked" for result in found.results)
     if runner.has_given_up and is_open and not runner.is_late:

@@ -95,7 +95,7 @@ class Guesser:
         )
 
     def _of_texts(self, found: Guess) -> Result | None:
-        """An error counts only if it shows in every call that can be judged."""
+        """Return the first call's result that passes. An error must show in every call."""
         judged = []
         for text in found.texts:
             if result := self._judged(found.name, text):

@@ -53,7 +53,10 @@ def errors(
 
 
 def is_unavoidable(error: Exception, pair: Pair) -> bool:
-    """In a call that we made up, only the layer itself and what it names outright are certain."""
+    """Return whether any call would raise this.
+
+    In a call that we made up, only the layer itself and what it names outright are certain.
+    """
     if isinstance(error, AttributeError):
         is_certain = type(error.obj) is pair.owner
     else:

@@ -77,10 +77,6 @@ class _Call:
         self.roles = {p.name: self._role(p.name) for p in function.parameters}
         # A value that the function asks for by name is kept for that parameter.
         self.promised = {v.text: v.name for v in draft.values if v.name in self.roles}
-        for value in draft.values:
-            asking = [name for name in function.required if self.roles[name] == value.role]
-            if value.role in ("inputs", "labels", "output") and len(asking) == 1:
-                self.promised.setdefault(value.text, asking[0])
 
     def _role(self, name: str) -> str | None:
         role = value_role(name)

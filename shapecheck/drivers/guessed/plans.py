@@ -115,12 +115,7 @@ def _forward_passes(outline: Outline, partner: Function) -> dict[Function, float
     inner = {f for outer in named if outer.loops for f in outer.reach[1:]}
     outer = {f for f in found if f not in named and set(named) & set(f.reach)}
     found = [f for f in found if f not in inner | outer and f.role != "backward"]
-    costs = ranked(found, "forward", partner)
-    for function in costs:
-        callers = [f for f in found if f is not function and function in f.reach]
-        costs[function] += 0.6 * (bool(callers) and not function.loops)
-        costs[function] += 0.7 * any("argmax" in f.called for f in function.reach)
-    return costs
+    return ranked(found, "forward", partner)
 
 
 def _run_forward(draft: Draft, forward: Function) -> None:

@@ -97,7 +97,7 @@ class Builder:
         return self.taken[slot]
 
     def call(self) -> Call:
-        """Raises `BuildError`."""
+        """Return the call that the choices describe. Raises `BuildError`."""
         pair = self.pair
         reseed(self.space.seed)
         owner = self._layer(pair.owner) if pair.owner else None

@@ -125,7 +125,7 @@ def _values(*values: Any) -> list[Offer]:
 
 
 def _sizes(*texts: str) -> list[Offer]:
-    """A text with a comma stands for a tuple."""
+    """Return an offer of a size for each text, or of a tuple where it has a comma."""
     return [Offer("sizes", t.replace(",", " ")) if "," in t else Offer("size", t) for t in texts]
 
 
@@ -211,7 +211,7 @@ def strings_in(functions: list[Function]) -> list[str]:
 
 
 def _ordered(strings: list[str]) -> list[str]:
-    """A softmax may leave its derivative to the loss, so it comes last."""
+    """Return them with modes for testing last, and a softmax, which may count on its loss."""
     return sorted(
         dict.fromkeys(strings), key=lambda s: bool(TESTING.search(s)) or "softmax" in s.lower()
     )
