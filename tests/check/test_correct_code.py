@@ -126,8 +126,9 @@ w = np.random.rand(4).reshape(4, 1)
 for x, y in [(0, 1), (2, 0), (3, 1)] * 10:
     g, h = np.maximum(0, x * w[0, 0] + 0.1), np.maximum(0, x * w[1, 0] + 0.1)
     out = np.maximum(0, g * w[2, 0] + h * w[3, 0])
-    d = (out - y) * (out > 0)
-    slopes = [d * w[2, 0] * (g > 0) * x, d * w[3, 0] * (h > 0) * x, d * g, d * h]
+    d = out - y
+    cost = 0.5 * d**2
+    slopes = [d * w[2, 0] * np.where(g > 0, 1, 0) * x, d * w[3, 0] * (h > 0) * x, d * g, d * h]
     w = np.array([moved(w[k, 0], slopes[k]) for k in range(4)]).reshape(4, 1)
 """
     report = audit(tmp_path, source)
