@@ -22,7 +22,7 @@ from typing import Any, NamedTuple
 from benchmarks import annotating
 from benchmarks.harness import Figure, show
 from shapecheck.annotate.annotating import annotated
-from shapecheck.annotate.hinting import Definition, definitions
+from shapecheck.annotate.hinting import HintedFunction, definitions
 from shapecheck.annotate.log import Log
 from shapecheck.annotate.observing import Runs, observe, runs_of
 from shapecheck.drivers import Crash
@@ -43,7 +43,7 @@ BY_A_HINT, EXPLAINED = "a hint or an assert_shape", "NumPy or an assert, explain
 
 
 class Slip(NamedTuple):
-    where: Definition
+    where: HintedFunction
     node: ast.expr
     text: str  # in the place of the node
 

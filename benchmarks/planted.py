@@ -72,7 +72,7 @@ def costs_of(project: Project) -> Costs:
 
 def diagnosed(script: Script, training: float = MOST_SECONDS, after: float = 0.1) -> Outcome:
     """Return what `run` finds in its child, which leaves a training that learns `after` so long."""
-    budget = check.Budget(training, after, script.healthy.seconds)
+    budget = check.TrainingBudget(training, after, script.healthy.seconds)
     report, *rest = _in_child("planted:diagnosing_job", script.project, budget=budget)
     return Outcome(Report.from_dict(report), *rest)
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from shapecheck.checks.judgement import Judgement
-from shapecheck.checks.pairs import Verdict, searched
+from shapecheck.checks.pairs import PairVerdict, searched
 from shapecheck.checks.roles import Step
 from shapecheck.checks.training import judge
 from shapecheck.drivers.outline import Outline
@@ -20,7 +20,7 @@ from shapecheck.drivers.pairs.finding import pairs_in
 from shapecheck.drivers.pairs.search import Stage, attempt
 from shapecheck.drivers.pairs.variations import variations
 from shapecheck.gradients.pairs import judging
-from shapecheck.gradients.pairs.comparison import SMALL, Comparison
+from shapecheck.gradients.pairs.comparison import SMALL, PairComparison
 from shapecheck.isolation import Steps
 from shapecheck.recording.nodes import Array, Caller, ancestors
 from shapecheck.recording.replay import Replay
@@ -65,7 +65,7 @@ def _trained(judgement: Judgement) -> set[Caller]:
     return places.union(*{node.callers[:2] for node in nodes})
 
 
-def _called(verdict: Verdict) -> set[Caller]:
+def _called(verdict: PairVerdict) -> set[Caller]:
     lines: set[Caller] = set()
 
     def trace(frame: FrameType, event: str, argument: object) -> Any:
@@ -81,7 +81,7 @@ def _called(verdict: Verdict) -> set[Caller]:
     return lines
 
 
-def _verdicts(runner: Runner, entry: str, layers: list[str]) -> Iterator[tuple[Space, Verdict]]:
+def _verdicts(runner: Runner, entry: str, layers: list[str]) -> Iterator[tuple[Space, PairVerdict]]:
     if layers:
         execution = runner.loaded(Driver(entry))
         with execution.active(), preserved_generators():
@@ -123,14 +123,14 @@ def _of_step(step: Step) -> Iterator[float]:
     )
 
 
-def _varied(space: Space, verdict: Verdict) -> Iterator[judging.Judgement]:
+def _varied(space: Space, verdict: PairVerdict) -> Iterator[judging.PairJudgement]:
     for variation in variations(verdict.builder) if verdict.builder else ():
         trials = (attempt(space, *call) for call in variation.calls)
         if call := next((t.call for t in trials if t.stage >= Stage.BACKWARD), None):
             yield judging.judge(call, _SEED)
 
 
-def _of_call(found: Comparison) -> list[float]:
+def _of_call(found: PairComparison) -> list[float]:
     outcome = found.passes.both(found.point, found.guess.plan(found.sent, SMALL))
     paths = {gradient.claim.path for gradient in found.gradients}
     claims = (claim.value for claim in outcome.claims.values() if claim.path in paths)

@@ -7,23 +7,23 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from shapecheck.annotate.axes import Axis
-from shapecheck.annotate.log import Call
-from shapecheck.annotate.naming import Sizes, Variable
-from shapecheck.annotate.stores import Exit, Store
+from shapecheck.annotate.log import LoggedCall
+from shapecheck.annotate.naming import Sizes, SizeVariable
+from shapecheck.annotate.stores import Store, UncheckedStore
 
 
 class _Stored(NamedTuple):
-    exit: Exit
+    exit: UncheckedStore
     runs: list[Store]
     # None for an axis that may differ between the turns of a loop. Empty if the rank differs.
-    variables: list[Variable | None]
+    variables: list[SizeVariable | None]
 
 
 def assertions(
-    exits: Iterable[Exit],
-    calls: Sequence[Call],
+    exits: Iterable[UncheckedStore],
+    calls: Sequence[LoggedCall],
     sizes: Sizes,
-    given: Collection[Variable],
+    given: Collection[SizeVariable],
     promised: Collection[str],
 ) -> dict[ast.Assign, str]:
     """Return the second argument of each `assert_shape`.
@@ -42,7 +42,7 @@ def assertions(
 
 
 def _stored(
-    exit: Exit, calls: Sequence[Call], sizes: Sizes, given: Collection[Variable]
+    exit: UncheckedStore, calls: Sequence[LoggedCall], sizes: Sizes, given: Collection[SizeVariable]
 ) -> _Stored | None:
     by_call = [call.stores.get(exit.statement.lineno, []) for call in calls]
     runs = [store for stores in by_call for store in stores if store]
@@ -52,7 +52,7 @@ def _stored(
         return None
     if len({len(run.axes) for run in runs}) > 1:
         return _Stored(exit, runs, [])
-    variables: list[Variable | None] = []
+    variables: list[SizeVariable | None] = []
     for place in range(len(runs[0].axes)):
         axes = [[store.axes[place].root for store in stores if store] for stores in by_call]
         column = tuple(each[0] if each else None for each in axes)
@@ -66,7 +66,7 @@ def _stored(
     return _Stored(exit, runs, variables)
 
 
-def _shape(stored: _Stored, bound: Collection[Variable]) -> str | None:
+def _shape(stored: _Stored, bound: Collection[SizeVariable]) -> str | None:
     """Return the shape to assert: by name if one has a size already, else by the operands."""
     runs = stored.runs
     names = [
@@ -88,7 +88,7 @@ def _shape(stored: _Stored, bound: Collection[Variable]) -> str | None:
     return f"({', '.join(parts)}{',' * (len(parts) == 1)})"
 
 
-def _name(variable: Variable | None, axes: list[Axis]) -> str:
+def _name(variable: SizeVariable | None, axes: list[Axis]) -> str:
     """Return an axis's name, but no formula: its parts may have no size here."""
     if variable and (variable.text.isidentifier() or variable.text == "1"):
         return variable.text

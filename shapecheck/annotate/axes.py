@@ -105,7 +105,7 @@ class Size(int):
 
 
 @dataclass(slots=True)
-class Layout:
+class ArrayAxes:
     """What is known of one array."""
 
     axes: Axes
@@ -118,21 +118,21 @@ class Layouts:
     """The layout of each living array."""
 
     def __init__(self) -> None:
-        self._known: dict[int, tuple[Any, Layout]] = {}
+        self._known: dict[int, tuple[Any, ArrayAxes]] = {}
         self.asked: dict[ast.expr, Axis] = {}  # by each size in a call such as `zeros((n, m))`
         # By function, each `t` of a `for t in range(T)`, with the axis that T was read from.
         self.counters: dict[str | None, dict[str, Axis]] = {}
 
-    def of(self, array: np.ndarray) -> Layout:
+    def of(self, array: np.ndarray) -> ArrayAxes:
         entry = self._known.get(id(array))
         if entry is None or tuple(axis.size for axis in entry[1].axes) != array.shape:
-            return self.put(array, Layout(tuple(map(Axis, array.shape))))
+            return self.put(array, ArrayAxes(tuple(map(Axis, array.shape))))
         return entry[1]
 
     def knows(self, array: np.ndarray) -> bool:
         return id(array) in self._known
 
-    def put(self, array: np.ndarray, layout: Layout) -> Layout:
+    def put(self, array: np.ndarray, layout: ArrayAxes) -> ArrayAxes:
         key, known = id(array), self._known
         known[key] = weakref.ref(array, lambda _: known.pop(key, None)), layout
         return layout

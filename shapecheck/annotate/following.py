@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from shapecheck.annotate.axes import Axes, Axis, Layout, Layouts
+from shapecheck.annotate.axes import ArrayAxes, Axes, Axis, Layouts
 from shapecheck.annotate.indexing import indexed
-from shapecheck.annotate.operands import Operation, broadcast
+from shapecheck.annotate.operands import AxisOperation, broadcast
 from shapecheck.annotate.operations import result_axes
-from shapecheck.recording.nodes import PRODUCTS, Function, Place
+from shapecheck.recording.nodes import PRODUCTS, CodePlace, Function
 from shapecheck.recording.operations import name_of
 from shapecheck.recording.recorder import Recorder
 
@@ -29,11 +29,13 @@ class AxisRecorder(Recorder):
         super().__init__()
         self.follows = follows
         self.layouts = Layouts()
-        self.clash: tuple[Place, list[Axes]] | None = None  # the latest operands that were refused
+        self.clash: tuple[CodePlace, list[Axes]] | None = (
+            None  # the latest operands that were refused
+        )
         self._draws = count(1)
 
     def apply(
-        self, site: Place, function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]
+        self, site: CodePlace, function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Any:
         try:
             result = super().apply(site, function, args, kwargs)
@@ -44,7 +46,7 @@ class AxisRecorder(Recorder):
         return result
 
     def overwrite(
-        self, site: Place, target: np.ndarray, change: Function, pure: Function, *call: Any
+        self, site: CodePlace, target: np.ndarray, change: Function, pure: Function, *call: Any
     ) -> Any:
         layouts = [self.layouts.of(array) for array in _arrays(call[0])]
         try:
@@ -57,7 +59,7 @@ class AxisRecorder(Recorder):
         self.layouts.of(target).is_computed |= any(each.is_computed for each in layouts)
         return result
 
-    def store(self, site: Place, array: np.ndarray, index: Any, value: Any) -> None:
+    def store(self, site: CodePlace, array: np.ndarray, index: Any, value: Any) -> None:
         super().store(site, array, index, value)
         if self.follows and (isinstance(value, np.ndarray) or isinstance(index, np.ndarray)):
             part = self._operation(site, operator.getitem, (array, index), {}, ())
@@ -66,16 +68,16 @@ class AxisRecorder(Recorder):
                 self.layouts.of(each).is_computed for each in _arrays([value])
             )
 
-    def _operation(self, site: Place, function: Function, *call: Any) -> Operation:
+    def _operation(self, site: CodePlace, function: Function, *call: Any) -> AxisOperation:
         args, kwargs, shape = call
         counters = self.layouts.counters.get(site.function, {})
-        return Operation(
+        return AxisOperation(
             name_of(function), function, args, kwargs, shape, site.node, self.layouts, counters
         )
 
     def follow(
         self,
-        site: Place,
+        site: CodePlace,
         function: Function,
         args: Sequence[Any],
         kwargs: Mapping[str, Any],
@@ -98,7 +100,7 @@ class AxisRecorder(Recorder):
         if is_array:
             is_made = (is_drawn or name in _MAKERS) and not site.filename.startswith("<<")
             is_picked = function is operator.getitem
-            layout = Layout(
+            layout = ArrayAxes(
                 axes,
                 is_made or any(each.is_own for each in operands[: 1 if is_picked else None]),
                 name in PRODUCTS or any(each.is_computed for each in operands),
@@ -114,7 +116,7 @@ def _arrays(args: Sequence[Any]) -> Iterator[np.ndarray]:
                 yield item
 
 
-def _give_roles(site: Place, left: Layout, right: Layout) -> None:
+def _give_roles(site: CodePlace, left: ArrayAxes, right: ArrayAxes) -> None:
     """Weights turn one layer's units into the next one's. The other axis counts the examples."""
     are_known = _are_weights(left) != _are_weights(right)
     if not (left.axes and right.axes) or (left.is_computed and right.is_computed and not are_known):
@@ -133,18 +135,18 @@ def _give_roles(site: Place, left: Layout, right: Layout) -> None:
         output.layer = inner.layer + 1
 
 
-def _are_weights(layout: Layout) -> bool:
+def _are_weights(layout: ArrayAxes) -> bool:
     return len(layout.axes) == 2 and all(axis.root.layer is not None for axis in layout.axes)
 
 
-def _is_left_weights(site: Place, left: Layout, right: Layout) -> bool:
+def _is_left_weights(site: CodePlace, left: ArrayAxes, right: ArrayAxes) -> bool:
     match site.node:
         case ast.BinOp(a, _, b) | ast.Call(args=[a, b]) | ast.Call(ast.Attribute(a), [b]):
             texts = [ast.unparse(a), ast.unparse(b)]
         case _:
             texts = ["", ""]
 
-    def merit(layout: Layout, text: str) -> tuple[bool, bool, int]:
+    def merit(layout: ArrayAxes, text: str) -> tuple[bool, bool, int]:
         return not layout.is_computed, bool(_WEIGHTS.search(text)), layout.drawn
 
     return merit(left, texts[0]) > merit(right, texts[1])

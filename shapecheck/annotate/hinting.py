@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from shapecheck.annotate import editing
 from shapecheck.annotate.lines import line_shapes
 from shapecheck.annotate.log import Log
-from shapecheck.annotate.signatures import RESULT, Signature, Vocabulary
+from shapecheck.annotate.signatures import RESULT, ObservedSignature, Vocabulary
 from shapecheck.recording.nodes import PRODUCTS
 from shapecheck.repair.draft import Draft
 from shapecheck.shapes import ArrayHint, array_hint
@@ -20,7 +20,7 @@ from shapecheck.source.syntax import inner_statements, own_nodes, parameters, st
 _HARMLESS = ("staticmethod", "classmethod", "checked", "shapecheck.checked")  # decorators
 
 
-class Definition(NamedTuple):
+class HintedFunction(NamedTuple):
     unit: Unit
     node: ast.FunctionDef
     title: str  # "Dense.forward"
@@ -33,14 +33,16 @@ class ScriptVariable(NamedTuple):
     shape: str
 
 
-def definitions(units: Sequence[Unit]) -> Iterator[Definition]:
+def definitions(units: Sequence[Unit]) -> Iterator[HintedFunction]:
     """Yield the functions and methods, but not those that are made anew in each call of another."""
 
-    def within(unit: Unit, node: ast.AST, prefix: str, is_checked: bool) -> Iterator[Definition]:
+    def within(
+        unit: Unit, node: ast.AST, prefix: str, is_checked: bool
+    ) -> Iterator[HintedFunction]:
         for inner in inner_statements(node):
             if isinstance(inner, ast.FunctionDef):
                 is_on = is_checked or editing.has_checked(inner)
-                yield Definition(unit, inner, prefix + inner.name, is_on)
+                yield HintedFunction(unit, inner, prefix + inner.name, is_on)
             elif isinstance(inner, ast.ClassDef):
                 yield from within(unit, inner, f"{prefix}{inner.name}.", editing.has_checked(inner))
             elif not isinstance(inner, ast.AsyncFunctionDef):
@@ -50,7 +52,7 @@ def definitions(units: Sequence[Unit]) -> Iterator[Definition]:
         yield from within(unit, unit.tree, "", False)
 
 
-def signatures(project: Project, file: str, log: Log) -> dict[Definition, Signature]:
+def signatures(project: Project, file: str, log: Log) -> dict[HintedFunction, ObservedSignature]:
     strings = {
         node.value
         for execution in log.executions
@@ -65,7 +67,7 @@ def signatures(project: Project, file: str, log: Log) -> dict[Definition, Signat
         calls = log.calls.get((each.unit.filename, each.node.lineno))
         if calls and all(ast.unparse(d) in _HARMLESS for d in each.node.decorator_list):
             existing = dict(_existing(each.node, modules[0] if modules else {}))
-            found[each] = Signature(each.node, each.title, calls, existing, strings)
+            found[each] = ObservedSignature(each.node, each.title, calls, existing, strings)
     return found
 
 
@@ -83,7 +85,7 @@ def _existing(
 
 def drafted(
     project: Project,
-    found: dict[str, dict[Definition, Signature]],
+    found: dict[str, dict[HintedFunction, ObservedSignature]],
     variables: Sequence[ScriptVariable],
     left_out: Collection[str] = (),
     refuted: Collection[tuple[str | None, str]] = (),
@@ -115,8 +117,8 @@ def drafted(
 
 
 def _function_changes(
-    each: Definition,
-    signature: Signature,
+    each: HintedFunction,
+    signature: ObservedSignature,
     words: Vocabulary,
     refuted: Collection[tuple[str | None, str]],
 ) -> editing.Changes:

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from shapecheck.annotate.axes import Axes, Axis, Size, computed, unit
-from shapecheck.annotate.operands import Operation, broadcast
+from shapecheck.annotate.operands import AxisOperation, broadcast
 
 _FEW = 4  # so many labels may be all different by chance
 
 
-def indexed(op: Operation) -> Axes | None:
+def indexed(op: AxisOperation) -> Axes | None:
     old, index = list(op.first), op.args[1]
     items = list(index) if isinstance(index, tuple) else [index]
     taken = sum(_axes_taken(item) for item in items)

@@ -6,16 +6,16 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from shapecheck.checks.pairs import Verdict
+from shapecheck.checks.pairs import PairVerdict
 from shapecheck.drivers import Execution
 from shapecheck.drivers.outline import Outline
 from shapecheck.drivers.pairs.building import Builder, BuildError, Slot, Space
 from shapecheck.drivers.pairs.finding import pairs_in
-from shapecheck.drivers.pairs.layouts import Layout
+from shapecheck.drivers.pairs.layouts import InputLayout
 from shapecheck.drivers.pairs.offers import Offer
 from shapecheck.drivers.pairs.search import Stage, attempt
 from shapecheck.gradients.pairs.calls import Binding, Passes, RaisedError
-from shapecheck.gradients.pairs.comparison import Comparison
+from shapecheck.gradients.pairs.comparison import PairComparison
 from shapecheck.gradients.pairs.judging import judge
 from shapecheck.isolation import Steps, Stopped
 from shapecheck.seeding import preserved_generators
@@ -39,7 +39,7 @@ class LayerCall(NamedTuple):
     """A forward and a backward pass that the check found to be right."""
 
     name: str
-    layout: Layout
+    layout: InputLayout
     places: dict[Slot, int]
     binding: Binding
     sent: dict[str, Any]
@@ -64,7 +64,7 @@ def _decorated(function: Any) -> Any:
     return function and function.__globals__.get(function.__name__, function)
 
 
-def layer_calls(verdict: Verdict, steps: Steps) -> Iterator[LayerCall]:
+def layer_calls(verdict: PairVerdict, steps: Steps) -> Iterator[LayerCall]:
     """Yield the call that was judged, and one on images or on rows if the layer takes both."""
     builder, judgement = verdict.builder, verdict.judgement
     if not (builder and judgement and judgement.comparison and judgement.is_right):
@@ -89,7 +89,7 @@ def _at_other_rank(builder: Builder, execution: Execution, steps: Steps) -> list
     return []
 
 
-def _layer_call(builder: Builder, found: Comparison) -> LayerCall:
+def _layer_call(builder: Builder, found: PairComparison) -> LayerCall:
     places = {
         slot: builder.offered[slot].index(offer)
         for slot, offer in builder.taken.items()

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from shapecheck.annotate.axes import Axes
-from shapecheck.annotate.log import Log, Stored
-from shapecheck.annotate.naming import Sizes, Variable
+from shapecheck.annotate.log import Log, StoredVariable
+from shapecheck.annotate.naming import Sizes, SizeVariable
 from shapecheck.annotate.observing import observe, runs_of
 from shapecheck.findings import Finding, LineShape, Operand, Report
 from shapecheck.subjects.examination import Examination
@@ -34,8 +34,8 @@ def line_shapes(log: Log) -> list[LineShape]:
     return sorted(found, key=lambda each: (each.file, each.cell or 0, each.line))
 
 
-def _named(log: Log) -> dict[Stored, list[Variable]]:
-    scopes: dict[tuple[str, str | None], dict[Stored, list[Axes]]] = {}
+def _named(log: Log) -> dict[StoredVariable, list[SizeVariable]]:
+    scopes: dict[tuple[str, str | None], dict[StoredVariable, list[Axes]]] = {}
     for stored, values in log.stored.items():
         scope = stored.filename if stored.function else "", stored.function
         scopes.setdefault(scope, {})[stored] = values
@@ -53,7 +53,7 @@ def _variety(values: list[Axes]) -> int:
     return len({axis.root for axes in values for axis in axes if axis.root.layer is not None})
 
 
-def _variable(sizes: Sizes, column: Axes) -> Variable:
+def _variable(sizes: Sizes, column: Axes) -> SizeVariable:
     """Return the size that these axes are.
 
     A line in a branch runs for only some of the layers, and takes the name that all have.
@@ -86,7 +86,7 @@ def _in_finding(finding: Finding, log: Log) -> Finding:
     return replace(finding, operands=tuple(_with_names(o, operands) for o in finding.operands))
 
 
-def _with_names(operand: Operand, refused: Sequence[Sequence[Variable]]) -> Operand:
+def _with_names(operand: Operand, refused: Sequence[Sequence[SizeVariable]]) -> Operand:
     for variables in refused:
         if tuple(variable.axes[0].size for variable in variables) == operand.shape:
             return replace(operand, axes=tuple(variable.text for variable in variables))

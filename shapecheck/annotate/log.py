@@ -9,11 +9,11 @@ from shapecheck.annotate.axes import Axes
 from shapecheck.annotate.stores import Store
 from shapecheck.annotate.structures import Structure
 from shapecheck.drivers import Crash, Execution
-from shapecheck.recording.nodes import Caller, Place
+from shapecheck.recording.nodes import Caller, CodePlace
 
 
 @dataclass(eq=False)
-class Call:
+class LoggedCall:
     arguments: dict[str, Structure]
     is_followed: bool  # else the recorder was pausing, and only the sizes tell anything
     is_made_up: bool = True  # the data, which the user's own may not resemble
@@ -22,7 +22,7 @@ class Call:
     stores: dict[int, list[Store | None]] = field(default_factory=dict)
 
 
-class Stored(NamedTuple):
+class StoredVariable(NamedTuple):
     """A line, and a variable in which it stores an array."""
 
     filename: str
@@ -33,11 +33,11 @@ class Stored(NamedTuple):
 
 @dataclass
 class Log:
-    calls: dict[Caller, list[Call]] = field(default_factory=dict)  # by the line of each `def`
-    stored: dict[Stored, list[Axes]] = field(default_factory=dict)
+    calls: dict[Caller, list[LoggedCall]] = field(default_factory=dict)  # by the line of each `def`
+    stored: dict[StoredVariable, list[Axes]] = field(default_factory=dict)
     # For each driver, the sums of what a function returned, by its name and the call's number.
     results: list[dict[tuple[str | None, int], float]] = field(default_factory=list)
     crashes: list[Crash] = field(default_factory=list)
     executions: list[Execution] = field(default_factory=list)
     refuted: set[tuple[str | None, str]] = field(default_factory=set)  # asserts: function, target
-    clash: tuple[Place, list[Axes]] | None = None
+    clash: tuple[CodePlace, list[Axes]] | None = None

@@ -12,7 +12,7 @@ _SPARE = ("n", "k", "p", "q", "r", "s")
 _PRECEDENCE = {"+": 0, "-": 0, "*": 1, "//": 1}
 
 
-class Variable:
+class SizeVariable:
     """The sizes that were one and the same axis in every call."""
 
     def __init__(self, column: Column) -> None:
@@ -34,19 +34,19 @@ class Sizes:
 
     def __init__(self, function: str | None, followed: Sequence[bool]) -> None:
         self._function, self._followed = function, followed
-        self.variables: list[Variable] = []
+        self.variables: list[SizeVariable] = []
         self._taken: set[str] = set()
 
-    def known(self, column: Column) -> Variable | None:
-        new = Variable(column)
+    def known(self, column: Column) -> SizeVariable | None:
+        new = SizeVariable(column)
         return next((known for known in self.variables if self._is_same(known, new)), None)
 
-    def variable(self, column: Column) -> Variable:
+    def variable(self, column: Column) -> SizeVariable:
         if (found := self.known(column)) is None:
-            self.variables.append(found := Variable(column))
+            self.variables.append(found := SizeVariable(column))
         return found
 
-    def _is_same(self, known: Variable, new: Variable) -> bool:
+    def _is_same(self, known: SizeVariable, new: SizeVariable) -> bool:
         pairs = zip(known.column, new.column, self._followed, strict=False)
         shared = [(a, b, is_followed) for a, b, is_followed in pairs if a and b]
         if any(a.size != b.size for a, b, _ in shared):
@@ -59,7 +59,7 @@ class Sizes:
 
     def name(
         self,
-        fixed: Mapping[Variable, str] = {},
+        fixed: Mapping[SizeVariable, str] = {},
         reserved: Iterable[str] = (),
         *,
         spare: bool = True,
@@ -86,13 +86,13 @@ class Sizes:
             is_named = all(leaf.text for leaf in _leaves(formula))
             variable.text = _written(formula) if is_named else ""
 
-    def _own_names(self, variable: Variable) -> Iterator[str]:
+    def _own_names(self, variable: SizeVariable) -> Iterator[str]:
         own = [
             [n.text for n in axis.names if n.function == self._function] for axis in variable.axes
         ]
         return _in_all([names for names in own if names])
 
-    def _notation(self, variable: Variable) -> Iterator[str]:
+    def _notation(self, variable: SizeVariable) -> Iterator[str]:
         layers = variable.layers
         if not layers:
             yield from ["m"] if any(axis.is_examples for axis in variable.axes) else []
@@ -108,10 +108,10 @@ class Sizes:
             yield from ["n_h"] if layers[0] == 1 else []
             yield f"n_h{layers[0]}"
 
-    def _formulas(self, variables: list[Variable]) -> dict[Variable, _Tree]:
+    def _formulas(self, variables: list[SizeVariable]) -> dict[SizeVariable, _Tree]:
         """Return the variables that are one sum or product of the others in every call."""
-        found: dict[Variable, _Tree] = {}
-        used: set[Variable] = set()
+        found: dict[SizeVariable, _Tree] = {}
+        used: set[SizeVariable] = set()
         for variable in reversed(variables):
             others = [v for v in self.variables if v is not variable and v not in found]
             options = [
@@ -129,7 +129,9 @@ class Sizes:
 _Tree = tuple[str, Hashable, Hashable]  # an operator, between variables, numbers or trees
 
 
-def _tree(formula: Formula, call: int, variables: list[Variable], depth: int = 0) -> _Tree | None:
+def _tree(
+    formula: Formula, call: int, variables: list[SizeVariable], depth: int = 0
+) -> _Tree | None:
     operands: list[Hashable] = []
     for operand in formula[1:]:
         found: Hashable = operand
@@ -146,10 +148,10 @@ def _tree(formula: Formula, call: int, variables: list[Variable], depth: int = 0
     return formula.operator, operands[0], operands[1]
 
 
-def _leaves(tree: Hashable) -> list[Variable]:
+def _leaves(tree: Hashable) -> list[SizeVariable]:
     if isinstance(tree, tuple):
         return _leaves(tree[1]) + _leaves(tree[2])
-    return [tree] if isinstance(tree, Variable) else []
+    return [tree] if isinstance(tree, SizeVariable) else []
 
 
 def _size(tree: _Tree) -> int:
@@ -158,14 +160,14 @@ def _size(tree: _Tree) -> int:
 
 def _written(tree: Hashable, least: int = 0) -> str:
     if not isinstance(tree, tuple):
-        return tree.text if isinstance(tree, Variable) else str(tree)
+        return tree.text if isinstance(tree, SizeVariable) else str(tree)
     operator, left, right = tree
     level = _PRECEDENCE[operator]
     text = f"{_written(left, level)}{operator}{_written(right, level + 1)}"
     return text if level >= least else f"({text})"
 
 
-def _authors_names(variable: Variable) -> Iterator[str]:
+def _authors_names(variable: SizeVariable) -> Iterator[str]:
     """Yield the names that other functions have for it, in every layer that it serves."""
     telling = (a for a in variable.axes if a.names or a.layer is not None)
     return _in_all([[name.text for name in axis.names] for axis in telling])
@@ -177,5 +179,5 @@ def _in_all(lists: list[list[str]]) -> Iterator[str]:
             yield name
 
 
-def _spare_names(variable: Variable) -> Iterator[str]:
+def _spare_names(variable: SizeVariable) -> Iterator[str]:
     return chain(_SPARE, (f"k{number}" for number in count(2)))

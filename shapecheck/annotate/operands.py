@@ -14,7 +14,7 @@ from shapecheck.annotate.axes import Axes, Axis, Layouts
 from shapecheck.findings import Shape
 
 
-class Operation(NamedTuple):
+class AxisOperation(NamedTuple):
     name: str
     function: Callable[..., Any] | None
     args: Sequence[Any]

@@ -13,14 +13,14 @@ import numpy as np
 
 from shapecheck.annotate.axes import Axes, Axis, Name, Size, computed, unit
 from shapecheck.annotate.indexing import indexed
-from shapecheck.annotate.operands import Operation, broadcast, common
+from shapecheck.annotate.operands import AxisOperation, broadcast, common
 from shapecheck.findings import Shape
 from shapecheck.recording.operations import OPERATORS, REDUCTIONS
 
 _LOOP_VARIABLES = set("ijlxy")  # as in `randn(y, x) for x, y in zip(...)`: they name no size
 
 
-def result_axes(operation: Operation) -> Axes:
+def result_axes(operation: AxisOperation) -> Axes:
     """Return the result's axes. They are new ones wherever no rule explains its shape."""
     is_ufunc = isinstance(operation.function, np.ufunc | np.vectorize)
     rule = _RULES.get(operation.name, _elementwise if is_ufunc else _unknown)
@@ -33,16 +33,16 @@ def result_axes(operation: Operation) -> Axes:
     return axes
 
 
-def _elementwise(op: Operation) -> Axes:
+def _elementwise(op: AxisOperation) -> Axes:
     return broadcast(*(op.axes(arg) for arg in op.args if isinstance(arg, np.ndarray | list)))
 
 
-def _unknown(op: Operation) -> Axes | None:
+def _unknown(op: AxisOperation) -> Axes | None:
     alike = (a for a in op.args if isinstance(a, np.ndarray) and a.shape == op.shape)
     return next(map(op.axes, alike), None) or _made(op)
 
 
-def _product(op: Operation) -> Axes | None:
+def _product(op: AxisOperation) -> Axes | None:
     if len(op.args) < 2:
         return None
     left, right = op.first, op.axes(op.args[1])
@@ -55,11 +55,11 @@ def _product(op: Operation) -> Axes | None:
     return (*left[:-1], *right[:inner], *(right[-1:] if inner == -2 else ()))
 
 
-def _outer(op: Operation) -> Axes:
+def _outer(op: AxisOperation) -> Axes:
     return tuple(_merged(op.axes(arg)) for arg in op.args[:2])
 
 
-def _tensordot(op: Operation) -> Axes:
+def _tensordot(op: AxisOperation) -> Axes:
     left, right, summed = op.first, op.axes(op.args[1]), op.option(2, "axes", 2)
     if isinstance(summed, int):
         summed = range(-summed, 0), range(summed)
@@ -69,7 +69,7 @@ def _tensordot(op: Operation) -> Axes:
     return _without(left, ours) + _without(right, theirs)
 
 
-def _einsum(op: Operation) -> Axes | None:
+def _einsum(op: AxisOperation) -> Axes | None:
     if not isinstance(op.args[0], str):
         return None
     inputs, arrow, output = op.args[0].replace(" ", "").partition("->")
@@ -101,7 +101,7 @@ def _without(axes: Axes, places: Sequence[int]) -> Axes:
     return tuple(axis for place, axis in enumerate(axes) if place not in places)
 
 
-def _reduction(op: Operation) -> Axes:
+def _reduction(op: AxisOperation) -> Axes:
     axes = _members(op) if isinstance(op.args[0], list | tuple) else op.first
     axis = 0 if op.name == "builtin_sum" else op.option(2 if op.name == "norm" else 1, "axis")
     places = _places(axis, len(axes))
@@ -110,7 +110,7 @@ def _reduction(op: Operation) -> Axes:
     return tuple(unit() if place in places else each for place, each in enumerate(axes))
 
 
-def _members(op: Operation) -> Axes:
+def _members(op: AxisOperation) -> Axes:
     """Return the axes of a list of arrays, as those of the one array that it makes."""
     items = op.args[0]
     arrays = [op.axes(item) for item in items[:64] if isinstance(item, np.ndarray)]
@@ -120,7 +120,7 @@ def _members(op: Operation) -> Axes:
     return (unit() if is_one else _length(op), *broadcast(*arrays))
 
 
-def _length(op: Operation) -> Axis:
+def _length(op: AxisOperation) -> Axis:
     """Return the axis along a list's items.
 
     A list that a loop has filled has an item for each turn, and perhaps one to start from.
@@ -133,7 +133,7 @@ def _length(op: Operation) -> Axis:
     return Axis(size)
 
 
-def _permutation(op: Operation) -> Axes | None:
+def _permutation(op: AxisOperation) -> Axes | None:
     """Return the axes in their new order, as the same call shows it on unequal sizes."""
     axes = op.first
     if op.function is None or not isinstance(op.args[0], np.ndarray):
@@ -148,7 +148,7 @@ def _merged(axes: Sequence[Axis]) -> Axis:
     return reduce(lambda a, b: computed(a.size * b.size, "*", a, b), kept)
 
 
-def _regrouped(op: Operation) -> Axes | None:
+def _regrouped(op: AxisOperation) -> Axes | None:
     """Return the axes of the same elements in another shape."""
     is_list = isinstance(op.args[0], list | tuple) and len(op.args[0])
     old = _members(op) if is_list else op.first
@@ -182,7 +182,7 @@ def _elements(axes: Sequence[Axis]) -> int:
     return math.prod(axis.size for axis in axes)
 
 
-def _made(op: Operation, skip: int = 0) -> Axes | None:
+def _made(op: AxisOperation, skip: int = 0) -> Axes | None:
     """Return the axes of an array whose shape is among the call's arguments."""
     call = op.source if isinstance(op.source, ast.Call) else ast.Call(ast.Name(""), [], [])
     args = op.args[skip:]
@@ -222,7 +222,7 @@ def _asked_for(given: Any, size: int, text: ast.expr | None) -> Axis:
     return axis
 
 
-def _joined(op: Operation) -> Axes | None:
+def _joined(op: AxisOperation) -> Axes | None:
     parts = op.args[:2] if op.name == "append" else op.args[0]
     if not isinstance(parts, list | tuple) or not 0 < len(parts) <= 64:
         return None
@@ -242,7 +242,7 @@ def _total(axes: Sequence[Axis]) -> Axis:
     return reduce(lambda a, b: computed(a.size + b.size, "+", a, b), axes)
 
 
-def _windows(op: Operation) -> Axes:
+def _windows(op: AxisOperation) -> Axes:
     axes, window = op.first, op.option(1, "window_shape")
     places = _places(op.option(2, "axis"), len(axes))
     kept = (Axis(op.shape[i]) if i in places else axis for i, axis in enumerate(axes))
@@ -255,7 +255,7 @@ def _promoted(axes: Axes, rank: int, is_column: bool) -> Axes:
     return axes + added if is_column else added + axes
 
 
-def _stacked(op: Operation) -> Axes | None:
+def _stacked(op: AxisOperation) -> Axes | None:
     if not isinstance(op.args[0], list | tuple):
         return None
     new, *others = _members(op)
@@ -263,7 +263,7 @@ def _stacked(op: Operation) -> Axes | None:
     return tuple(others)
 
 
-def _resized(op: Operation) -> Axes | None:
+def _resized(op: AxisOperation) -> Axes | None:
     """Return the axes after an operation that lengthens or shortens some of them."""
     if len(op.first) != len(op.shape):
         return None
@@ -275,7 +275,7 @@ def _resized(op: Operation) -> Axes | None:
     )
 
 
-_GROUPS: dict[Callable[[Operation], Axes | None], str] = {
+_GROUPS: dict[Callable[[AxisOperation], Axes | None], str] = {
     _elementwise: " ".join(OPERATORS.values()) + " and_ or_ abs where clip isclose",
     _product: "dot matmul inner",
     _outer: "outer",

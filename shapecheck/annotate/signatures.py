@@ -11,8 +11,8 @@ from itertools import count
 
 from shapecheck.annotate import usage
 from shapecheck.annotate.assertions import assertions
-from shapecheck.annotate.log import Call
-from shapecheck.annotate.naming import Sizes, Variable
+from shapecheck.annotate.log import LoggedCall
+from shapecheck.annotate.naming import Sizes, SizeVariable
 from shapecheck.annotate.stores import exits
 from shapecheck.annotate.structures import Structure
 from shapecheck.drivers.names import value_role
@@ -58,19 +58,19 @@ class Vocabulary:
         return self.types[body]
 
 
-class Signature:
+class ObservedSignature:
     def __init__(
         self,
         function: ast.FunctionDef,
         title: str,
-        calls: Sequence[Call],
+        calls: Sequence[LoggedCall],
         existing: Mapping[str, ArrayHint | None],
         strings: Collection[str],
     ) -> None:
         """`existing` has the places that are hinted already, each with its shape if it has one."""
         self._function, self._calls, self._strings = function, calls, strings
         self.sizes = Sizes(title, [call.is_followed for call in calls])
-        self._fixed: dict[Variable, str] = {}
+        self._fixed: dict[SizeVariable, str] = {}
         self._reserved: set[str] = set()
         self._arrays = 0
         self._is_elementwise = _is_elementwise(calls)
@@ -141,7 +141,7 @@ class Signature:
                 if all(v and v.kind == "array" and len(v.axes) == len(hint.axes) for v in values):  # type: ignore[union-attr]
                     self._fixed.setdefault(self._variable(values, place), axis.name)
 
-    def _variable(self, values: Values, place: int) -> Variable:
+    def _variable(self, values: Values, place: int) -> SizeVariable:
         return self.sizes.variable(tuple(value.axes[place] if value else None for value in values))
 
     def _argument(self, name: str, values: Values) -> str | None:
@@ -261,7 +261,7 @@ def _is_field(key: str) -> bool:
     return key.isidentifier() and key.isascii() and not keyword.iskeyword(key)
 
 
-def _dtype(values: Values, calls: Sequence[Call]) -> str:
+def _dtype(values: Values, calls: Sequence[LoggedCall]) -> str:
     seen = [(value, call) for value, call in zip(values, calls, strict=True) if value]
     kinds = {value.name for value, _ in seen}
     if "g" in kinds:
@@ -274,7 +274,7 @@ def _dtype(values: Values, calls: Sequence[Call]) -> str:
     return "Shaped" if "b" in kinds else "Real"
 
 
-def _is_elementwise(calls: Sequence[Call]) -> bool:
+def _is_elementwise(calls: Sequence[LoggedCall]) -> bool:
     """Return whether all the arrays of each call have the same axes."""
     for call in calls:
         values = [*call.arguments.values(), *filter(None, [call.result])]

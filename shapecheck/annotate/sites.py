@@ -18,7 +18,7 @@ import numpy as np
 from shapecheck.annotate import stores
 from shapecheck.annotate.axes import Axis, Name, Size, computed
 from shapecheck.annotate.following import AxisRecorder
-from shapecheck.annotate.log import Call, Log, Stored
+from shapecheck.annotate.log import Log, LoggedCall, StoredVariable
 from shapecheck.annotate.structures import Structure, structure_of
 from shapecheck.checks.session import Session
 from shapecheck.isolation import Stopped
@@ -43,12 +43,12 @@ class LoggingRecorder(AxisRecorder):
         self.log = log
         self.session: Session | None = None
         self.was_late = False
-        self.calls: list[Call] = []
-        self.open_calls: list[Call | None] = []
+        self.calls: list[LoggedCall] = []
+        self.open_calls: list[LoggedCall | None] = []
         self.seen: Counter[tuple[Any, ...]] = Counter()
 
     @contextmanager
-    def running(self, *, is_hasty: bool) -> Iterator[list[Call]]:
+    def running(self, *, is_hasty: bool) -> Iterator[list[LoggedCall]]:
         """Record one driver's run, and give the list of the calls that it logs."""
         self.seen.clear()
         self.was_late, self.calls = False, []
@@ -141,7 +141,7 @@ class _Site(Site):
                 self._store(self.node, value, call, FrameView(sys._getframe(1)))
         return value
 
-    def _store(self, statement: ast.Assign, value: Any, call: Call, view: FrameView) -> None:
+    def _store(self, statement: ast.Assign, value: Any, call: LoggedCall, view: FrameView) -> None:
         runs = call.stores.setdefault(statement.lineno, [])
         if not isinstance(value, np.ndarray) or not value.ndim:
             runs[:] = [None]
@@ -160,7 +160,9 @@ class _Site(Site):
         elif isinstance(value, np.ndarray) and value.ndim:
             self.recorder.seen[self, target] += 1
             if self.recorder.seen[self, target] <= _REPEATS:
-                key = Stored(self.filename, self.node.lineno, ast.unparse(target), self.function)
+                key = StoredVariable(
+                    self.filename, self.node.lineno, ast.unparse(target), self.function
+                )
                 axes = self.recorder.layouts.of(value).axes
                 self.recorder.log.stored.setdefault(key, []).append(axes)
 
@@ -179,7 +181,7 @@ class _Site(Site):
             recorder.seen[self,] += 1
             structures = [structure_of(v, recorder.layouts, domains=self.domains) for v in values]
             structures = _untied(values, structures)
-            call = Call(dict(zip(self.names, structures, strict=True)), recorder.is_on)
+            call = LoggedCall(dict(zip(self.names, structures, strict=True)), recorder.is_on)
         recorder.open_calls.append(call)
 
     def returned(self, value: Any = None) -> Any:

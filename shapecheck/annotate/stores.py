@@ -69,7 +69,7 @@ def _is_plain(node: ast.expr) -> bool:
     return calls <= {"str", "format", "len"} and all(isinstance(p, _READS + _KEYS) for p in parts)
 
 
-class Exit(NamedTuple):
+class UncheckedStore(NamedTuple):
     """An assignment whose shape neither a hint nor NumPy would check within the call."""
 
     statement: ast.Assign
@@ -78,7 +78,7 @@ class Exit(NamedTuple):
     needs_unit: bool = False  # it is worth a line only if `keepdims` has left an axis of 1 in it
 
 
-def exits(function: ast.FunctionDef, lines: Sequence[str]) -> Iterator[Exit]:
+def exits(function: ast.FunctionDef, lines: Sequence[str]) -> Iterator[UncheckedStore]:
     """Yield each such assignment after which a line can be added."""
     own = list(_statements(function, is_in_loop=False))
     returned = {
@@ -90,13 +90,13 @@ def exits(function: ast.FunctionDef, lines: Sequence[str]) -> Iterator[Exit]:
             continue
         match node.targets:
             case [ast.Name(name)] if name in kept | returned:
-                yield Exit(node, None if name in kept else name, is_in_loop)
+                yield UncheckedStore(node, None if name in kept else name, is_in_loop)
             case [ast.Name()] if any(getattr(n, "arg", "") == "keepdims" for n in ast.walk(node)):
-                yield Exit(node, None, is_in_loop, needs_unit=True)
+                yield UncheckedStore(node, None, is_in_loop, needs_unit=True)
             case [ast.Subscript(ast.Name(name)) as target] if _is_plain(target):
-                yield Exit(node, name if name in returned - kept else None, is_in_loop)
+                yield UncheckedStore(node, name if name in returned - kept else None, is_in_loop)
             case [ast.Subscript() | ast.Attribute() as target] if _is_plain(target):
-                yield Exit(node, None, is_in_loop)
+                yield UncheckedStore(node, None, is_in_loop)
 
 
 def _statements(node: ast.AST, *, is_in_loop: bool) -> Iterator[tuple[ast.stmt, bool]]:

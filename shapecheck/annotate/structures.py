@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from shapecheck.annotate.axes import Axes, Axis, Layouts
-from shapecheck.shapes.network_hints import Network, Part
+from shapecheck.shapes.network_hints import NetworkHint, NetworkPart
 
 Kind = Literal["array", "tuple", "list", "dict", "network", "plain", "other"]
 _DEEPEST = 4
@@ -71,16 +71,18 @@ def _domain(array: np.ndarray) -> str | None:
 def _network(value: Any, layouts: Layouts) -> Structure | None:
     """Return the structure of the notation's parameters, gradients or caches."""
     if type(value) is dict and ("W1" in value or "dW1" in value):
-        part, prefix = (Part.Parameters, "W") if "W1" in value else (Part.Gradients, "dW")
+        part, prefix = (
+            (NetworkPart.Parameters, "W") if "W1" in value else (NetworkPart.Gradients, "dW")
+        )
     elif type(value) is list and value and isinstance(value[0], tuple):
-        part, prefix = Part.Caches, ""
+        part, prefix = NetworkPart.Caches, ""
     else:
         return None
     try:
-        sizes, _ = Network(part.name, part=part).sizes(value)
+        sizes, _ = NetworkHint(part.name, part=part).sizes(value)
     except (AttributeError, LookupError, TypeError, ValueError):  # it is not a sound network
         return None
-    if part is Part.Caches:
+    if part is NetworkPart.Caches:
         first, last, inputs = value[0][0][1], value[-1][0][1], value[0][0][0]
     else:
         first, last = value[f"{prefix}1"], value[f"{prefix}{len(sizes) - 1}"]

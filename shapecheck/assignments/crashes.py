@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
 
-from shapecheck.assignments.functions import Function, LoadedCode
+from shapecheck.assignments.functions import DeclaredFunction, LoadedCode
 from shapecheck.assignments.leaked_globals import leak
 from shapecheck.assignments.lines import at_function
 from shapecheck.assignments.unfinished import unfinished
@@ -18,8 +18,8 @@ from shapecheck.isolation import ProcessRefusedError, Stopped
 def explain(
     code: LoadedCode,
     error: BaseException,
-    function: Function,
-    trusted: Collection[Function] = (),
+    function: DeclaredFunction,
+    trusted: Collection[DeclaredFunction] = (),
 ) -> Verdict:
     """The verdict on `function`, whose call raised. A crash in a trusted helper is its caller's."""
     if isinstance(error, ImportError | OSError) and not isinstance(error, ProcessRefusedError):
@@ -50,7 +50,7 @@ def with_operands(code: LoadedCode, finding: Finding, again: Callable[[], object
     return finding
 
 
-def _cause(code: LoadedCode, error: BaseException, culprit: Function) -> Finding | None:
+def _cause(code: LoadedCode, error: BaseException, culprit: DeclaredFunction) -> Finding | None:
     """What lies behind the crash: unreadable code, a gap, or a variable of the script."""
     missing = error.name if isinstance(error, NameError | AttributeError) else None
     for piece in code.broken:

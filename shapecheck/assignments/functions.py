@@ -22,7 +22,7 @@ _ABSENT = object()
 
 
 @dataclass(eq=False)
-class Function:
+class DeclaredFunction:
     name: str  # "relu", or "Dense.forward"
     value: Callable[..., Any]  # as its callers see it
     body: FunctionType  # with any decorators taken off
@@ -90,7 +90,7 @@ class LoadedCode:
     namespaces: Sequence[dict[str, Any]]  # the entry's first
     units: Sequence[Unit]
     classes: dict[str, type] = field(default_factory=dict, init=False)
-    functions: dict[str, Function] = field(default_factory=dict, init=False)
+    functions: dict[str, DeclaredFunction] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         self.by_filename = {unit.filename: unit for unit in self.units}
@@ -118,7 +118,7 @@ class LoadedCode:
         body = unwrapped(value)
         unit = body and self.by_filename.get(body.__code__.co_filename)
         if body and unit:
-            self.functions.setdefault(name, Function(name, value, body, unit))
+            self.functions.setdefault(name, DeclaredFunction(name, value, body, unit))
         return bool(unit)
 
     def _add_class(self, name: str, kind: type) -> None:
@@ -127,7 +127,7 @@ class LoadedCode:
                 if self._add(f"{name}.{method}", value):
                     self.classes[name] = kind
 
-    def reach(self, start: Iterable[Function]) -> list[Function]:
+    def reach(self, start: Iterable[DeclaredFunction]) -> list[DeclaredFunction]:
         """These functions, then all that they may call, nearest first."""
         found = list(start)
         for function in found:
@@ -138,7 +138,7 @@ class LoadedCode:
                         found.append(self.functions[key])
         return found
 
-    def holding(self, frame: CrashFrame) -> Function | None:
+    def holding(self, frame: CrashFrame) -> DeclaredFunction | None:
         """Return the function on whose lines a frame lies."""
         for function in self.functions.values():
             code = function.body.__code__

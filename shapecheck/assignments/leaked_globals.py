@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 import numpy as np
 
-from shapecheck.assignments.functions import Function, LoadedCode
+from shapecheck.assignments.functions import DeclaredFunction, LoadedCode
 from shapecheck.assignments.lines import at_function, at_node
 from shapecheck.assignments.values import leaves
 from shapecheck.findings import Finding
@@ -14,7 +14,7 @@ from shapecheck.source.syntax import nested_code, walk
 _SIZES = ("m", "L")  # numbers that describe one data set or one network; others are settings
 
 
-def leak(code: LoadedCode, function: Function, name: str) -> Finding:
+def leak(code: LoadedCode, function: DeclaredFunction, name: str) -> Finding:
     """The finding for that variable, where the function first reads it."""
     arguments = [parameter.name for parameter in function.parameters]
     advice = f"work {name} out from the arguments, or pass it in"
@@ -32,7 +32,7 @@ def leak(code: LoadedCode, function: Function, name: str) -> Finding:
     return at_node(finding, function, reads[0]) if reads else at_function(finding, function)
 
 
-def suspected_leak(code: LoadedCode, function: Function) -> Finding | None:
+def suspected_leak(code: LoadedCode, function: DeclaredFunction) -> Finding | None:
     """Return a finding if a failed function reads a script's array, or its count of them."""
     for node in _reads(function):
         if node.id in code.script_variables:
@@ -42,7 +42,7 @@ def suspected_leak(code: LoadedCode, function: Function) -> Finding | None:
     return None
 
 
-def _reads(function: Function) -> list[ast.Name]:
+def _reads(function: DeclaredFunction) -> list[ast.Name]:
     """Its uses of global names, in the order of the text."""
     codes = list(nested_code(function.body.__code__))
     local = {name for code in codes for name in (*code.co_varnames, *code.co_cellvars)}

@@ -4,7 +4,7 @@ import ast
 import re
 from dataclasses import replace
 
-from shapecheck.assignments.functions import Function
+from shapecheck.assignments.functions import DeclaredFunction
 from shapecheck.diagnosis.places import placed
 from shapecheck.findings import Finding
 from shapecheck.source.syntax import called_name
@@ -12,21 +12,21 @@ from shapecheck.source.syntax import called_name
 _COPYING = ("array", "copy", "squeeze", "float")
 
 
-def at_function(finding: Finding, function: Function) -> Finding:
+def at_function(finding: Finding, function: DeclaredFunction) -> Finding:
     """The finding, on the function's first line."""
     line = function.node.lineno if function.node else function.body.__code__.co_firstlineno
     place = function.unit.place(line)._asdict() if function.unit else {}
     return replace(finding, function=function.name, span=None, **place)
 
 
-def at_node(finding: Finding, function: Function, node: ast.stmt | ast.expr) -> Finding:
+def at_node(finding: Finding, function: DeclaredFunction, node: ast.stmt | ast.expr) -> Finding:
     """The finding, with that node underlined."""
     if function.unit is None or function.unit.place(node.lineno).source is None:
         return at_function(finding, function)
     return placed(finding, function.unit, node, function.name)
 
 
-def at_formula(finding: Finding, function: Function, *names: str) -> Finding:
+def at_formula(finding: Finding, function: DeclaredFunction, *names: str) -> Finding:
     """The finding, on the one formula for the first of these arrays that has just one."""
     for name in names:
         if len(formulas := _formulas(function, name)) == 1:
@@ -34,7 +34,7 @@ def at_formula(finding: Finding, function: Function, *names: str) -> Finding:
     return at_function(finding, function)
 
 
-def _formulas(function: Function, name: str) -> list[ast.stmt | ast.expr]:
+def _formulas(function: DeclaredFunction, name: str) -> list[ast.stmt | ast.expr]:
     """What is assigned to `name`, `self.name` or `grads["name" + ...]`, but for mere copies."""
     key = re.escape(name)
     pattern = re.compile(rf"(\w+\.)?{key}|[\w.]+\[f?'{key}(?![A-Za-z0-9]).*", re.IGNORECASE)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from types import CodeType
 from typing import Any
 
-from shapecheck.assignments.functions import Function, unwrapped
+from shapecheck.assignments.functions import DeclaredFunction, unwrapped
 from shapecheck.assignments.unfinished import unfinished
 from shapecheck.drivers import Execution, execute
 from shapecheck.findings import Finding
@@ -46,7 +46,9 @@ def _restore_versions(execution: Execution, steps: Steps) -> None:
                 with suppress(Exception, Stopped), execution.active(), steps.step(name):
                     exec(_compile(ast.Module([node], []), unit.filename), namespace, made)
                 body = unwrapped(made.get(name))
-                if body and not unfinished(function := Function(name, made[name], body, unit)):
+                if body and not unfinished(
+                    function := DeclaredFunction(name, made[name], body, unit)
+                ):
                     usable.append(function)
             if name in names_unpacked(execution.project):
                 usable = [function for function in usable if len(function.returns) > 1] or usable

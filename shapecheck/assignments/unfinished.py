@@ -3,7 +3,7 @@
 import ast
 import re
 
-from shapecheck.assignments.functions import Function
+from shapecheck.assignments.functions import DeclaredFunction
 from shapecheck.assignments.lines import at_node
 from shapecheck.diagnosis.crashes import described
 from shapecheck.findings import Finding
@@ -17,14 +17,14 @@ _EMPTY_MARKS = re.compile(
 )
 
 
-def unfinished(function: Function) -> Finding | None:
+def unfinished(function: DeclaredFunction) -> Finding | None:
     """A finding at its first gap. Ask only about a function that has failed."""
     if function.node is None or (gap := _first_gap(function, function.node)) is None:
         return None
     return at_node(described(NotImplementedError(), function.name), function, gap)
 
 
-def _first_gap(function: Function, node: ast.FunctionDef) -> ast.stmt | None:
+def _first_gap(function: DeclaredFunction, node: ast.FunctionDef) -> ast.stmt | None:
     body = [statement for statement in node.body if not _is_constant(statement)]
     if all(isinstance(n, ast.Pass) or (isinstance(n, ast.Return) and not n.value) for n in body):
         return body[0] if body else node

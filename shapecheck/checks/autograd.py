@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from shapecheck.checks.operators import Case, cases
+from shapecheck.checks.operators import OperatorCase, cases
 from shapecheck.drivers.outline import Outline
 from shapecheck.drivers.pairs.engines import Engine, unary_functions
 from shapecheck.recording.nodes import Array, Caller
@@ -27,8 +27,8 @@ class _RefusedError(Exception):
 
 
 @dataclass(eq=False)
-class Trial:
-    case: Case
+class OperatorTrial:
+    case: OperatorCase
     problem: Problem | None = None
     operand: int = 0  # whose gradient is wrong
     error: Exception | None = None
@@ -56,7 +56,7 @@ def has_idle_backward(engine: Engine) -> bool:
     return held.get("grad") == 0 and not has_switch and gives_gradients(engine) is False
 
 
-def trials(engine: Engine, outline: Outline, seed: int) -> Iterator[Trial]:
+def trials(engine: Engine, outline: Outline, seed: int) -> Iterator[OperatorTrial]:
     rng, files = np.random.default_rng(seed), outline.trees
     for case in cases(engine.kind, unary_functions(outline, engine.kind), engine.is_scalar):
         if issubclass(engine.kind, np.ndarray) and case.method not in outline.methods[engine.kind]:
@@ -67,10 +67,12 @@ def trials(engine: Engine, outline: Outline, seed: int) -> Iterator[Trial]:
             yield _trial(engine, case, rng, files) if first.problem else first
         except _RefusedError as refusal:
             error = refusal.__cause__
-            yield Trial(case, "refused", error=error if isinstance(error, Exception) else None)
+            yield OperatorTrial(
+                case, "refused", error=error if isinstance(error, Exception) else None
+            )
 
 
-def _operands(engine: Engine, case: Case, rng: np.random.Generator) -> list[Array]:
+def _operands(engine: Engine, case: OperatorCase, rng: np.random.Generator) -> list[Array]:
     """Return values that lie far from 0 and from each other, where the kinks are."""
     found = []
     for shape in [()] * len(case.shapes) if engine.is_scalar else case.shapes:
@@ -81,7 +83,7 @@ def _operands(engine: Engine, case: Case, rng: np.random.Generator) -> list[Arra
     return found
 
 
-def _value(engine: Engine, case: Case, operands: list[Array]) -> Array:
+def _value(engine: Engine, case: OperatorCase, operands: list[Array]) -> Array:
     try:
         out = case.expression(*map(engine.leaf, operands))
         value = engine.value(out)
@@ -92,8 +94,10 @@ def _value(engine: Engine, case: Case, operands: list[Array]) -> Array:
     return value
 
 
-def _trial(engine: Engine, case: Case, rng: np.random.Generator, files: Container[str]) -> Trial:
-    operands, trial = _operands(engine, case, rng), Trial(case)
+def _trial(
+    engine: Engine, case: OperatorCase, rng: np.random.Generator, files: Container[str]
+) -> OperatorTrial:
+    operands, trial = _operands(engine, case, rng), OperatorTrial(case)
     with _lines(files, trial.forward):
         value = _value(engine, case, operands)
     if case.definition and not _is_close(value, np.asarray(case.definition(*operands))):
@@ -124,7 +128,9 @@ def _trial(engine: Engine, case: Case, rng: np.random.Generator, files: Containe
     return trial
 
 
-def _true(engine: Engine, case: Case, operands: list[Array], index: int, upstream: Array) -> Array:
+def _true(
+    engine: Engine, case: OperatorCase, operands: list[Array], index: int, upstream: Array
+) -> Array:
     found = np.zeros(operands[index].shape)
     for place in np.ndindex(found.shape):
         for sign in (1, -1):

@@ -38,7 +38,7 @@ _SPELT_OUT = {"add": "add", "mul": "mul", "sub": "sub", "div": "truediv"}
 _POSITIVE = ("log", "sqrt", "ln", "log2", "log10")
 
 
-class Case(NamedTuple):
+class OperatorCase(NamedTuple):
     text: str
     method: str  # that is to blame
     expression: Expression
@@ -48,9 +48,11 @@ class Case(NamedTuple):
     broadcasts: bool = False
 
 
-def _plain(text: str, method: str, expression: Expression, *shapes: Shape, **options: Any) -> Case:
+def _plain(
+    text: str, method: str, expression: Expression, *shapes: Shape, **options: Any
+) -> OperatorCase:
     """Return a case whose expression NumPy can work out as it stands."""
-    return Case(text, method, expression, shapes or (_MATRIX,), expression, **options)
+    return OperatorCase(text, method, expression, shapes or (_MATRIX,), expression, **options)
 
 
 def _with_node(name: str) -> Expression:
@@ -62,7 +64,7 @@ def _shared(a: Any, b: Any) -> Any:
     return (c * a + c) * (c + b)
 
 
-def cases(kind: type, unary: list[Function], is_scalar: bool) -> Iterator[Case]:
+def cases(kind: type, unary: list[Function], is_scalar: bool) -> Iterator[OperatorCase]:
     for name in ("add", "mul"):
         sign, function = _BINARY[name]
         yield _plain(f"a {sign} b", f"__{name}__", function, _MATRIX, _MATRIX)
@@ -81,21 +83,25 @@ def cases(kind: type, unary: list[Function], is_scalar: bool) -> Iterator[Case]:
         yield _plain(f"2.5 {sign} a", f"__r{name}__", lambda a, f=function: f(2.5, a), **options)
     yield _plain("2.5 ** a", "__rpow__", lambda a: 2.5**a)
     for name, usual in _SPELT_OUT.items():
-        yield Case(f"a.{name}(b)", name, _with_node(name), (_MATRIX, _MATRIX), _BINARY[usual][1])
+        yield OperatorCase(
+            f"a.{name}(b)", name, _with_node(name), (_MATRIX, _MATRIX), _BINARY[usual][1]
+        )
     for each in unary:
         yield from _of_unary(each, is_scalar)
     if not is_scalar:
         yield from _of_arrays(kind)
 
 
-def _of_unary(function: Function, is_scalar: bool) -> Iterator[Case]:
+def _of_unary(function: Function, is_scalar: bool) -> Iterator[OperatorCase]:
     name = function.node.name.lower()
     if not function.takes_self and name not in _FUNCTIONS:
         return
     text = f"a.{function.name}()" if function.takes_self else f"{function.node.name}(a)"
     every: tuple[Signs, ...] = ("positive", "negative") if is_scalar else ("mixed",)
     for signs in _ABOVE_ZERO if name in _POSITIVE else every:
-        yield Case(text, function.name, function.live, (_MATRIX,), _FUNCTIONS.get(name), signs)
+        yield OperatorCase(
+            text, function.name, function.live, (_MATRIX,), _FUNCTIONS.get(name), signs
+        )
 
 
 def _own_axis(kind: type, name: str) -> dict[str, Any]:
@@ -108,13 +114,13 @@ def _own_axis(kind: type, name: str) -> dict[str, Any]:
     return {"axis": axis} if type(axis) is int and -len(_MATRIX) <= axis < len(_MATRIX) else {}
 
 
-def _of_arrays(kind: type) -> Iterator[Case]:
+def _of_arrays(kind: type) -> Iterator[OperatorCase]:
     yield _plain("a @ b", "__matmul__", operator.matmul, _MATRIX, (3, 4))
     for name in ("matmul", "dot", "mm"):
-        yield Case(f"a.{name}(b)", name, _with_node(name), (_MATRIX, (3, 4)), np.matmul)
+        yield OperatorCase(f"a.{name}(b)", name, _with_node(name), (_MATRIX, (3, 4)), np.matmul)
     for name in ("sum", "mean", "max"):
         usual = methodcaller(name, **_own_axis(kind, name))
-        yield Case(f"a.{name}()", name, methodcaller(name), definition=usual)
+        yield OperatorCase(f"a.{name}()", name, methodcaller(name), definition=usual)
         for options in ({"axis": 0}, {"axis": 1}, {"axis": 0, "keepdims": True}):
             text = ", ".join(f"{key}={value}" for key, value in options.items())
             yield _plain(f"a.{name}({text})", name, methodcaller(name, **options))

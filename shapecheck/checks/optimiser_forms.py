@@ -12,7 +12,7 @@ from shapecheck.checks.faults import Fault
 from shapecheck.checks.formulas import Average, FormulaReader, Scaling, Term, UnknownFormulaError
 from shapecheck.checks.matching import Match
 from shapecheck.checks.roles import Parameter, Training
-from shapecheck.recording.nodes import Node, Place
+from shapecheck.recording.nodes import CodePlace, Node
 
 _EXACT = 1e-6  # constants are read, not measured; this allows for float32
 _ARRAYS = range(2, 13)  # that one optimiser may update in a step
@@ -20,13 +20,13 @@ _EXPONENTS = (0.0, 1.0, -1.0, 0.5, -0.5)  # of a bias correction within one cons
 
 
 @dataclass(frozen=True)
-class Form:
+class OptimiserForm:
     name: str | None  # None if it has a slip that leaves it like no usual one
     slips: tuple[Fault, ...] = ()
     is_textbook: bool = False  # each average has a beta of its own, and 1 - beta for what is new
 
 
-def training_forms(training: Training, matches: list[Match]) -> dict[Parameter, Form]:
+def training_forms(training: Training, matches: list[Match]) -> dict[Parameter, OptimiserForm]:
     """Return the form of each update that has one, among those whose gradient is right."""
     found, ends = {}, [step.end for step in training.steps]
     for match in (match for match in matches if match.chain):
@@ -52,7 +52,7 @@ def training_forms(training: Training, matches: list[Match]) -> dict[Parameter, 
     return found
 
 
-def _without_ours(form: Form) -> Form:
+def _without_ours(form: OptimiserForm) -> OptimiserForm:
     """Return it without a lost average that a driver of ours would have had to hand on."""
     for slip in form.slips:
         callers = slip.node.callers[:1] if slip.node and slip.slip == "lost-state" else ()
@@ -61,7 +61,7 @@ def _without_ours(form: Form) -> Form:
     return form
 
 
-def slips_of(forms: dict[Parameter, Form]) -> list[Fault]:
+def slips_of(forms: dict[Parameter, OptimiserForm]) -> list[Fault]:
     """Return each kind of slip once, with all the parameters whose updates have it."""
     found: dict[str | None, Fault] = {}
     for parameter, form in forms.items():
@@ -71,16 +71,16 @@ def slips_of(forms: dict[Parameter, Form]) -> list[Fault]:
     return list(found.values())
 
 
-def form_of(steps: Sequence[Term]) -> Form:
+def form_of(steps: Sequence[Term]) -> OptimiserForm:
     """Return the form of an update, given the new weights of each of its steps."""
     if broken := next(_broken(steps), None):
-        return Form(None, (broken,))
+        return OptimiserForm(None, (broken,))
     first, second = _averages(steps[-1])
     slips = [*_in_averages(steps, first, second), *_in_correction(steps, first, second)]
     name = _name(steps[-1], first, second)
     averages = [a for a in (first, second) if a and name in ("Adam", "AdamW", "RMSprop")]
     is_textbook = len({a.decay for a in averages}) == len(averages) and all(map(_is_mean, averages))
-    return Form(name, tuple(slips[:1]), is_textbook and name is not None)
+    return OptimiserForm(name, tuple(slips[:1]), is_textbook and name is not None)
 
 
 def _is_mean(average: Average) -> bool:
@@ -234,7 +234,7 @@ def _powerless(step: Term, average: Average) -> list[Node]:
 
 def _changing(steps: Sequence[Term]) -> Iterator[list[Scaling]]:
     """Yield each constant that changes from step to step, with its value in every step."""
-    by_site: dict[tuple[Place, float], list[Scaling]] = {}
+    by_site: dict[tuple[CodePlace, float], list[Scaling]] = {}
     for term in steps:
         for scaling in term.scalings:
             by_site.setdefault((scaling.node.site, scaling.exponent), []).append(scaling)

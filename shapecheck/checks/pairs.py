@@ -13,14 +13,14 @@ import numpy as np
 from shapecheck.checks.running_averages import differs_in_testing, keeps_averages
 from shapecheck.drivers.pairs.building import Builder, BuildError, Choices, Space
 from shapecheck.drivers.pairs.capturing import reduced
-from shapecheck.drivers.pairs.finding import Pair
-from shapecheck.drivers.pairs.layouts import Layout
-from shapecheck.drivers.pairs.search import Search, Stage, Trial, attempt
+from shapecheck.drivers.pairs.finding import FunctionPair
+from shapecheck.drivers.pairs.layouts import InputLayout
+from shapecheck.drivers.pairs.search import CallSearch, CallTrial, Stage, attempt
 from shapecheck.drivers.pairs.variations import Variation, plainer, testing, variations
 from shapecheck.gradients.pairs import properties
-from shapecheck.gradients.pairs.calls import Call, Passes, RaisedError
-from shapecheck.gradients.pairs.comparison import Comparison
-from shapecheck.gradients.pairs.judging import Judgement, judge
+from shapecheck.gradients.pairs.calls import PairCall, Passes, RaisedError
+from shapecheck.gradients.pairs.comparison import PairComparison
+from shapecheck.gradients.pairs.judging import PairJudgement, judge
 from shapecheck.gradients.pairs.matching import Gradient, is_named_after, last_name
 from shapecheck.gradients.pairs.properties import ForwardFault
 from shapecheck.gradients.pairs.results import attributes_of
@@ -32,14 +32,14 @@ _MISSHAPEN = ("gradient-shape", "summed-over-all-axes")
 
 
 @dataclass(eq=False)
-class Verdict:
-    pair: Pair
+class PairVerdict:
+    pair: FunctionPair
     text: str = ""  # of the call
-    judgement: Judgement | None = None
+    judgement: PairJudgement | None = None
     error: Exception | None = None  # that kept the forward pass from running
     is_authors: bool = False  # the call is from the author's run
     builder: Builder | None = None
-    varied: list[tuple[Variation, Judgement]] = field(default_factory=list)  # those that fail
+    varied: list[tuple[Variation, PairJudgement]] = field(default_factory=list)  # those that fail
     forward: list[tuple[ForwardFault, Variation | None]] = field(default_factory=list)
 
     @property
@@ -47,7 +47,7 @@ class Verdict:
         return self.judgement is not None and self.judgement.is_right
 
     @property
-    def comparison(self) -> Comparison | None:
+    def comparison(self) -> PairComparison | None:
         return self.judgement.comparison if self.judgement else None
 
     @property
@@ -55,17 +55,17 @@ class Verdict:
         return self.judgement.wrong if self.judgement else []
 
 
-def searched(space: Space) -> Verdict:
+def searched(space: Space) -> PairVerdict:
     """Return the verdict under the first call that is right, or else under the most telling."""
-    pair, search, judged = space.pair, Search(space), list[Verdict]()
-    partly: Verdict | None = None
-    narrow: Verdict | None = None
+    pair, search, judged = space.pair, CallSearch(space), list[PairVerdict]()
+    partly: PairVerdict | None = None
+    narrow: PairVerdict | None = None
     for trial in islice(search.trials(), _MOST_CALLS):
         assert trial.call is not None
         if not trial.builder.layout.has_batch and _is_for_batches(pair, judged):
             continue
         judgement = judge(trial.call, space.seed)
-        verdict = Verdict(pair, trial.text, judgement, builder=trial.builder)
+        verdict = PairVerdict(pair, trial.text, judgement, builder=trial.builder)
         if verdict.is_right:
             if any(_hides(judgement.passes, other) for other in judged):
                 continue
@@ -84,10 +84,10 @@ def searched(space: Space) -> Verdict:
     error = search.furthest.error if search.furthest else None
     is_refuted = any(v.wrong and not _has_one_window(v) for v in judged)
     fallback = partly or (None if is_refuted else narrow)
-    return fallback or min(judged, key=_doubt, default=Verdict(pair, error=error))
+    return fallback or min(judged, key=_doubt, default=PairVerdict(pair, error=error))
 
 
-def _has_one_window(verdict: Verdict) -> bool:
+def _has_one_window(verdict: PairVerdict) -> bool:
     """Return whether it took our image for one so small that its loops turn only once."""
     found, builder = verdict.comparison, verdict.builder
     if not found or not builder or "H" not in builder.layout.axes:
@@ -96,7 +96,7 @@ def _has_one_window(verdict: Verdict) -> bool:
     return any(array.shape.count(1) > has_filters for array in list(found.upstream.values())[:1])
 
 
-def _may_be_misshapen(judgement: Judgement, builder: Builder) -> bool:
+def _may_be_misshapen(judgement: PairJudgement, builder: Builder) -> bool:
     """Return whether the arrays that we made up may be what is wrong."""
     if isinstance(next(iter(judgement.passes.call.arguments.values()), None), dict):
         return True  # its input comes with sizes, which may not be the ones that we gave it
@@ -106,21 +106,21 @@ def _may_be_misshapen(judgement: Judgement, builder: Builder) -> bool:
     return len(rules) > 1 and any(offer.kind == "array" for offer in builder.taken.values())
 
 
-def _with_plain_options(space: Space, builder: Builder) -> Verdict | None:
+def _with_plain_options(space: Space, builder: Builder) -> PairVerdict | None:
     """Return a right verdict if only a stride or a pad was wrong, which a variation then shows."""
     for choices in plainer(builder):
         trial = attempt(space, builder.layout, choices)
         if trial.call and (judgement := judge(trial.call, space.seed)).is_right:
-            return Verdict(space.pair, trial.text, judgement, builder=trial.builder)
+            return PairVerdict(space.pair, trial.text, judgement, builder=trial.builder)
     return None
 
 
-def _doubt(verdict: Verdict) -> tuple[bool, ...]:
+def _doubt(verdict: PairVerdict) -> tuple[bool, ...]:
     is_misshapen = any(gradient.rule in _MISSHAPEN for gradient in verdict.wrong)
     return bool(verdict.judgement and verdict.judgement.doubt), not verdict.wrong, is_misshapen
 
 
-def _is_for_batches(pair: Pair, judged: list[Verdict]) -> bool:
+def _is_for_batches(pair: FunctionPair, judged: list[PairVerdict]) -> bool:
     """Return whether one example alone could only hide what a batch or a sequence has shown."""
     ran = [v.judgement for v in judged if v.judgement and not v.judgement.raised]
     rules = {gradient.rule for judgement in ran for gradient in judgement.wrong}
@@ -131,7 +131,7 @@ def _is_for_batches(pair: Pair, judged: list[Verdict]) -> bool:
     return bool(rules) and rules.isdisjoint(_MISSHAPEN) and is_recurrent and len(judged) > 2
 
 
-def _hides(passes: Passes, earlier: Verdict) -> bool:
+def _hides(passes: Passes, earlier: PairVerdict) -> bool:
     """Return whether it has one unit or one time step, where more of them have shown a fault."""
     found = earlier.comparison
     if not found or not 0 < len(found.wrong) < len(found.gradients) - 1:
@@ -145,11 +145,11 @@ def _hides(passes: Passes, earlier: Verdict) -> bool:
     )
 
 
-def of_authors_call(space: Space, call: Call) -> Verdict:
-    rng, judged = np.random.default_rng(space.seed), list[Verdict]()
+def of_authors_call(space: Space, call: PairCall) -> PairVerdict:
+    rng, judged = np.random.default_rng(space.seed), list[PairVerdict]()
     for smaller in reduced(call, space.pair.is_loss, rng):
         judgement = judge(smaller, space.seed)
-        judged.append(Verdict(space.pair, "", judgement, is_authors=True))
+        judged.append(PairVerdict(space.pair, "", judgement, is_authors=True))
         if judgement.is_right:
             return judged[-1]
         if judgement.wrong and len(judged) == 1 and _size(call) > 5000:
@@ -157,11 +157,11 @@ def of_authors_call(space: Space, call: Call) -> Verdict:
     return min(judged[::-1], key=_doubt)
 
 
-def _size(call: Call) -> int:
+def _size(call: PairCall) -> int:
     return sum(value.size for value in call.arguments.values() if isinstance(value, np.ndarray))
 
 
-def vary(space: Space, verdict: Verdict) -> None:
+def vary(space: Space, verdict: PairVerdict) -> None:
     """Add to a right verdict what other options and sizes show, and the forward pass's faults."""
     builder, right = verdict.builder, verdict.comparison
     try:
@@ -178,7 +178,7 @@ def vary(space: Space, verdict: Verdict) -> None:
             verdict.varied.append((variation, failing))
 
 
-def _failing(space: Space, trials: Iterable[Trial]) -> Judgement | None:
+def _failing(space: Space, trials: Iterable[CallTrial]) -> PairJudgement | None:
     failing = None
     for trial in trials:
         assert trial.call is not None
@@ -190,7 +190,7 @@ def _failing(space: Space, trials: Iterable[Trial]) -> Judgement | None:
     return failing
 
 
-def _passes(space: Space, layout: Layout, choices: Choices) -> Passes:
+def _passes(space: Space, layout: InputLayout, choices: Choices) -> Passes:
     return Passes(Builder(space, layout, choices).call(), space.seed)
 
 
@@ -213,7 +213,7 @@ def _ignored(space: Space, builder: Builder, variation: Variation) -> ForwardFau
 
 
 def _forward_faults(
-    space: Space, builder: Builder | None, right: Comparison
+    space: Space, builder: Builder | None, right: PairComparison
 ) -> Iterator[ForwardFault]:
     passes, point, main = right.passes, right.point, right.passes.main or ""
     x, pair = passes.sources[main], space.pair
@@ -236,18 +236,18 @@ def _forward_faults(
         yield from [ForwardFault("dropout-scale", factor=bias)] if bias else []
 
 
-def _words_of_forward(pair: Pair) -> set[str]:
+def _words_of_forward(pair: FunctionPair) -> set[str]:
     reached = pair.forward.own_reach
     strings = (n.value for f in reached for n in f.nodes if isinstance(n, ast.Constant))
     return {x for f in reached for x in f.names | f.attributes} | set(map(str, strings))
 
 
-def _attends_to_all(pair: Pair) -> bool:
+def _attends_to_all(pair: FunctionPair) -> bool:
     text = " ".join([pair.words, *filter(str.isidentifier, _words_of_forward(pair))]).lower()
     return "head" in text and not re.search("window|local|sparse|chunk|band|span|conv", text)
 
 
-def _unused_weight(pair: Pair, right: Comparison) -> str | None:
+def _unused_weight(pair: FunctionPair, right: PairComparison) -> str | None:
     """Return a bias or a gain that gets a gradient, and that the forward pass does not mention."""
     passes, used = right.passes, _words_of_forward(pair)
     effective = {*right.without, *(gradient.source for gradient in right.gradients)}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from shapecheck.recording.nodes import Node, Place
+from shapecheck.recording.nodes import CodePlace, Node
 
 
 class Read(NamedTuple):
@@ -48,12 +48,12 @@ class Training:
     """The first steps of one network, or one backward pass whose gradients are claimed."""
 
     steps: tuple[Step, ...]
-    loop: Place | None = None
+    loop: CodePlace | None = None
     is_shortened: bool = False  # a loop inside a step was cut short
     starts_over: bool = False  # each turn of its loop makes new parameters
 
     @property
-    def places(self) -> frozenset[Place]:
+    def places(self) -> frozenset[CodePlace]:
         """Return the places that read or update its parameters, which tell networks apart."""
         return frozenset(
             node.site

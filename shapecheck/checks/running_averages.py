@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from shapecheck.drivers.pairs.finding import Pair
+from shapecheck.drivers.pairs.finding import FunctionPair
 from shapecheck.drivers.pairs.offers import TESTING, strings_in
-from shapecheck.gradients.pairs.calls import Call
+from shapecheck.gradients.pairs.calls import PairCall
 from shapecheck.gradients.pairs.results import attributes_of, newly_set, stored_output
 
 _CALLS = 200  # in each half: enough for a momentum of 0.98
@@ -18,11 +18,11 @@ _SETTLED, _MOST_DIFFERENCE = 0.03, 0.3  # an unbiased variance of five examples 
 _MODE = re.compile(r"train|test|eval|infer|^mode$|phase")
 
 
-def keeps_averages(pair: Pair) -> bool:
+def keeps_averages(pair: FunctionPair) -> bool:
     return bool(re.search(r"batch ?norm|\bbn\b", pair.words))
 
 
-def differs_in_testing(pair: Pair, call: Call, main: str) -> bool:
+def differs_in_testing(pair: FunctionPair, call: PairCall, main: str) -> bool:
     """Return whether its output in testing stays far from that in training. It uses up the call."""
     arguments = dict(call.arguments)
     arguments[main] = 3 * arguments[main] + 2  # far from where the averages start
@@ -48,7 +48,7 @@ def differs_in_testing(pair: Pair, call: Call, main: str) -> bool:
 
 
 def _switches(
-    pair: Pair, call: Call, arguments: dict[str, Any]
+    pair: FunctionPair, call: PairCall, arguments: dict[str, Any]
 ) -> Iterator[tuple[dict[str, Any], str, Any]]:
     """Yield each argument, key or attribute that sets the mode, with its value for testing."""
     for parameter in pair.forward.parameters:
@@ -66,7 +66,7 @@ def _switches(
                 yield holder, key, next(filter(TESTING.search, strings_in(pair.functions)), "test")
 
 
-def _output(call: Call, arguments: dict[str, Any], main: str) -> np.ndarray:
+def _output(call: PairCall, arguments: dict[str, Any], main: str) -> np.ndarray:
     attributes = attributes_of(call.forward)
     before = dict(attributes)
     result = call.forward(**arguments | {main: arguments[main].copy()})

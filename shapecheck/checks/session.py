@@ -10,7 +10,7 @@ from typing import Any
 
 from shapecheck.checks.roles import Step, Training
 from shapecheck.checks.updates import UpdateFinder
-from shapecheck.recording.nodes import Node, Place
+from shapecheck.recording.nodes import CodePlace, Node
 from shapecheck.recording.recorder import Loop, Recorder
 from shapecheck.recording.tape import NodeKey, is_value
 
@@ -63,7 +63,7 @@ class Session:
         self._started = time.process_time()
         self._deadline = self._started + seconds
         self._products = 0  # on earlier tapes
-        self._most_turns: dict[Place, int] = {}  # of the loops that were too long
+        self._most_turns: dict[CodePlace, int] = {}  # of the loops that were too long
         recorder.start(self, injected)
         self._follow()
 
@@ -194,7 +194,7 @@ class Session:
         self.run.cuts += 1
         self._shortened_at.append(len(self._tape.nodes))
 
-    def _keep(self, loop: Place | None = None) -> None:
+    def _keep(self, loop: CodePlace | None = None) -> None:
         networks = self._finder.networks()
         self._products += self._finder.products
         for steps in networks:

@@ -9,7 +9,12 @@ from dataclasses import replace
 import numpy as np
 
 from shapecheck.checks.roles import Parameter, Read, Step
-from shapecheck.checks.versions import KEEP_VERSION, Source, VersionTracker, is_self_assignment
+from shapecheck.checks.versions import (
+    KEEP_VERSION,
+    VersionedArray,
+    VersionTracker,
+    is_self_assignment,
+)
 from shapecheck.recording.nodes import PRODUCTS, Node
 
 MADE = ("random", "zeros", "ones", "full", "zeros_like")  # as against data that is loaded
@@ -44,7 +49,7 @@ class UpdateFinder(VersionTracker):
     def networks(self) -> list[tuple[Step, ...]]:
         """Return the steps of each network: the parameters whose updates depend on each other."""
         self.advance()
-        groups: list[tuple[int, list[Source]]] = []
+        groups: list[tuple[int, list[VersionedArray]]] = []
         trained = [source for source in self.sources if self._real(source, source.updates)]
         all_bits = sum(source.bit for source in trained)
         for source in trained:
@@ -55,7 +60,7 @@ class UpdateFinder(VersionTracker):
             groups.append((bits, members))
         return [steps for _, members in groups if (steps := self._steps(members))]
 
-    def _real(self, source: Source, updates: list[Node]) -> list[Node]:
+    def _real(self, source: VersionedArray, updates: list[Node]) -> list[Node]:
         """Return the sums that replace the parameter, or were meant to."""
         if kept := [node for node in updates if node in self._was_read]:
             return kept
@@ -64,7 +69,7 @@ class UpdateFinder(VersionTracker):
                 return updates[: index + 1] if source.reads else []
         return []
 
-    def _is_meant(self, source: Source, update: Node) -> bool:
+    def _is_meant(self, source: VersionedArray, update: Node) -> bool:
         """Return whether a sum that no forward pass has read yet is an update all the same."""
         if update.name == "assign":
             return self._is_meant(source, update.args[3]) if type(update.args[3]) is Node else False
@@ -79,7 +84,7 @@ class UpdateFinder(VersionTracker):
         is_dead_end = update not in self._was_used and source.origin.name in MADE
         return is_self_assignment(update) or is_dead_end
 
-    def _steps(self, sources: list[Source]) -> tuple[Step, ...]:
+    def _steps(self, sources: list[VersionedArray]) -> tuple[Step, ...]:
         lead = min(sources, key=lambda source: (-len(source.starts), source.starts[0]))
         steps = []
         starts = [_first_start(sources, start) for start in lead.starts[1:]]
@@ -97,7 +102,7 @@ class UpdateFinder(VersionTracker):
             steps = [replace(step, has_other_phase=True) for step in steps]
         return tuple(steps)
 
-    def _parameters(self, source: Source, start: int, end: int) -> Iterable[Parameter]:
+    def _parameters(self, source: VersionedArray, start: int, end: int) -> Iterable[Parameter]:
         reads = _between(source.reads, start, end)
         updates = self._real(source, [n for n in source.updates if start <= n.index < end])
         if not reads or not updates:
@@ -128,7 +133,9 @@ class UpdateFinder(VersionTracker):
             node = None if is_update and node.index < start else self._previous(node)
         return line
 
-    def _as_read(self, sources: Iterable[Source], start: int, end: int) -> tuple[Parameter, ...]:
+    def _as_read(
+        self, sources: Iterable[VersionedArray], start: int, end: int
+    ) -> tuple[Parameter, ...]:
         found = []
         for source in sources:
             if reads := _between(source.reads, start, end):
@@ -161,7 +168,7 @@ class UpdateFinder(VersionTracker):
         return Step(self.nodes, len(self.nodes), _in_order(found), (), tuple(gradients), cost)
 
 
-def _first_start(sources: list[Source], start: int) -> int:
+def _first_start(sources: list[VersionedArray], start: int) -> int:
     """Return where a step really starts, as another parameter may be read before the lead."""
     updates = (node.index for source in sources for node in source.updates if node.index < start)
     updated = max(updates, default=start)

@@ -15,7 +15,7 @@ import numpy as np
 
 from shapecheck.checks.roles import Read
 from shapecheck.recording.derivatives import SAME_ELEMENTS
-from shapecheck.recording.nodes import OVERWRITTEN, PRODUCTS, Node, Place
+from shapecheck.recording.nodes import OVERWRITTEN, PRODUCTS, CodePlace, Node
 
 _SUMS = ("add", "sub")
 _ASSEMBLING = frozenset(
@@ -43,11 +43,13 @@ _MOST_SOURCES = 20_000  # each takes one bit in every later node's mask
 
 
 @dataclass(eq=False)
-class Source:
+class VersionedArray:
     origin: Node
     bit: int = 0  # given when it first meets another value
-    readers: set[Place] = field(default_factory=set)
-    forward_readers: set[Place] = field(default_factory=set)  # met it before anything made from it
+    readers: set[CodePlace] = field(default_factory=set)
+    forward_readers: set[CodePlace] = field(
+        default_factory=set
+    )  # met it before anything made from it
     parts: set[tuple[Any, Any]] = field(default_factory=set)  # the slices that those have read
     reads: list[Read] = field(default_factory=list)  # by those
     updates: list[Node] = field(default_factory=list)  # some may turn out to be mere sums
@@ -61,15 +63,17 @@ class Source:
 class VersionTracker:
     def __init__(self, nodes: list[Node]) -> None:
         self.nodes = nodes
-        self._joins: set[Place] = set()  # where parameters are put together, as weights and a bias
+        self._joins: set[CodePlace] = (
+            set()
+        )  # where parameters are put together, as weights and a bias
         self._start_over()
 
     def _start_over(self) -> None:
-        self.sources: list[Source] = []  # those that have met another value
-        self.lead: Source | None = None  # the one with the most steps
+        self.sources: list[VersionedArray] = []  # those that have met another value
+        self.lead: VersionedArray | None = None  # the one with the most steps
         self.products = 0  # how many matrix products there were
         self.multiplies = False  # whether two recorded values were ever multiplied
-        self._source: list[Source | None] = []  # by node
+        self._source: list[VersionedArray | None] = []  # by node
         self._reach: list[int] = []  # by node: the sources that have gone into it
         self._version: list[int] = []  # by node: the index of the latest update behind it
         self._was_read: set[Node] = set()  # versions that the forward pass has read, or come from
@@ -94,10 +98,10 @@ class VersionTracker:
         parts = (self._source[old.index] for old in moved)
         return any(part and part.joined and part.joined.site is node.site for part in parts)
 
-    def _classify(self, node: Node) -> tuple[Source | None, int, int]:
+    def _classify(self, node: Node) -> tuple[VersionedArray | None, int, int]:
         parents = _data(node)
         if not parents or _is_zeroed(node) or _is_unpacked_draw(node):
-            return Source(node), 0, -1
+            return VersionedArray(node), 0, -1
         sources = [self._source[parent.index] for parent in parents]
         reach = 0
         for parent in parents:
@@ -105,7 +109,7 @@ class VersionTracker:
         if node.name != "assign":
             self._was_used.update(parents)
         if reach and _moves_plain_number(node):
-            return Source(node), reach, -1
+            return VersionedArray(node), reach, -1
         first = sources[0]
         if first is not None and all(s is first for s in sources) and not meets_list(node):
             return first, reach, self._version_of(node, parents, first)
@@ -117,14 +121,14 @@ class VersionTracker:
         if is_new and not reach and node.site not in self._joins:
             for part in filter(None, sources):
                 part.joined = node
-            return Source(node), 0, -1
+            return VersionedArray(node), 0, -1
         if not (self._is_replaced(parents[0]) and is_self_assignment(node)):  # as in `W *= mask`
             reach = 0  # an updated parameter starts afresh, whichever line reads it next
             for parent in parents:
                 reach |= 0 if self._is_replaced(parent) else self._reach[parent.index]
         return None, reach | self._meet(node, parents, reach), -1
 
-    def _version_of(self, node: Node, parents: tuple[Node, ...], source: Source) -> int:
+    def _version_of(self, node: Node, parents: tuple[Node, ...], source: VersionedArray) -> int:
         """Return the latest update behind a value that comes from one source alone."""
         version = max(self._version[parent.index] for parent in parents)
         version = version if node.name in KEEP_VERSION else -1
@@ -143,7 +147,7 @@ class VersionTracker:
         is_own = self._source[update.parents[0].index] is self._source[index]
         return is_own and is_self_assignment(update)
 
-    def _updated(self, node: Node, parents: tuple[Node, ...]) -> Source | None:
+    def _updated(self, node: Node, parents: tuple[Node, ...]) -> VersionedArray | None:
         if len(parents) != 2:
             return None
         for old, change in (parents, parents[::-1]) if node.name == "add" else (parents,):
@@ -166,7 +170,7 @@ class VersionTracker:
             version = self._previous(version) if version.name in KEEP_VERSION else None
         return version is not None
 
-    def _is_average(self, source: Source, change: Node) -> bool:
+    def _is_average(self, source: VersionedArray, change: Node) -> bool:
         """Return whether it is the change in `m += 0.1 * (g - m)`, an optimiser's own state."""
         while change.name == "mul" and len(change.parents) == 1:
             change = change.parents[0]
@@ -195,7 +199,7 @@ class VersionTracker:
                 self._read(source, Read(node, parent))
         return bits
 
-    def _is_forward(self, source: Source, operand: Node, reach: int) -> bool:
+    def _is_forward(self, source: VersionedArray, operand: Node, reach: int) -> bool:
         """Return whether a read is one of the forward pass: the first of its elements."""
         if self._is_total(operand):
             return False  # a penalty
@@ -225,7 +229,7 @@ class VersionTracker:
             operand = self._previous(operand) if operand.name != "assign" else None
         return part
 
-    def _read(self, source: Source, read: Read) -> None:
+    def _read(self, source: VersionedArray, read: Read) -> None:
         if len(source.starts) > 1 and self._is_first_read_again(source, read):
             source.is_data, source.is_updated = True, False
             del source.updates[:], source.starts[1:]
@@ -244,7 +248,7 @@ class VersionTracker:
                 self._was_read.add(node)
                 waiting += [p for p in _data(node) if self._source[p.index] is source]
 
-    def _is_first_read_again(self, source: Source, read: Read) -> bool:
+    def _is_first_read_again(self, source: VersionedArray, read: Read) -> bool:
         """Return whether the original is read where it first was, after a sum onto it has been."""
         first, last = source.reads[0].node, source.reads[-1].operand
         is_same_place = (first.site, first.callers) == (read.node.site, read.node.callers)
@@ -305,7 +309,7 @@ def _is_unpacked_draw(node: Node) -> bool:
     return is_part and node.site.statement is node.parents[0].site.statement
 
 
-def _is_noise(node: Node, sources: list[Source | None]) -> bool:
+def _is_noise(node: Node, sources: list[VersionedArray | None]) -> bool:
     """Return whether it combines draws on one line, as some initialisers do."""
     return node.name not in PRODUCTS and all(
         source and source.origin.site.statement is node.site.statement for source in sources

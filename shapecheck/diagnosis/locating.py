@@ -21,7 +21,7 @@ from shapecheck.checks.rates import is_same
 from shapecheck.gradients.fitting import fit, fit_either_way
 from shapecheck.recording.adjoints import adjoints
 from shapecheck.recording.derivatives import SAME_ELEMENTS
-from shapecheck.recording.nodes import Array, Node, Place, ancestors, in_order
+from shapecheck.recording.nodes import Array, CodePlace, Node, ancestors, in_order
 
 _MOST_COMPARED = 1500  # values of each pass
 _MOST_DESCRIBED = 40
@@ -133,7 +133,7 @@ class Locator:
             if first and is_same(right.factor, self.right[first].factor)
             if right.forward not in self.flow.alone  # one share of a gradient clears nothing
         }
-        passed, open_ways = set[tuple[Place, int]](), dict[tuple[Place, int], Node]()
+        passed, open_ways = set[tuple[CodePlace, int]](), dict[tuple[CodePlace, int], Node]()
         for node in in_order(self.forward):
             for side, parent in enumerate(node.parents):
                 if parent in cleared:

@@ -14,12 +14,12 @@ from shapecheck.checks.objectives import Objective
 from shapecheck.checks.roles import Parameter, Read, Step
 from shapecheck.diagnosis.locating import Location, Locator
 from shapecheck.gradients.pairs.calls import RaisedError
-from shapecheck.gradients.pairs.comparison import SMALL, Comparison
+from shapecheck.gradients.pairs.comparison import SMALL, PairComparison
 from shapecheck.gradients.pairs.matching import Gradient
 from shapecheck.gradients.pairs.state import Arrays
 from shapecheck.isolation import Steps, Stopped
 from shapecheck.recording.adjoints import adjoints
-from shapecheck.recording.nodes import Node, Place, ancestors
+from shapecheck.recording.nodes import CodePlace, Node, ancestors
 from shapecheck.recording.probing import NoDerivativeError
 from shapecheck.recording.recorder import Recorder
 from shapecheck.recording.replay import Replay, ReplayError
@@ -30,7 +30,7 @@ _SECONDS = 2.0
 class _Recording:
     """The nodes of one call's sources, outputs, upstream gradients and claims, by path."""
 
-    def __init__(self, recorder: Recorder, site: Place) -> None:
+    def __init__(self, recorder: Recorder, site: CodePlace) -> None:
         self._recorder, self._site = recorder, site
         self.nodes: dict[str, dict[str, Node]] = {}
 
@@ -41,7 +41,7 @@ class _Recording:
 
 
 def cause(
-    found: Comparison, recorder: Recorder, steps: Steps, site: Place
+    found: PairComparison, recorder: Recorder, steps: Steps, site: CodePlace
 ) -> tuple[list[Gradient], Location]:
     """Return the wrong gradients, with the nearest to the mistake first, and where that lies."""
     recording = _Recording(recorder, site)
@@ -58,7 +58,7 @@ def cause(
 
 
 def _located(
-    found: Comparison, named: dict[str, dict[str, Node]], tape: list[Node]
+    found: PairComparison, named: dict[str, dict[str, Node]], tape: list[Node]
 ) -> tuple[list[Gradient], Location]:
     claims = {g.source: named["claims"].get(g.claim.path) for g in found.wrong}
     seeds = {

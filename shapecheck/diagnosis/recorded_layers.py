@@ -12,7 +12,7 @@ from shapecheck.checks.roles import Parameter
 from shapecheck.diagnosis.gradients import Cause
 from shapecheck.diagnosis.names import Names, operand_text, variable
 from shapecheck.findings import DimensionRow, GradientRow, LayerArray, LayerRow
-from shapecheck.recording.nodes import Node, Place, ancestors, in_order
+from shapecheck.recording.nodes import CodePlace, Node, ancestors, in_order
 
 _MOST_PARAMETERS = 8  # that are drawn in one layer; an LSTM has as many
 _MOST_VALUES = 2
@@ -24,7 +24,7 @@ class _Layer:
     number: int
     owner: str  # the class whose method computes it, or ""
     parameters: list[Parameter] = field(default_factory=list)
-    values: dict[Place, Node] = field(default_factory=dict)  # the first that each place makes
+    values: dict[CodePlace, Node] = field(default_factory=dict)  # the first that each place makes
 
 
 def layer_rows(

@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from shapecheck.drivers.execution import Execution
 from shapecheck.drivers.functions import Function
 from shapecheck.drivers.guessed import Attempt, Guess, plans
-from shapecheck.drivers.guessed.draft import DeadEndError, Draft, Value
+from shapecheck.drivers.guessed.draft import DeadEndError, DriverDraft, Value
 from shapecheck.drivers.guessed.failures import failure_of
 from shapecheck.drivers.guessed.networks import workspace
 from shapecheck.drivers.guessed.probe import arrays_in
@@ -55,7 +55,9 @@ def declared(execution: Execution, attempt: Attempt, steps: Steps) -> Guess | No
         return Guess("the adapter", failure=failure_of(outcome, subject))
 
 
-def _write(names: set[str], found: dict[str, Function], subject: Function, draft: Draft) -> None:
+def _write(
+    names: set[str], found: dict[str, Function], subject: Function, draft: DriverDraft
+) -> None:
     def call(name: str, arguments: str, result: str = "") -> object:
         draft.stages.append(_FUNCTIONS[name])
         draft.last_called = found.get(name)

@@ -15,7 +15,7 @@ from shapecheck.drivers import crashes, outdated
 from shapecheck.drivers.crashes import Crash, CrashFrame, Damage
 from shapecheck.drivers.patching import patched
 from shapecheck.isolation import Steps, Stopped
-from shapecheck.source.parsing import Fault
+from shapecheck.source.parsing import SyntaxFault
 from shapecheck.source.syntax import (
     DEFINITIONS,
     bound_names,
@@ -60,7 +60,7 @@ class Interpreter:
             for unit in units:
                 self.units[unit.filename] = unit
                 for piece in self._pieces(unit, namespace):
-                    if isinstance(piece, Fault):
+                    if isinstance(piece, SyntaxFault):
                         self._unparsable(unit, piece)
                     elif self.skip and not is_definition(piece) and self.skip(piece):
                         self.damage.add(piece, None)
@@ -75,7 +75,7 @@ class Interpreter:
         codes: list[CodeType] = []
         for piece in self._pieces(unit, {"__name__": "__main__"}):
             with suppress(SyntaxError):  # such as a notebook's top-level await
-                if not isinstance(piece, Fault):
+                if not isinstance(piece, SyntaxFault):
                     codes += nested_code(self._compiled(piece, unit))
         return codes
 
@@ -100,16 +100,18 @@ class Interpreter:
         if isinstance(statement, ast.ImportFrom) and statement.module == "__future__":
             self._futures.append(statement)
 
-    def _pieces(self, unit: Unit, namespace: dict[str, Any]) -> Iterable[ast.stmt | Fault]:
+    def _pieces(self, unit: Unit, namespace: dict[str, Any]) -> Iterable[ast.stmt | SyntaxFault]:
         is_main = namespace.get("__name__") == "__main__"
-        body: list[ast.stmt | Fault] = []
+        body: list[ast.stmt | SyntaxFault] = []
         for node in unit.tree.body:
             if isinstance(node, ast.If) and is_main_guard(node):
                 body += node.body if is_main else node.orelse
             else:
                 body += one_name_each(node)  # so that a missing name does not lose the others
         return heapq.merge(
-            body, unit.parsed.faults, key=lambda p: p.line if isinstance(p, Fault) else p.lineno
+            body,
+            unit.parsed.faults,
+            key=lambda p: p.line if isinstance(p, SyntaxFault) else p.lineno,
         )
 
     def _compiled(self, statement: ast.stmt, unit: Unit) -> CodeType:
@@ -122,7 +124,7 @@ class Interpreter:
         except Exception as error:
             raise CompileHookError(f"{unit.file}, line {statement.lineno}") from error
 
-    def _unparsable(self, unit: Unit, fault: Fault) -> None:
+    def _unparsable(self, unit: Unit, fault: SyntaxFault) -> None:
         place = unit.place(fault.line)
         error = SyntaxError(fault.message, (unit.file, fault.line, fault.column, place.source))
         frames = (CrashFrame(unit.filename, "<module>", place),)

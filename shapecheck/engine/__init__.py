@@ -18,7 +18,7 @@ _ANNOTATING = "shapecheck.engine.annotating"
 MEMORY_MB = 4096  # for a learner's own run: MNIST, a few copies of it, and their recording
 
 
-def secret_solution(reference: str) -> locating.Source | None:
+def secret_solution(reference: str) -> locating.SolutionSource | None:
     """None for a module with the course's functions, whose definitions are built in."""
     return locating.secret_solution(reference, GRADED)
 

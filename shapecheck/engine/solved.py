@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
 from shapecheck.assignments.course.names import Design
-from shapecheck.assignments.solution.locating import EXAMINER, JOB, LIVE_JOB, Source
+from shapecheck.assignments.solution.locating import EXAMINER, JOB, LIVE_JOB, SolutionSource
 from shapecheck.engine.levels import at_level
 from shapecheck.engine.request import Help, our_failure, without_result
 from shapecheck.findings import Report, UsageError
@@ -57,7 +57,7 @@ class Prepared(NamedTuple):
     starter: list[str]  # its cells, if they are `for_students`
 
 
-def prepared(source: Source, seed: int, for_students: bool = False) -> Prepared:
+def prepared(source: SolutionSource, seed: int, for_students: bool = False) -> Prepared:
     """Raises `UsageError` for a fault in the solution, so that it shows before anyone is graded."""
     if source.is_self_check:
         name = source.path.name
@@ -67,7 +67,7 @@ def prepared(source: Source, seed: int, for_students: bool = False) -> Prepared:
 
 
 @lru_cache(maxsize=8)
-def _prepared(source: Source, seed: int, for_students: bool) -> Prepared:
+def _prepared(source: SolutionSource, seed: int, for_students: bool) -> Prepared:
     from shapecheck.assignments.solution.exams import Exam
 
     made = _in_solution(source, "prepare", seed=seed, for_students=for_students)
@@ -77,14 +77,14 @@ def _prepared(source: Source, seed: int, for_students: bool) -> Prepared:
     return Prepared(exam, made["coverage"], made["starter"])
 
 
-def _in_solution(source: Source, job: str, **payload: object) -> Any:
+def _in_solution(source: SolutionSource, job: str, **payload: object) -> Any:
     limits = Limits(seconds=10, memory_mb=4096, readable=(str(source.folder),))
     payload |= {"path": str(source.path), "module": source.module}
     return run_isolated(f"{EXAMINER}:{job}", payload, limits, ["jaxtyping"])
 
 
 def check_project(
-    project: Project, source: Source, seed: int, help: Help, limits: Limits
+    project: Project, source: SolutionSource, seed: int, help: Help, limits: Limits
 ) -> Report:
     code = source.kept_out_of(project).to_dict()
     limits = limits._replace(hidden=(*limits.hidden, *source.hidden))
@@ -95,7 +95,7 @@ def check_project(
     return _report(source, run_submission, project.name, seed, help)
 
 
-def check_live(target: object, source: Source, seed: int, help: Help) -> Report:
+def check_live(target: object, source: SolutionSource, seed: int, help: Help) -> Report:
     program = LiveProgram.of(target)
     limits = Limits(hidden=source.hidden)
 
@@ -106,7 +106,7 @@ def check_live(target: object, source: Source, seed: int, help: Help) -> Report:
 
 
 def _report(
-    source: Source, run_submission: RunSubmission, target: str, seed: int, help: Help
+    source: SolutionSource, run_submission: RunSubmission, target: str, seed: int, help: Help
 ) -> Report:
     from shapecheck.assignments.solution.exams import Exam
     from shapecheck.assignments.solution.judge import judge

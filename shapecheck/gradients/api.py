@@ -5,7 +5,7 @@ from numbers import Integral
 from typing import Any, TypedDict, Unpack
 
 from shapecheck.findings import GradientError, Report, UsageError
-from shapecheck.gradients.blocks import Block, check_block
+from shapecheck.gradients.blocks import PairCost, check_block
 from shapecheck.gradients.copied import run
 from shapecheck.gradients.engine import Options
 from shapecheck.gradients.places import at_faulty_lines
@@ -83,7 +83,7 @@ def check_gradients(
         if cost is not None or gradient is not None or (inputs is None) == (parameters is None):
             raise UsageError(f"a block takes forward=, backward= and inputs= alone; {_FORMS}")
         pair = _function("forward", forward), _function("backward", backward)
-        block = Block(*pair, parameters if inputs is None else inputs, options.seed)
+        block = PairCost(*pair, parameters if inputs is None else inputs, options.seed)
         return check_block(block, options)
     cost = _function("cost", cost)
     if parameters is None and not callable(gradient):

@@ -11,7 +11,7 @@ from shapecheck.findings import Report
 from shapecheck.gradients.closures import parameters_of
 from shapecheck.gradients.copied import run
 from shapecheck.gradients.engine import Options
-from shapecheck.gradients.layout import WEIGHT_NAME, Layout, Vector
+from shapecheck.gradients.layout import WEIGHT_NAME, Vector, VectorLayout
 from shapecheck.gradients.places import at_faulty_lines
 from shapecheck.gradients.problem import Functions
 from shapecheck.gradients.ratios import same
@@ -22,7 +22,7 @@ def _positional(function: Callable[..., Any], required: bool = False) -> list[st
     return [p.name for p in listed if p.default is p.empty or not required]
 
 
-class Block:
+class PairCost:
     """A forward and a backward function, under the cost sum(output * R) for a fixed random R."""
 
     def __init__(
@@ -79,7 +79,7 @@ def _owners(gradients: Sequence[Any], inputs: dict[str, Any]) -> list[str]:
     return [name for name, value in inputs.items() if not isinstance(value, str | None)]
 
 
-def check_block(block: Block, options: Options) -> Report:
+def check_block(block: PairCost, options: Options) -> Report:
     """Return the report on the inputs' gradients, and on a layer object's own."""
     report = _check_inputs(block, options)
     report = at_faulty_lines(report, block.functions, block.inputs, options.seed)
@@ -90,12 +90,12 @@ def check_block(block: Block, options: Options) -> Report:
     return with_own_gradients(report, block.forward, block.backward, block.inputs, options.seed)
 
 
-def _check_inputs(block: Block, options: Options) -> Report:
+def _check_inputs(block: PairCost, options: Options) -> Report:
     """Return the report, where the weights' gradients are all sums over examples or all means."""
     report = run(block.functions, block.inputs, replace(options, diagnose=True))
     factors = {row.tensor: row.factor for row in report.gradients if row.factor}
     for axis in (-1, 0) if factors and block.upstream.shape else ():
-        m, tensors = block.upstream.shape[axis], Layout(block.inputs).tensors
+        m, tensors = block.upstream.shape[axis], VectorLayout(block.inputs).tensors
         shared = {  # by the examples on that axis, as W and b are
             t.path[0]
             for t in tensors

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from shapecheck.findings import Shape
-from shapecheck.gradients.layout import Layout, Path, Tensor, Vector, children, path_text
+from shapecheck.gradients.layout import FlatTensor, Path, Vector, VectorLayout, children, path_text
 
 # The plain key comes last, since one dict may hold both W1 and dW1.
 _KEY_FORMS = ("d{}", "d_{}", "grad_{}", "grad{}", "{}_grad", "nabla_{}", "g{}", "{}")
@@ -23,7 +23,7 @@ class ClaimedGradient:
     rounding: float = 0.0  # the machine epsilon of its coarsest dtype, if coarser than float64
     returned: Any = None
 
-    def name(self, index: int, tensor: Tensor) -> str:
+    def name(self, index: int, tensor: FlatTensor) -> str:
         """Return its name as the user writes it: db2, layers[0].dW, gradient[1]."""
         path = list(self.paths[index])
         if path == list(tensor.path) and tensor.key:
@@ -68,7 +68,7 @@ def _numbers(value: Any) -> np.ndarray | None:
 
 
 class GradientReader:
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: VectorLayout) -> None:
         self._layout = layout
         self._siblings: dict[Path, dict[Any, int]] = {}  # each container's keys, with their places
         for tensor in layout.tensors:

@@ -99,7 +99,7 @@ class Point:
         return _STEP * 10.0 ** min(int(math.log10(coarseness) / 2.6), 3)
 
 
-class Probe(NamedTuple):
+class DirectionProbe(NamedTuple):
     """The gradient's claim about one direction, beside what the cost really does."""
 
     point: Point
@@ -180,14 +180,18 @@ def _differences(point: Point, span: slice, direction: Vector) -> Iterator[list[
             yield [short, long]
 
 
-def claim(point: Point, span: slice, direction: Vector, size: float | None = None) -> Probe:
+def claim(
+    point: Point, span: slice, direction: Vector, size: float | None = None
+) -> DirectionProbe:
     """Return what the gradient says of one direction, with nothing measured yet."""
     parts = point.gradient.flat[span] * direction
     size = math.sqrt(parts.dot(parts)) if size is None else size
-    return Probe(point, span, direction, float(parts.sum()), size)
+    return DirectionProbe(point, span, direction, float(parts.sum()), size)
 
 
-def measure(point: Point, span: slice, direction: Vector, size: float | None = None) -> Probe:
+def measure(
+    point: Point, span: slice, direction: Vector, size: float | None = None
+) -> DirectionProbe:
     """Return the claim as confirmed, refuted or out of reach, after trying several steps."""
     blank = claim(point, span, direction, size)
     tolerance = max(_TOLERANCE, 30 * point.gradient.rounding) * blank.size
@@ -211,7 +215,9 @@ def measure(point: Point, span: slice, direction: Vector, size: float | None = N
     return _conclude(nearest, surest, tolerance, floor)
 
 
-def _conclude(nearest: Probe, surest: Probe, tolerance: float, floor: float) -> Probe:
+def _conclude(
+    nearest: DirectionProbe, surest: DirectionProbe, tolerance: float, floor: float
+) -> DirectionProbe:
     if nearest.bar < tolerance:
         return nearest._replace(outcome="agrees")
     if surest.outcome == "kink" or surest.bar == math.inf:

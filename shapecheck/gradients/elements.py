@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shapecheck.gradients.derivatives import Point, Probe, central, measure
-from shapecheck.gradients.layout import Tensor, Vector
+from shapecheck.gradients.derivatives import DirectionProbe, Point, central, measure
+from shapecheck.gradients.layout import FlatTensor, Vector
 
 _MOST = 5  # more wrong elements than this are a wrong formula
 
@@ -25,14 +25,14 @@ class _Part(NamedTuple):
     gap: float
 
 
-def _element(tensor: Tensor, point: Point, offset: int, excess: float) -> Element:
+def _element(tensor: FlatTensor, point: Point, offset: int, excess: float) -> Element:
     claimed = float(point.gradient.flat[tensor.span.start + offset])
     place = tuple(int(i) for i in np.unravel_index(offset, tensor.shape))
     return Element(place, claimed, claimed - excess)
 
 
 class _Search:
-    def __init__(self, probe: Probe) -> None:
+    def __init__(self, probe: DirectionProbe) -> None:
         self._probe = probe
         self.threshold = 10 * probe.bar + 1e-4 * abs(probe.gap)
 
@@ -67,7 +67,7 @@ class _Search:
         return [half for half in halves if not abs(half.gap) <= self.threshold]
 
 
-def find_wrong_elements(tensor: Tensor, probe: Probe) -> tuple[Element, ...]:
+def find_wrong_elements(tensor: FlatTensor, probe: DirectionProbe) -> tuple[Element, ...]:
     """Return the few elements that account for all of a probe's disagreement, if a few do."""
     if tensor.size <= 2 or not abs(probe.gap) > 300 * probe.bar:
         return ()
@@ -88,7 +88,7 @@ def find_wrong_elements(tensor: Tensor, probe: Probe) -> tuple[Element, ...]:
 
 
 def check_every_element(
-    tensors: Sequence[Tensor], probes: dict[int, Probe], slack: float
+    tensors: Sequence[FlatTensor], probes: dict[int, DirectionProbe], slack: float
 ) -> dict[int, list[Element]]:
     """Return the wrong elements of each tensor, at the point of its probe."""
     from rich.console import Console

@@ -11,7 +11,7 @@ from shapecheck.findings import Report
 from shapecheck.gradients import reports, verdicts
 from shapecheck.gradients.closures import reachable
 from shapecheck.gradients.derivatives import Point
-from shapecheck.gradients.layout import Layout, path_text
+from shapecheck.gradients.layout import VectorLayout, path_text
 from shapecheck.gradients.measurements import Measurements
 from shapecheck.gradients.places import function_name
 from shapecheck.gradients.problem import CallError, Functions, Problem
@@ -32,11 +32,11 @@ class Options:
 
 def run_here(functions: Functions, parameters: Any, options: Options) -> Report:
     """Return the report. Raises `NeedsCopyError` outside a confined process."""
-    layout = Layout(parameters)
+    layout = VectorLayout(parameters)
     with preserved_generators(), layout.preserved(), np.errstate(all="ignore"):
         problem = Problem(functions, layout, options.seed)
         if settings := find_settings(problem, parameters):
-            problem = Problem(functions, Layout(parameters, settings), options.seed)
+            problem = Problem(functions, VectorLayout(parameters, settings), options.seed)
         report = _check(problem, options)
     found = [
         f"{path_text(path, 'parameters')} has no gradient, and was taken for a setting"

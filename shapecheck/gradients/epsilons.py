@@ -8,7 +8,7 @@ Otherwise we allow as much as a constant of that size can cause.
 import math
 from contextlib import nullcontext
 
-from shapecheck.gradients.derivatives import Point, Probe, measure
+from shapecheck.gradients.derivatives import DirectionProbe, Point, measure
 from shapecheck.gradients.logs import LARGEST_EPSILON, SATURATED, Logs
 
 _ALWAYS = 2e-5  # the relative error that a float32 constant inside float64 code can cause
@@ -30,7 +30,7 @@ class Epsilons:
         others = [constant for constant in self._logs.likely if constant != abs(self.shift)]
         return max([0.0 if is_removed else abs(self.shift), *others])
 
-    def review(self, probes: list[Probe], indices: list[int]) -> list[Probe]:
+    def review(self, probes: list[DirectionProbe], indices: list[int]) -> list[DirectionProbe]:
         """Return the probes of one point, with "differs" changed where an epsilon explains it."""
         wrong = sorted((p for p in probes if p.outcome == "differs"), key=lambda p: p.error)
         if not self.shift and wrong[0].error > _ALWAYS and all(map(_is_exact, wrong)):
@@ -56,7 +56,7 @@ class Epsilons:
             for probe, index in zip(probes, indices, strict=True)
         ]
 
-    def review_undecided(self, probes: list[Probe]) -> list[Probe]:
+    def review_undecided(self, probes: list[DirectionProbe]) -> list[DirectionProbe]:
         """Return them as "saturated" where a clip makes the cost as flat as a rounded one."""
         smallest = self._logs.smallest_log_argument(probes[0].point)
         if not smallest < SATURATED:
@@ -64,7 +64,9 @@ class Epsilons:
         self.saturation = smallest
         return [p._replace(outcome="saturated") if p.outcome != "agrees" else p for p in probes]
 
-    def _judged(self, probe: Probe, index: int, smallest: float, is_removed: bool) -> Probe:
+    def _judged(
+        self, probe: DirectionProbe, index: int, smallest: float, is_removed: bool
+    ) -> DirectionProbe:
         if smallest < SATURATED:
             self.saturation = smallest
             return probe._replace(outcome="saturated")
@@ -86,7 +88,9 @@ class Epsilons:
             return probe._replace(outcome="slight")
         return probe._replace(outcome="saturated") if is_within(epsilon) else probe
 
-    def _without_epsilon(self, probe: Probe, smallest: float) -> tuple[float, Point] | None:
+    def _without_epsilon(
+        self, probe: DirectionProbe, smallest: float
+    ) -> tuple[float, Point] | None:
         """Return a shift of the logs' arguments under which the two agree, and its point."""
         effect = min(probe.error, abs(probe.gap) / (abs(probe.point.cost) or 1))
         if probe.error > 0.1 and effect > 1e-3 and smallest > 0.01:
@@ -100,7 +104,7 @@ class Epsilons:
         return None
 
 
-def _share(probe: Probe, index: int) -> float:
+def _share(probe: DirectionProbe, index: int) -> float:
     """Return the relative error. A few elements may all be near 0, so their layer scales it."""
     layout = probe.point.problem.layout
     if probe.direction.size > 3:
@@ -113,14 +117,14 @@ def _share(probe: Probe, index: int) -> float:
     return min(probe.error, abs(probe.gap) / reference) if reference > 0 else probe.error
 
 
-def _worst_of_three(probe: Probe) -> Probe:
+def _worst_of_three(probe: DirectionProbe) -> DirectionProbe:
     """Return the worst of three probes, since one may happen to run across a real error."""
     point, span = probe.point, probe.span
     others = [measure(point, span, point.direction(span)) for _ in range(2)]
     return max([probe, *(p for p in others if p.outcome == "differs")], key=lambda p: p.error)
 
 
-def _is_exact(probe: Probe) -> bool:
+def _is_exact(probe: DirectionProbe) -> bool:
     """Return whether it is right, or wrong by just a whole factor such as m or -1."""
     if probe.outcome != "differs" or not probe.derivative or not probe.claimed:
         return probe.outcome == "agrees" and probe.precision < 1e-5

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from shapecheck.gradients.derivatives import Point, Probe, claim, measure
+from shapecheck.gradients.derivatives import DirectionProbe, Point, claim, measure
 
 MANY = 40  # tensors: with fewer, probing each is cheap, and a little sharper
 _SMALLEST_GROUP = 6
 CLOSE = 1e-4  # as sharp as a group gets: its step must cross none of a deep network's many kinks
 
 
-def probe_each(point: Point, spans: list[slice], *, decisive: bool) -> list[Probe]:
+def probe_each(point: Point, spans: list[slice], *, decisive: bool) -> list[DirectionProbe]:
     """Return a probe for each span. Only at a `decisive` point can a tensor earn its pass."""
     if len(spans) < MANY:
         return [measure(point, span, point.direction(span)) for span in spans]
@@ -26,7 +26,7 @@ def probe_each(point: Point, spans: list[slice], *, decisive: bool) -> list[Prob
     ]
 
 
-def _shared(claims: list[Probe], decisive: bool) -> Iterator[Probe]:
+def _shared(claims: list[DirectionProbe], decisive: bool) -> Iterator[DirectionProbe]:
     """Yield the claims that a probe of all of them, or of a half, and so on, answers for."""
     if len(claims) < _SMALLEST_GROUP:
         return
@@ -47,7 +47,7 @@ def _shared(claims: list[Probe], decisive: bool) -> Iterator[Probe]:
         yield from _shared(claims[len(claims) // 2 :], decisive)
 
 
-def _answers_for_all(whole: Probe, decisive: bool) -> bool:
+def _answers_for_all(whole: DirectionProbe, decisive: bool) -> bool:
     if whole.outcome == "flat":
         return not whole.size
     if whole.outcome == "agrees":

@@ -22,7 +22,7 @@ WEIGHT_NAME = re.compile(r"(?i)(w|b|weights?|bias(es)?|gamma|beta|kernel|theta)(
 _MAX_DEPTH = 32
 
 
-class Tensor(NamedTuple):
+class FlatTensor(NamedTuple):
     path: Path  # the keys, field names and indices that lead to it
     shape: Shape
     span: slice  # its place in the flat vector
@@ -102,11 +102,11 @@ def _leaf_builder(node: Any, span: slice, shape: Shape) -> _Builder:
     return lambda flat: flat[span].reshape(shape)
 
 
-class Layout:
+class VectorLayout:
     """Where each tensor lies in a flat float64 vector. Paths in `settings` stay as they are."""
 
     def __init__(self, parameters: Any, settings: Collection[Path] = ()) -> None:
-        self.tensors: list[Tensor] = []
+        self.tensors: list[FlatTensor] = []
         self.size = 0
         self._settings = settings
         self._containers: list[tuple[Any, dict[Any, Any]]] = []
@@ -148,7 +148,7 @@ class Layout:
             return lambda flat: array.copy()
         span = slice(self.size, self.size + array.size)
         self.size = span.stop
-        self.tensors.append(Tensor(path, array.shape, span, array.size, node))
+        self.tensors.append(FlatTensor(path, array.shape, span, array.size, node))
         return _leaf_builder(node, span, array.shape)
 
     def norms(self, flat: Vector) -> Vector:
@@ -199,7 +199,7 @@ class Layout:
                 if any(now.get(key) is not item for key, item in items.items()):
                     _fill(container, items)
 
-    def _restore(self, tensor: Tensor) -> None:
+    def _restore(self, tensor: FlatTensor) -> None:
         array, before = tensor.original, self.given[tensor.span].reshape(tensor.shape)
         if isinstance(array, np.ndarray) and array.flags.writeable and array.shape == tensor.shape:
             if (array.astype(np.float64, copy=False) != before).any():

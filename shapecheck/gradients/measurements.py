@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from shapecheck.gradients.derivatives import RESOLVED, SHARP, Agreement, Point, Probe
+from shapecheck.gradients.derivatives import RESOLVED, SHARP, Agreement, DirectionProbe, Point
 from shapecheck.gradients.epsilons import Epsilons
 from shapecheck.gradients.groups import CLOSE, MANY, probe_each
 from shapecheck.gradients.layout import Vector
@@ -26,19 +26,19 @@ class Measurements:
     def __init__(self, given: Point, tensors: Iterable[int], fresh_points: bool) -> None:
         self.given, self.fresh_points = given, fresh_points
         self.layout, self.epsilons = given.problem.layout, Epsilons(given)
-        self.probes: dict[int, list[Probe]] = {index: [] for index in tensors}
+        self.probes: dict[int, list[DirectionProbe]] = {index: [] for index in tensors}
         self.unused: set[int] = set()  # the cost does not depend on them, and their gradients are 0
         self.has_fresh_point = False  # at which both functions are finite
         self._problem, self._sampler = given.problem, given.sampler
 
-    def having(self, index: int, *outcomes: Agreement) -> list[Probe]:
+    def having(self, index: int, *outcomes: Agreement) -> list[DirectionProbe]:
         return [probe for probe in self.probes.get(index, ()) if probe.outcome in outcomes]
 
     def is_wrong(self, index: int) -> bool:
         """Return whether it differs at two points, since one can mislead, as on a kink."""
         return len(self.having(index, "differs")) >= 1 + self.fresh_points
 
-    def support(self, index: int) -> list[Probe]:
+    def support(self, index: int) -> list[DirectionProbe]:
         """Return the probes that show it to be right. The given point may hide a mistake."""
         probes = self.having(index, "agrees", "slight")
         return [probe for probe in probes if probe.point.fresh or not self.fresh_points]
@@ -131,11 +131,11 @@ class Measurements:
         for index, probe in zip(indices, probes, strict=True):
             self.probes[index].append(probe)
 
-    def _needs_reason(self, probe: Probe) -> bool:
+    def _needs_reason(self, probe: DirectionProbe) -> bool:
         """Return whether to say why the given point left a tensor open."""
         return probe.outcome != "agrees" and not (self.fresh_points and probe.is_roughly_right)
 
-    def _probe(self, point: Point, indices: list[int]) -> list[Probe]:
+    def _probe(self, point: Point, indices: list[int]) -> list[DirectionProbe]:
         spans = [self.layout.tensors[index].span for index in indices]
         return probe_each(point, spans, decisive=point.fresh or not self.fresh_points)
 
@@ -151,7 +151,7 @@ class Measurements:
         )
 
 
-def _unless_kinked(probe: Probe) -> Probe:
+def _unless_kinked(probe: DirectionProbe) -> DirectionProbe:
     """Return a probe that differs as a "kink", if the claimed gradient jumps within its step.
 
     A zero bias among tiny weights has kinks so near that the cost looks smooth across them.

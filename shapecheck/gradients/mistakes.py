@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from shapecheck.findings import Shape
-from shapecheck.gradients.derivatives import Probe, central
+from shapecheck.gradients.derivatives import DirectionProbe, central
 from shapecheck.gradients.elements import Element, find_wrong_elements
-from shapecheck.gradients.layout import Tensor, Vector
+from shapecheck.gradients.layout import FlatTensor, Vector
 
 _PROBES = 3
 # The share of the disagreement that an explanation may leave over. An exact one goes first; the
@@ -30,7 +30,7 @@ class Mistake:
 UNEXPLAINED = Mistake("wrong-gradient")
 
 
-def shape_mistake(tensor: Tensor, shape: Shape) -> Mistake:
+def shape_mistake(tensor: FlatTensor, shape: Shape) -> Mistake:
     size = math.prod(shape)
     if not tensor.is_vector and shape == tensor.shape[::-1]:
         return Mistake("transposed-gradient", shape=shape)
@@ -39,19 +39,21 @@ def shape_mistake(tensor: Tensor, shape: Shape) -> Mistake:
     return Mistake("gradient-shape", shape=shape)
 
 
-def _another(probe: Probe, direction: Vector) -> Probe:
+def _another(probe: DirectionProbe, direction: Vector) -> DirectionProbe:
     """Return a further probe at the same point, with the step that is known to work there."""
     point, span = probe.point, probe.span
     found = central(point, span, direction, probe.step / 10)
     claimed = float(point.gradient.flat[span].dot(direction))
     bar = probe.bar + found.rounding
-    return Probe(point, span, direction, claimed, probe.size, found.derivative, bar, probe.step)
+    return DirectionProbe(
+        point, span, direction, claimed, probe.size, found.derivative, bar, probe.step
+    )
 
 
 class _Case:
     """One wrong tensor, with enough probes to test an explanation against."""
 
-    def __init__(self, tensor: Tensor, probes: Sequence[Probe]) -> None:
+    def __init__(self, tensor: FlatTensor, probes: Sequence[DirectionProbe]) -> None:
         self.tensor = tensor
         self.lead = max(probes, key=lambda probe: (probe.point.fresh, abs(probe.gap) / probe.bar))
         self.probes = list(probes)
@@ -173,7 +175,7 @@ def _first(case: _Case, *tests: Callable[[_Case], Mistake | None]) -> Mistake | 
     return next(filter(None, (test(case) for test in tests)), None)
 
 
-def explain(tensor: Tensor, probes: Sequence[Probe], thorough: bool) -> Mistake:
+def explain(tensor: FlatTensor, probes: Sequence[DirectionProbe], thorough: bool) -> Mistake:
     """Return the mistake. One that a later layer may hand down needs no `thorough` search."""
     if not any(probe.size for probe in probes):
         return Mistake("zero-gradient", factor=0.0)
@@ -194,7 +196,7 @@ def explain(tensor: Tensor, probes: Sequence[Probe], thorough: bool) -> Mistake:
     return _first(case, *tests) or UNEXPLAINED
 
 
-def explain_slight(tensor: Tensor, probes: Sequence[Probe]) -> Mistake | None:
+def explain_slight(tensor: FlatTensor, probes: Sequence[DirectionProbe]) -> Mistake | None:
     """Return a mistake whose form a difference has, though it is as small as an epsilon's."""
     if tensor.size < 3:
         return None

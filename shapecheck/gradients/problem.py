@@ -8,7 +8,7 @@ import numpy as np
 
 from shapecheck.findings import UsageError
 from shapecheck.gradients.claimed import ClaimedGradient, GradientReader
-from shapecheck.gradients.layout import Layout, Vector
+from shapecheck.gradients.layout import Vector, VectorLayout
 from shapecheck.render.text import shape_text
 from shapecheck.seeding import reseed
 
@@ -86,7 +86,7 @@ def combined(function: Callable[[Any], Any]) -> Functions:
 class Problem:
     """Cost and gradient as functions of a flat vector, which the user's code may overwrite."""
 
-    def __init__(self, functions: Functions, layout: Layout, seed: int) -> None:
+    def __init__(self, functions: Functions, layout: VectorLayout, seed: int) -> None:
         self.functions = functions
         self.layout = layout
         self.seed = seed

@@ -11,7 +11,7 @@ from shapecheck.gradients import verdicts, wording
 from shapecheck.gradients.claimed import ClaimedGradient
 from shapecheck.gradients.derivatives import SHARP
 from shapecheck.gradients.factors import FactorNames
-from shapecheck.gradients.layout import Layout
+from shapecheck.gradients.layout import VectorLayout
 from shapecheck.gradients.measurements import Measurements
 from shapecheck.gradients.mistakes import Mistake
 from shapecheck.gradients.places import at_raise, in_function
@@ -45,7 +45,7 @@ def _failing(check: str, finding: Finding) -> Report:
     return Report("", (Check(check, "fail"),), (replace(finding, check=check),))
 
 
-def of_quick_pass(layout: Layout, gradient: ClaimedGradient, errors: list[float]) -> Report:
+def of_quick_pass(layout: VectorLayout, gradient: ClaimedGradient, errors: list[float]) -> Report:
     rows = [
         GradientRow(gradient.name(i, tensor), "pass", tensor.shape, layout.layers[i], errors[i])
         for i, tensor in enumerate(layout.tensors)

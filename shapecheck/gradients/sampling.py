@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from shapecheck.gradients.layout import WEIGHT_NAME, Layout, Tensor, Vector
+from shapecheck.gradients.layout import WEIGHT_NAME, FlatTensor, Vector, VectorLayout
 from shapecheck.gradients.problem import Problem
 
 # Drawing a number for each weight of a large layer costs as much as the forward pass, so a
@@ -18,7 +18,7 @@ _CENTRING = 0.85  # short of 1, where W would have a symmetry for mistakes to hi
 
 
 class Sampler:
-    def __init__(self, layout: Layout, seed: int) -> None:
+    def __init__(self, layout: VectorLayout, seed: int) -> None:
         self._layout = layout
         self._rng = np.random.default_rng(seed)
 
@@ -59,7 +59,7 @@ class Sampler:
         return near
 
 
-def has_silent_units(layout: Layout, gradients: Iterable[Vector]) -> bool:
+def has_silent_units(layout: VectorLayout, gradients: Iterable[Vector]) -> bool:
     """Return whether a bias's gradient is zero at every point, which hides its weights' too.
 
     A large network is let off, since a further point would cost it real time.
@@ -93,7 +93,7 @@ def scaled_to_data(problem: Problem, flat: Vector, gain: float = 1.0, draw: int 
     return flat
 
 
-def _centre(values: Vector, tensor: Tensor) -> None:
+def _centre(values: Vector, tensor: FlatTensor) -> None:
     """Make weights nearly sum to zero over a layer's units, so that some are on and some off."""
     if len(tensor.shape) == 2 and min(tensor.shape) > 1:
         matrix = values.reshape(tensor.shape)
@@ -105,7 +105,7 @@ def _centre(values: Vector, tensor: Tensor) -> None:
         values -= values.sum() * (_CENTRING / tensor.size)
 
 
-def _is_symmetric(tensor: Tensor, values: Vector) -> bool:
+def _is_symmetric(tensor: FlatTensor, values: Vector) -> bool:
     """Return whether it is like a covariance, whose gradient holds only while it is symmetric."""
     if len(tensor.shape) != 2 or tensor.shape[0] != tensor.shape[1]:
         return False
@@ -113,12 +113,12 @@ def _is_symmetric(tensor: Tensor, values: Vector) -> bool:
     return bool((matrix == matrix.T).all() and values.min() < values.max())
 
 
-def _has_domain(tensor: Tensor, given: Vector) -> bool:
+def _has_domain(tensor: FlatTensor, given: Vector) -> bool:
     positive = _POSITIVE_NAME.match(tensor.key) and given.min() > 0
     return bool(positive) or _is_symmetric(tensor, given)
 
 
-def _rescaled(tensor: Tensor, values: Vector, noise: Vector, spread: float) -> Vector:
+def _rescaled(tensor: FlatTensor, values: Vector, noise: Vector, spread: float) -> Vector:
     if _is_symmetric(tensor, values):
         side = np.exp(spread / 2 * noise[: tensor.shape[0]])
         return np.asarray(values * np.outer(side, side).ravel())

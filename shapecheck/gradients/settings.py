@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shapecheck.gradients.layout import WEIGHT_NAME, Layout, Path, Tensor
+from shapecheck.gradients.layout import WEIGHT_NAME, FlatTensor, Path, VectorLayout
 from shapecheck.gradients.problem import CallError, Problem
 
 _SETTING_NAME = re.compile(
@@ -15,7 +15,7 @@ _SETTING_NAME = re.compile(
 )
 
 
-def _may_be_setting(tensor: Tensor) -> bool:
+def _may_be_setting(tensor: FlatTensor) -> bool:
     if np.asarray(tensor.original).dtype.kind != "f":
         return not WEIGHT_NAME.match(tensor.key)
     return not tensor.shape and bool(_SETTING_NAME.match(tensor.key))
@@ -28,7 +28,7 @@ def find_settings(problem: Problem, parameters: Any) -> list[Path]:
     if len(suspects) in (0, len(layout.tensors)):
         return []
     # They stay as they are for this call, since a layer size or a label cannot be a float.
-    trial = Layout(parameters, [layout.tensors[index].path for index in suspects])
+    trial = VectorLayout(parameters, [layout.tensors[index].path for index in suspects])
     function = problem.functions.gradient
     functions = replace(problem.functions, gradient=lambda _: function(trial.build(trial.given)))
     try:
@@ -36,7 +36,7 @@ def find_settings(problem: Problem, parameters: Any) -> list[Path]:
     except CallError:
         return []
 
-    def is_setting(index: int, tensor: Tensor) -> bool:
+    def is_setting(index: int, tensor: FlatTensor) -> bool:
         # A gradient in the parameters' own dataclass carries the settings along unchanged.
         carried = gradient.paths[index] == tensor.path and np.array_equal(
             gradient.flat[tensor.span], layout.given[tensor.span]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from shapecheck.findings import Finding, GradientRow
 from shapecheck.gradients.derivatives import Point
 from shapecheck.gradients.factors import FactorNames
-from shapecheck.gradients.layout import Tensor
+from shapecheck.gradients.layout import FlatTensor
 from shapecheck.gradients.mistakes import Mistake
 from shapecheck.gradients.places import in_function
 from shapecheck.gradients.problem import describe
@@ -44,7 +44,7 @@ class WrongTensor:
     """One tensor's mistake."""
 
     name: str  # of the gradient
-    tensor: Tensor
+    tensor: FlatTensor
     layer: int | None
     mistake: Mistake
 

@@ -13,7 +13,7 @@ from shapecheck.findings import Finding
 from shapecheck.grading.borrowing import borrowed
 
 if TYPE_CHECKING:
-    from shapecheck.assignments.functions import Function
+    from shapecheck.assignments.functions import DeclaredFunction
 
 _FEWEST = 6  # of the nine; a short function can come out the same by chance
 
@@ -32,7 +32,7 @@ def fingerprints(texts: list[bytes]) -> Fingerprints:
 
 
 def copied_functions(
-    functions: Mapping[str, Function], reference: str, originals: Fingerprints
+    functions: Mapping[str, DeclaredFunction], reference: str, originals: Fingerprints
 ) -> list[Finding]:
     """A finding for each graded function that is the reference's, if most of them are."""
     copies = [name for name in originals if _is_copy(functions.get(name), originals[name])]
@@ -45,7 +45,7 @@ def copied_functions(
     return findings
 
 
-def _is_copy(function: Function | None, original: list[int]) -> bool:
+def _is_copy(function: DeclaredFunction | None, original: list[int]) -> bool:
     work = _work(function.node) if function and function.node else []
     return len(work) == len(original) and all(
         _fingerprint(statement) == number for statement, number in zip(work, original, strict=True)

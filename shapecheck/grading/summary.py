@@ -32,7 +32,7 @@ class Concern(NamedTuple):
     why: str = ""
 
 
-class Mistake(NamedTuple):
+class CommonMistake(NamedTuple):
     rule: str
     summary: str
     students: tuple[str, ...]
@@ -45,7 +45,7 @@ class ClassSummary:
     max_score: float
     scores: tuple[float, ...]  # of those that have one
     passed: dict[str, int]  # for each check that has points, how many earned them
-    mistakes: tuple[Mistake, ...]  # the commonest first
+    mistakes: tuple[CommonMistake, ...]  # the commonest first
     attention: dict[str, list[Concern]]  # by heading, the most pressing first
 
 
@@ -57,7 +57,7 @@ def summarise(rows: Sequence[Row], rubric: Rubric, book: Filled | None = None) -
             students[rule][row.student] = None
             functions[rule][function] += 1
     mistakes = [
-        Mistake(
+        CommonMistake(
             rule,
             RULES[rule].summary if rule in RULES else "",
             tuple(students[rule]),

@@ -22,7 +22,7 @@ from shapecheck.isolation import mailbox
 from shapecheck.isolation.annotations import signature
 from shapecheck.isolation.confine import confine, has_room
 from shapecheck.isolation.limits import Limits, Stopped
-from shapecheck.isolation.steps import TICK, Step, Steps
+from shapecheck.isolation.steps import TICK, Steps, TimedStep
 
 _exit = os._exit
 # Python compiles a sum of 3,000 terms, and reading its tree takes several frames for each.
@@ -60,7 +60,7 @@ class ChildSteps(Steps):
         else:
             threading.Thread(target=self._tick_forever, daemon=True).start()
 
-    def _enter(self, step: Step) -> None:
+    def _enter(self, step: TimedStep) -> None:
         # The hash seed is fixed, so the nth step of a name has the same key after a restart.
         use = self._uses[step.name] = self._uses.get(step.name, 0) + 1
         step.key = hash((step.name, use)) or 1
@@ -69,7 +69,7 @@ class ChildSteps(Steps):
         self._open.append(step)
         self._publish()
 
-    def _leave(self, step: Step) -> None:
+    def _leave(self, step: TimedStep) -> None:
         self._open.pop()
         self._publish()
         if (stop := step.stop) and stop.rule == "timeout":  # too slow to repeat after a restart

@@ -21,7 +21,7 @@ _ASLEEP = 0.0005  # less processor time than this between two ticks: the code is
 _OUR_FOLDER = str(Path(__file__).parent)
 
 
-class Step:
+class TimedStep:
     __slots__ = ("_steps", "key", "name", "printed", "seconds", "spent", "stop")
 
     def __init__(self, steps: Steps, name: str, seconds: float) -> None:
@@ -61,21 +61,21 @@ class Steps:
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
         self.on_out_of_memory: Callable[[], object] = lambda: None
-        self._open: list[Step] = []
+        self._open: list[TimedStep] = []
         self._console = Console(self._printed, self._ask)
         self._processor_time = time.process_time()
 
-    def step(self, name: str, seconds: float | None = None) -> Step:
+    def step(self, name: str, seconds: float | None = None) -> TimedStep:
         """Raises `Stopped` if the code inside loops, exits, reads input or outgrows a limit."""
-        return Step(self, name, self.limits.seconds if seconds is None else seconds)
+        return TimedStep(self, name, self.limits.seconds if seconds is None else seconds)
 
     def announce(self, news: object) -> None:
         """Tell a `listening` parent of a JSON value, once, ahead of the job's result."""
 
-    def _enter(self, step: Step) -> None:
+    def _enter(self, step: TimedStep) -> None:
         self._open.append(step)
 
-    def _leave(self, step: Step) -> None:
+    def _leave(self, step: TimedStep) -> None:
         self._open.pop()
 
     def _blame(self, stop: Stopped, frame: FrameType | None) -> Stopped:
@@ -129,7 +129,7 @@ class InProcessSteps(Steps):
         self._thread = 0
         self._lock = threading.Lock()
 
-    def _enter(self, step: Step) -> None:
+    def _enter(self, step: TimedStep) -> None:
         with self._lock:
             if not self._open:
                 self._thread = threading.get_ident()
@@ -142,7 +142,7 @@ class InProcessSteps(Steps):
                 threading.Thread(target=self._tick_while_open, daemon=True).start()
             super()._enter(step)
 
-    def _leave(self, step: Step) -> None:
+    def _leave(self, step: TimedStep) -> None:
         super()._leave(step)
         if not self._open:
             self._console.swap()
@@ -160,7 +160,10 @@ class InProcessSteps(Steps):
 def _in_bookkeeping(frame: FrameType | None) -> bool:
     """Whether a step is just being opened or closed, which must not be torn."""
     while frame is not None:
-        if frame.f_code is Step.__enter__.__code__ or frame.f_code is Step.__exit__.__code__:
+        if (
+            frame.f_code is TimedStep.__enter__.__code__
+            or frame.f_code is TimedStep.__exit__.__code__
+        ):
             return True
         frame = frame.f_back
     return False

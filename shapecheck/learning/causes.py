@@ -15,7 +15,7 @@ _QUICK_SECONDS = 0.3  # such a training is also tried for longer, if it learns o
 
 
 @dataclass(frozen=True)
-class Cause:
+class Diagnosis:
     failed: Trial
     cure: Experiment | None
     severity: Severity
@@ -24,7 +24,7 @@ class Cause:
     was_cut_short: bool = False  # the experiments ran out of time
 
 
-def cause_of(experiments: Experiments, is_only_training: bool, is_brief: bool) -> Cause:
+def cause_of(experiments: Experiments, is_only_training: bool, is_brief: bool) -> Diagnosis:
     """Return the cause. If there is time for only a brief look, abnormal values alone are tried.
 
     An error needs a cost that is not finite, or no learning and a change that cures it.
@@ -32,12 +32,14 @@ def cause_of(experiments: Experiments, is_only_training: bool, is_brief: bool) -
     failed = experiments.failed
     if failed.learns:
         cure = experiments.early_cause(_VERY_ODD) or _solved_by_more_steps(experiments)
-        return Cause(failed, cure, "note", tuple(experiments.tried))
+        return Diagnosis(failed, cure, "note", tuple(experiments.tried))
     if failed.is_finite and experiments.network.has_random_labels:  # they can only be memorised
-        return Cause(failed, experiments.early_cause(_VERY_ODD), "note", tuple(experiments.tried))
+        return Diagnosis(
+            failed, experiments.early_cause(_VERY_ODD), "note", tuple(experiments.tried)
+        )
     if failed.is_finite and not failed.is_finished:
         cure = experiments.early_cause() if is_brief else experiments.cause()
-        return Cause(failed, cure, "note", tuple(experiments.tried))
+        return Diagnosis(failed, cure, "note", tuple(experiments.tried))
     experiments = experiments.from_a_fair_start()
     failed, cure = experiments.failed, experiments.cause()
     was_cut_short = experiments.left <= 0
@@ -52,7 +54,7 @@ def cause_of(experiments: Experiments, is_only_training: bool, is_brief: bool) -
     is_unsure = others is not None and all(t.is_cut_short(failed.steps) for t in others)
     is_odd = cure is not None and cure.change.is_abnormal
     severity: Severity = "error" if is_error and not lucky and (is_odd or not is_unsure) else "note"
-    return Cause(failed, cure, severity, tuple(experiments.tried), lucky, was_cut_short)
+    return Diagnosis(failed, cure, severity, tuple(experiments.tried), lucky, was_cut_short)
 
 
 def _solved_by_more_steps(experiments: Experiments) -> Experiment | None:

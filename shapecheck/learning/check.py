@@ -24,7 +24,7 @@ _SPARE_SECONDS = 0.6  # of a diagnosis: to start the child, to end an experiment
 _BROKEN_SECONDS = 0.5  # after a NaN, for the program to get to any other training
 
 
-class Budget(NamedTuple):
+class TrainingBudget(NamedTuple):
     """In seconds of processor time."""
 
     training: float  # 0 for a training that has been seen to learn
@@ -39,7 +39,7 @@ class Budget(NamedTuple):
         return trial.learned_at is not None and learns and trial.seconds > self.after_learning
 
 
-_CHECKING = Budget(1.9, 0.3, is_strict=True)
+_CHECKING = TrainingBudget(1.9, 0.3, is_strict=True)
 
 
 def with_learning(examination: Examination, report: Report) -> Report:
@@ -48,7 +48,7 @@ def with_learning(examination: Examination, report: Report) -> Report:
 
 
 def examined(
-    runner: Runner, results: list[Result], report: Report, budget: Budget, started: float
+    runner: Runner, results: list[Result], report: Report, budget: TrainingBudget, started: float
 ) -> Report:
     """Return the report with the training's curves and faults. Time counts from `started`."""
     own = own_training(results)
@@ -85,7 +85,9 @@ def examined(
     return with_findings(report, [fault, *findings])
 
 
-def _followed(runner: Runner, network: Network, budget: Budget) -> tuple[list[Trial], float]:
+def _followed(
+    runner: Runner, network: Network, budget: TrainingBudget
+) -> tuple[list[Trial], float]:
     """Return the trainings, and the time that their run took.
 
     Under a strict budget, one that is stuck half way leaves the rest for trying abnormal values.

@@ -48,19 +48,19 @@ class Order:
         return any(node.name == "shuffle" for node in self.selections)
 
 
-class Batch(NamedTuple):
+class BatchOrder(NamedTuple):
     inputs: Order
     labels: Order
 
 
-class Mismatch(NamedTuple):
+class OrderMismatch(NamedTuple):
     rule: str
     node: Node
-    batch: Batch
+    batch: BatchOrder
     is_certain: bool  # nothing unrecorded can have put the two in step again
 
 
-def batches(network: Network) -> list[Batch]:
+def batches(network: Network) -> list[BatchOrder]:
     """Return the order of the inputs and of the labels in each recorded pass."""
     steps, pair = network.judgement.training.steps, network.pair.node
     reads, replay = network.first_reads, Replay(steps[0].nodes)
@@ -76,11 +76,11 @@ def batches(network: Network) -> list[Batch]:
         outputs = node.parents[0] if isinstance(network.pair, Pick) else node
         count = outputs.size // (network.reading.units or 1)
         if inputs and labels and count:
-            found.append(Batch(_traced(inputs, count, replay), _traced(labels, count, replay)))
+            found.append(BatchOrder(_traced(inputs, count, replay), _traced(labels, count, replay)))
     return [batch for batch in found if batch.inputs.count == batch.labels.count > 1]
 
 
-def mismatch(network: Network, found: list[Batch]) -> Mismatch | None:
+def mismatch(network: Network, found: list[BatchOrder]) -> OrderMismatch | None:
     """Return where the inputs and their labels come to be different examples."""
     wrong = [batch for batch in found if _differs(batch, network.recorded)]
     if not wrong:
@@ -94,15 +94,15 @@ def mismatch(network: Network, found: list[Batch]) -> Mismatch | None:
     is_plain = is_stuck or all(map(_picks_blindly, (*inputs.selections, *labels.selections)))
     is_certain = is_plain and not is_shift and _is_whole_story(batch)
     if is_stuck:
-        return Mismatch("same-example", inputs.selections[0], batch, is_certain)
+        return OrderMismatch("same-example", inputs.selections[0], batch, is_certain)
     if is_repeated([each.labels for each in found]):
-        return Mismatch("labels-shuffled", labels.selections[0], batch, is_certain)
+        return OrderMismatch("labels-shuffled", labels.selections[0], batch, is_certain)
     own, theirs = inputs.apart_from(labels), labels.apart_from(inputs)
     if not own and not theirs:  # the same selections, in another order
         own = list(inputs.selections)
     shuffles = [node for node in (*theirs, *own) if node.name == "shuffle"]
     node = shuffles[0] if shuffles else own[-1] if len(own) > len(theirs) else theirs[0]
-    return Mismatch("labels-shuffled", node, batch, is_certain)
+    return OrderMismatch("labels-shuffled", node, batch, is_certain)
 
 
 def is_repeated(orders: list[Order]) -> bool:
@@ -113,7 +113,7 @@ def is_repeated(orders: list[Order]) -> bool:
     return is_same and len(picks) == len(orders) > 2 and 2 * len(first.indices) <= first.count
 
 
-def _differs(batch: Batch, recorded: Replay) -> bool:
+def _differs(batch: BatchOrder, recorded: Replay) -> bool:
     inputs, labels = batch
     if not inputs.is_shuffled and not labels.is_shuffled:
         return not np.array_equal(inputs.indices, labels.indices)
@@ -132,7 +132,7 @@ def _picks_blindly(selection: Node) -> bool:
     return not is_one and sources <= {"random", "shuffle", "arange"}
 
 
-def _is_whole_story(batch: Batch) -> bool:
+def _is_whole_story(batch: BatchOrder) -> bool:
     """Return whether both arrays were complete before either was reordered."""
     inputs, labels = batch
     roots = inputs.root, labels.root

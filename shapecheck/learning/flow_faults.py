@@ -221,7 +221,7 @@ def of_the_predictions(network: Network) -> Iterator[Finding]:
             return
 
 
-def _differs(found: prediction.Difference) -> Finding:
+def _differs(found: prediction.LayerDifference) -> Finding:
     layer, trained = f"layer {found.number}", found.trained.activation
     if found.kind == "dropout":
         message = "dropout is still on when the trained network predicts"

@@ -24,7 +24,7 @@ from shapecheck.isolation import Steps
 from shapecheck.learning.network import Network
 from shapecheck.learning.places import Tapper, operand_source
 from shapecheck.learning.progress import Progress, Summary, summary
-from shapecheck.learning.samples import Samples, Window
+from shapecheck.learning.samples import Samples, Stretch
 from shapecheck.learning.taps import PairTap, ValueTap, as_number
 from shapecheck.recording.nodes import Array, Caller, Node
 from shapecheck.repair.draft import Draft
@@ -194,7 +194,7 @@ class _Follower:
         is_one_example = self._network.pair.output.size == (self._network.reading.units or 1)
         costs = Costs(_FIRST_EXAMPLES if is_one_example else 1)
         self._trial, self._pair.samples = Trial(costs=costs), Samples()
-        self._summaries: dict[Window, Summary | None] = {}
+        self._summaries: dict[Stretch, Summary | None] = {}
         self._started, self._windows = time.process_time(), 0
 
     def _place_taps(self) -> None:
@@ -287,7 +287,7 @@ class _Follower:
 
     def _measure(self) -> None:
         samples, trial, known = self._pair.samples, self._trial, self._summaries
-        known.pop(samples.windows[-1] if samples.windows else Window(0), None)  # it may have grown
+        known.pop(samples.windows[-1] if samples.windows else Stretch(0), None)  # it may have grown
         self._summaries = {
             window: known.get(window) or summary(window, self._network.reading)
             for window in samples.windows

@@ -29,7 +29,7 @@ _SAME_VALUES = SAME_ELEMENTS | {"getitem", "view"}
 Observe = Callable[[Draft], Observation]
 
 
-class Variable(NamedTuple):
+class InputVariable(NamedTuple):
     """A variable that holds inputs, and the statement that sets it."""
 
     unit: Unit
@@ -108,7 +108,7 @@ def _chain(chain: list[Node], largest: float, replay: Replay, labelled: set[Node
     return chain
 
 
-def _set_at(chain: list[Node], execution: Execution) -> Variable | None:
+def _set_at(chain: list[Node], execution: Execution) -> InputVariable | None:
     """Return the first variable to hold the inputs, and cut the chain there."""
     units = execution.units
     if chain[-1].name == "leaf" and (loaded := _loaded(chain[-2], chain[-1], execution)):
@@ -116,7 +116,7 @@ def _set_at(chain: list[Node], execution: Execution) -> Variable | None:
     while len(chain) > 1:
         site = chain[-1].site
         if (name := target_of(chain[-1])) and site.filename in units:
-            return Variable(units[site.filename], site.statement, name)
+            return InputVariable(units[site.filename], site.statement, name)
         chain.pop()
     return None
 
@@ -137,7 +137,7 @@ def target_of(node: Node) -> str | None:
     return target.id if isinstance(target, ast.Name) and node.name != "leaf" else None
 
 
-def _loaded(reader: Node, node: Node, execution: Execution) -> Variable | None:
+def _loaded(reader: Node, node: Node, execution: Execution) -> InputVariable | None:
     """Return the assignment of an array that the recorder first met when it was used."""
     source = operand_source(reader, node)
     inner = (n.value for n in [reader.site.node] if isinstance(n, ast.Attribute | ast.Subscript))
@@ -147,7 +147,7 @@ def _loaded(reader: Node, node: Node, execution: Execution) -> Variable | None:
     names = names or _wholes(node.value, execution.namespace)
     names = names or (Settings(units.values()).names_behind(source) if source else [])
     found = [
-        Variable(unit, statement, target.id)
+        InputVariable(unit, statement, target.id)
         for unit in units.values()
         for statement in statements(unit.tree.body, into_definitions=True)
         if isinstance(statement, ast.Assign) and not isinstance(statement.value, ast.Name)

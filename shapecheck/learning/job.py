@@ -15,7 +15,7 @@ from shapecheck.drivers import Compile, Execution
 from shapecheck.drivers.interpreter import Skip
 from shapecheck.findings import Finding, Report
 from shapecheck.isolation import Steps
-from shapecheck.learning.check import Budget, examined
+from shapecheck.learning.check import TrainingBudget, examined
 from shapecheck.learning.flow_faults import with_findings, with_label_cause
 from shapecheck.learning.network import Network, own_training
 from shapecheck.learning.watching import Span, span
@@ -51,7 +51,7 @@ class _WithArguments(Files):
 def run(payload: dict[str, Any], steps: Steps) -> dict[str, Any]:
     """With no time for the training, only the faults of the flow are looked for."""
     started = time.process_time()
-    project, budget = Project.from_dict(payload["project"]), Budget(*payload["budget"])
+    project, budget = Project.from_dict(payload["project"]), TrainingBudget(*payload["budget"])
     runner = Runner(_WithArguments(project, tuple(payload["arguments"])), steps, 0)
     with warnings.catch_warnings(action="ignore"):
         found = authored(runner, project.entries[0])

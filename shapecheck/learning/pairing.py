@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from shapecheck.learning.changes import Change, edited, line_after, replaced, text_of
-from shapecheck.learning.examples import Mismatch, Order
+from shapecheck.learning.examples import Order, OrderMismatch
 from shapecheck.learning.inputs import target_of
 from shapecheck.learning.network import Network
 from shapecheck.repair.draft import Draft
@@ -16,7 +16,7 @@ from shapecheck.source.units import Unit
 _ACTION = "the same examples on both sides"
 
 
-def paired(network: Network, found: Mismatch, draft: Draft) -> Iterator[Change]:
+def paired(network: Network, found: OrderMismatch, draft: Draft) -> Iterator[Change]:
     """Yield the edits that pick inputs and labels with one index, or else reorder neither."""
     yield from _with_one_index(network, found, draft)
     inputs, labels = found.batch
@@ -32,7 +32,7 @@ def paired(network: Network, found: Mismatch, draft: Draft) -> Iterator[Change]:
         yield Change("data", edited(draft, edits), unit, found.node.site.statement, action)
 
 
-def _with_one_index(network: Network, found: Mismatch, draft: Draft) -> Iterator[Change]:
+def _with_one_index(network: Network, found: OrderMismatch, draft: Draft) -> Iterator[Change]:
     site, (inputs, labels) = found.node.site, found.batch
     unit, blamed = network.units.get(site.filename), site.node
     if unit is None or not isinstance(blamed, ast.Subscript):

@@ -32,7 +32,7 @@ class Prediction:
     used: set[Node]  # the origins of the trained parameters that it reads
 
 
-class Difference(NamedTuple):
+class LayerDifference(NamedTuple):
     kind: str  # "activation", "bias" or "dropout"
     node: Node
     number: int  # of the layer, from 1
@@ -74,21 +74,21 @@ def _twins(step: Step, trained: dict[Node, np.ndarray]) -> dict[Parameter, Node]
     return found
 
 
-def difference(network: Network, prediction: Prediction) -> Difference | None:
+def difference(network: Network, prediction: Prediction) -> LayerDifference | None:
     """Return the first layer that is not computed as it was trained."""
     layers = prediction.layers
     if len(layers) == 1 and not _decides(prediction):
         return None  # one product with the weights may be a projection, or their norm
     for number, (trained, used) in enumerate(zip(network.layers, layers, strict=True), 1):
         if trained.bias and not used.bias and not _is_shifted(used.Z, trained.bias, prediction):
-            return Difference("bias", used.Z, number, trained, used)
+            return LayerDifference("bias", used.Z, number, trained, used)
         if number == len(layers):  # the last activation keeps the order of the scores
             break
         if trained.activation and used.activation and trained.activation != used.activation:
-            return Difference("activation", used.A, number, trained, used)
+            return LayerDifference("activation", used.A, number, trained, used)
         draw = _dropout(used.Z, layers[number].inputs, prediction.flow)
         if draw and _decides(prediction):
-            return Difference("dropout", draw, number, trained, used)
+            return LayerDifference("dropout", draw, number, trained, used)
     return None
 
 

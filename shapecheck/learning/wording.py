@@ -9,7 +9,7 @@ from shapecheck.diagnosis.places import function_at, placed
 from shapecheck.findings import Curve, Finding, LayerActivity, Suspect
 from shapecheck.learning import inputs
 from shapecheck.learning.capacity import fits_a_few
-from shapecheck.learning.causes import Cause
+from shapecheck.learning.causes import Diagnosis
 from shapecheck.learning.changes import Change, number
 from shapecheck.learning.experiments import Experiment
 from shapecheck.learning.following import FloatingError, Trial
@@ -58,7 +58,7 @@ def outcome(trial: Trial) -> str:
     return f"its mean squared error is {number(progress.error, 2)} ({constant})"
 
 
-def finding_for(cause: Cause, network: Network, layers: tuple[LayerActivity, ...]) -> Finding:
+def finding_for(cause: Diagnosis, network: Network, layers: tuple[LayerActivity, ...]) -> Finding:
     failed, cure = cause.failed, cause.cure
     notes = [*_symptoms(failed, network), *_idle_units(layers)]
     largest = inputs.largest_input(network)
@@ -166,7 +166,7 @@ def _idle_units(layers: tuple[LayerActivity, ...]) -> Iterator[str]:
             )
 
 
-def _uncured(cause: Cause, network: Network) -> Finding:
+def _uncured(cause: Diagnosis, network: Network) -> Finding:
     kinds = dict.fromkeys(_TRIED[experiment.change.kind] for experiment in cause.tried)
     notes = []
     if kinds and not cause.lucky:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from shapecheck.recording.minimisers import is_minimiser, minimise
-from shapecheck.recording.nodes import Function, Method, Place
+from shapecheck.recording.nodes import CodePlace, Function, Method
 from shapecheck.recording.recorder import Recorder
 from shapecheck.recording.rewriter import owner_of
 from shapecheck.recording.tape import is_table, is_value
@@ -30,7 +30,7 @@ _NO_CODE = compile("", "", "exec")
 _GENERATORS = (np.random.RandomState, np.random.Generator, random.Random)
 
 
-def recorded(recorder: Recorder, site: Place, function: Any) -> Any:
+def recorded(recorder: Recorder, site: CodePlace, function: Any) -> Any:
     """Return what to call in the place of `function`."""
     if type(function) is FunctionType:
         inner = inspect.unwrap(function) if hasattr(function, "__wrapped__") else function
@@ -71,7 +71,7 @@ def _computes(function: Any) -> bool:
     return package in _NUMERIC_MODULES or package not in sys.stdlib_module_names
 
 
-def _class(recorder: Recorder, site: Place, kind: type) -> Any:
+def _class(recorder: Recorder, site: CodePlace, kind: type) -> Any:
     if kind in _ITERATING:
         return lambda *args, **kwargs: kind(*[recorder.scalars(site, a) for a in args], **kwargs)
     if kind is np.ndenumerate:
@@ -84,7 +84,7 @@ def _class(recorder: Recorder, site: Place, kind: type) -> Any:
     return kind
 
 
-def _method(recorder: Recorder, site: Place, function: Any, owner: Any) -> Any:
+def _method(recorder: Recorder, site: CodePlace, function: Any, owner: Any) -> Any:
     name = function.__name__
     is_followed = isinstance(owner, np.ndarray) or recorder.tape.knows(owner)
     if name in _UNRECORDED or not (is_followed or (name == "dot" and is_table(owner))):
@@ -96,14 +96,16 @@ def _method(recorder: Recorder, site: Place, function: Any, owner: Any) -> Any:
     return functools.partial(_call, recorder, site, Method(name), owner)
 
 
-def _draw(recorder: Recorder, site: Place, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+def _draw(recorder: Recorder, site: CodePlace, function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if recorder.is_on and function.__name__ == "shuffle" and len(args) == 1:
         return recorder.shuffle(site, function, args[0], kwargs)
     result = function(*args, **kwargs)
     return recorder.fresh(site, "random", result) if recorder.is_on else result
 
 
-def _call(recorder: Recorder, site: Place, function: Function, /, *args: Any, **kwargs: Any) -> Any:
+def _call(
+    recorder: Recorder, site: CodePlace, function: Function, /, *args: Any, **kwargs: Any
+) -> Any:
     if args and type(args[0]) is GeneratorType and function in (sum, max, min):
         args = list(args[0]), *args[1:]
     if not recorder.is_on:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from shapecheck.recording.nodes import Function, Place
+from shapecheck.recording.nodes import CodePlace, Function
 from shapecheck.recording.recorder import Recorder
 
 _NAMES = {"minimize", "fmin_bfgs", "fmin_cg", "fmin_ncg", "fmin_tnc", "fmin_l_bfgs_b"}
@@ -17,7 +17,9 @@ def is_minimiser(function: Any) -> bool:
     return function.__name__ in _NAMES and str(function.__module__).startswith("scipy.optimize")
 
 
-def minimise(recorder: Recorder, site: Place, function: Function, /, *args: Any, **kw: Any) -> Any:
+def minimise(
+    recorder: Recorder, site: CodePlace, function: Function, /, *args: Any, **kw: Any
+) -> Any:
     """Record one cost and gradient, and return the minimiser's result for a search of no steps."""
     call = inspect.signature(function).bind(*args, **kw)
     call.apply_defaults()

@@ -22,7 +22,7 @@ PRODUCTS = frozenset({"dot", "matmul", "outer", "inner", "vdot", "tensordot", "e
 
 
 @dataclass(eq=False, slots=True)
-class Place:
+class CodePlace:
     """An expression or a statement of the source."""
 
     filename: str
@@ -36,7 +36,7 @@ class Node:
     """One value: a leaf, or what `function` gave for `args`, which hold earlier nodes."""
 
     index: int
-    site: Place
+    site: CodePlace
     count: int  # how many nodes the site made before; with the site, it names the node in a rerun
     callers: tuple[Caller, ...]  # innermost first
     name: str  # of the operation; for a leaf "random", the function that made it, or "leaf"

@@ -13,7 +13,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from shapecheck.recording.nodes import Caller, Function, Node, OnCopy, Part, Place, mapped
+from shapecheck.recording.nodes import Caller, CodePlace, Function, Node, OnCopy, Part, mapped
 from shapecheck.recording.rewriter import owner_of
 from shapecheck.recording.tape import NodeKey, Tape, is_value
 
@@ -28,7 +28,7 @@ _USUAL_THRESHOLDS = gc.get_threshold()
 class Loop:
     """One execution of a loop or a comprehension."""
 
-    site: Place
+    site: CodePlace
     frame: FrameType
     tape: Tape
     start: int  # the length of that tape when the loop began
@@ -55,7 +55,7 @@ class Recorder:
         gc.set_threshold(_ALLOCATIONS)
         self.loops: list[Loop] = []
         self._paused_for: Loop | None = None
-        self._counts: dict[Place, int] = {}
+        self._counts: dict[CodePlace, int] = {}
         self._injected = injected
         self.refused: tuple[Exception, list[Node]] | None = None  # the latest, with its operands
         self._frame: FrameType | None = None
@@ -72,7 +72,7 @@ class Recorder:
         """Record nothing until the loop ends, and then go on with a new tape."""
         self.is_on, self._paused_for = False, loop
 
-    def enter(self, site: Place, frame: FrameType) -> Loop:
+    def enter(self, site: CodePlace, frame: FrameType) -> Loop:
         self.loops.append(loop := Loop(site, frame, self.tape, len(self.tape.nodes)))
         return loop
 
@@ -104,7 +104,7 @@ class Recorder:
                 yield frame.f_code.co_filename, frame.f_lineno
 
     def apply(
-        self, site: Place, function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]
+        self, site: CodePlace, function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Any:
         """Return what a function with no side effects gives."""
         tape, parents = self.locate(), list[Node]()
@@ -136,14 +136,14 @@ class Recorder:
             tape.leaf(site, getattr(function, "__name__", "leaf"), result)
         return result
 
-    def fresh(self, site: Place, name: str, value: Any) -> Any:
+    def fresh(self, site: CodePlace, name: str, value: Any) -> Any:
         """Return a value that comes from no other, such as a random draw."""
         if is_value(value) and not self.tape.knows(value) and not isinstance(value, np.integer):
             return self.locate().leaf(site, name, value).value
         return value
 
     def overwrite(
-        self, site: Place, target: np.ndarray, change: Function, pure: Function, *call: Any
+        self, site: CodePlace, target: np.ndarray, change: Function, pure: Function, *call: Any
     ) -> Any:
         """Return `change()`, which leaves in `target` what `pure` gives for (args, kwargs)."""
         tape = self.locate()
@@ -159,7 +159,7 @@ class Recorder:
         return result
 
     def mutate(
-        self, site: Place, function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]
+        self, site: CodePlace, function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Any:
         """Return what a function gives that changes its first argument."""
         if not args or not isinstance(args[0], np.ndarray) or not is_value(args[0]):
@@ -168,14 +168,16 @@ class Recorder:
             site, args[0], lambda: function(*args, **kwargs), OnCopy(function), args, kwargs
         )
 
-    def store(self, site: Place, array: np.ndarray, index: Any, value: Any) -> None:
+    def store(self, site: CodePlace, array: np.ndarray, index: Any, value: Any) -> None:
         tape = self.locate()
         stored = tape.operands(site, value, [])
         tape.before_write(site, array)
         array[index] = value
         tape.after_write(site, array, index, stored)
 
-    def shuffle(self, site: Place, function: Function, array: Any, kwargs: dict[str, Any]) -> None:
+    def shuffle(
+        self, site: CodePlace, function: Function, array: Any, kwargs: dict[str, Any]
+    ) -> None:
         """The new order is a constant, as every draw is."""
         if not isinstance(array, np.ndarray) or not self.tape.knows(array):
             function(array, **kwargs)
@@ -184,19 +186,19 @@ class Recorder:
         function(array, **kwargs)
         self.tape.forget(site, array, "shuffle")
 
-    def scalars(self, site: Place, items: Any) -> Any:
+    def scalars(self, site: CodePlace, items: Any) -> Any:
         """Return what to iterate over, so that a vector's numbers keep their origin."""
         is_vector = isinstance(items, np.ndarray) and items.ndim == 1 and items.dtype.kind == "f"
         if is_vector and len(items) <= MOST_SCALARS and self.tape.knows(items):
             return (self.item(site, items, index) for index in range(len(items)))
         return items
 
-    def item(self, site: Place, array: Any, index: Any) -> Any:
+    def item(self, site: CodePlace, array: Any, index: Any) -> Any:
         return (
             self.apply(site, operator.getitem, (array, index), {}) if self.is_on else array[index]
         )
 
-    def as_list(self, site: Place, array: np.ndarray) -> Any:
+    def as_list(self, site: CodePlace, array: np.ndarray) -> Any:
         numbers = array.tolist()
         if array.dtype.kind != "f" or array.size > MOST_SCALARS or not self.tape.knows(array):
             return numbers
@@ -208,7 +210,7 @@ class Recorder:
             ),
         )
 
-    def deep_copy(self, site: Place, original: Any) -> Any:
+    def deep_copy(self, site: CodePlace, original: Any) -> Any:
         copies: dict[int, Any] = {}
         result, tape = copy.deepcopy(original, copies), self.locate()
         for old in copies.get(id(copies), ()):  # where `copy` keeps the originals alive

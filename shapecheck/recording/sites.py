@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from shapecheck.recording.calls import recorded
-from shapecheck.recording.nodes import Function, Place
+from shapecheck.recording.nodes import CodePlace, Function
 from shapecheck.recording.recorder import Loop, Recorder
 from shapecheck.recording.tape import is_table, is_value
 
@@ -21,7 +21,7 @@ def values(table: Any) -> Any:
     return np.asarray(table)
 
 
-class Site(Place):
+class Site(CodePlace):
     __slots__ = ("_loops", "in_place", "operator", "recorder")
     recorder: Recorder
     operator: Function

@@ -14,9 +14,9 @@ import numpy as np
 from shapecheck.recording.nodes import (
     OVERWRITTEN,
     Caller,
+    CodePlace,
     Function,
     Node,
-    Place,
     Window,
     assign,
     mapped,
@@ -24,7 +24,7 @@ from shapecheck.recording.nodes import (
 )
 from shapecheck.recording.operations import name_of
 
-NodeKey = tuple[Place, int]  # a node's site and count, which are the same in a rerun
+NodeKey = tuple[CodePlace, int]  # a node's site and count, which are the same in a rerun
 _NO_KEYWORDS: Mapping[str, Any] = {}
 _LONGEST_LIST = 20_000  # a longer one is data, and is taken as it is
 
@@ -69,7 +69,7 @@ class _Buffer:
 
 
 class Tape:
-    def __init__(self, counts: dict[Place, int], injected: Mapping[NodeKey, Any]) -> None:
+    def __init__(self, counts: dict[CodePlace, int], injected: Mapping[NodeKey, Any]) -> None:
         self.nodes: list[Node] = []
         self.bytes = 0
         self.callers: tuple[Caller, ...] = ()
@@ -87,7 +87,7 @@ class Tape:
         entry = self._known.get(id(item))
         return entry and entry[0]
 
-    def node_of(self, site: Place, item: Any) -> Any:
+    def node_of(self, site: CodePlace, item: Any) -> Any:
         """Return the node that a value is now, or the value itself if it is a plain constant."""
         entry = self._known.get(id(item))
         if entry is not None:
@@ -98,7 +98,7 @@ class Tape:
             return self._array(site, item) if item.dtype.kind in "fiub" else item
         return self.leaf(site, "leaf", item) if is_table(item) else item
 
-    def _array(self, site: Place, array: np.ndarray) -> Node:
+    def _array(self, site: CodePlace, array: np.ndarray) -> Node:
         owner = _owner(array)
         buffer = self._buffers.get(id(owner))
         if buffer is None or not _is_dense(owner):
@@ -110,7 +110,7 @@ class Tape:
         self._known[id(array)] = node, array, buffer, buffer.version
         return node
 
-    def _whole(self, site: Place, buffer: _Buffer) -> Node:
+    def _whole(self, site: CodePlace, buffer: _Buffer) -> Node:
         if buffer.node is None:
             first, owner = buffer.first, buffer.owner
             buffer.node = self._node(site, "leaf", None, owner)
@@ -119,7 +119,7 @@ class Tape:
                 self._assigned(site, buffer, first[1], ..., first[0])
         return buffer.node
 
-    def operands(self, site: Place, items: Any, parents: list[Node]) -> Any:
+    def operands(self, site: CodePlace, items: Any, parents: list[Node]) -> Any:
         """Return nested arguments with nodes for their values, which are added to `parents`."""
         kind = type(items)
         if kind is tuple or kind is list:
@@ -135,7 +135,7 @@ class Tape:
             parents.append(node)
         return node
 
-    def _node(self, site: Place, name: str, function: Function | None, value: Any) -> Node:
+    def _node(self, site: CodePlace, name: str, function: Function | None, value: Any) -> Node:
         node = Node()
         node.index, node.site, node.callers = len(self.nodes), site, self.callers
         node.count = self._counts[site] = self._counts.get(site, -1) + 1
@@ -147,14 +147,14 @@ class Tape:
         self.nodes.append(node)
         return node
 
-    def leaf(self, site: Place, name: str, value: Any) -> Node:
+    def leaf(self, site: CodePlace, name: str, value: Any) -> Node:
         node = self._node(site, name, None, value)
         self._bind(node, value)
         return node
 
     def add(
         self,
-        site: Place,
+        site: CodePlace,
         function: Function,
         args: tuple[Any, ...],
         kwargs: Mapping[str, Any],
@@ -171,7 +171,7 @@ class Tape:
         return node
 
     def pending(
-        self, site: Place, function: Function, args: Any, kwargs: Any, like: np.ndarray
+        self, site: CodePlace, function: Function, args: Any, kwargs: Any, like: np.ndarray
     ) -> Node:
         """Record what an operation in place is about to leave in the array `like`."""
         parents: list[Node] = []
@@ -205,7 +205,7 @@ class Tape:
             return value
         return type(value)(new)
 
-    def before_write(self, site: Place, array: np.ndarray) -> None:
+    def before_write(self, site: CodePlace, array: np.ndarray) -> None:
         """Keep what cannot be computed again of the memory that is about to change."""
         self.node_of(site, array)
         buffer = self._buffers[id(_owner(array))]
@@ -218,7 +218,7 @@ class Tape:
                 node.value = OVERWRITTEN
         buffer.held.clear()
 
-    def after_write(self, site: Place, array: np.ndarray, index: Any, value: Any) -> None:
+    def after_write(self, site: CodePlace, array: np.ndarray, index: Any, value: Any) -> None:
         """Record `array[index] = value`, where `value` may hold nodes."""
         buffer = self._buffers[id(_owner(array))]
         is_whole = array is buffer.owner and index is ... and type(value) is Node
@@ -231,7 +231,7 @@ class Tape:
             buffer.node.value = self.inject(buffer.node, buffer.owner).copy(order="K")
 
     def _assigned(
-        self, site: Place, buffer: _Buffer, array: np.ndarray, index: Any, value: Any
+        self, site: CodePlace, buffer: _Buffer, array: np.ndarray, index: Any, value: Any
     ) -> None:
         parents: list[Node] = []
         window = None if array is buffer.owner else Window.of(array, buffer.owner)
@@ -240,7 +240,7 @@ class Tape:
         node = buffer.node = self._node(site, "assign", assign, buffer.owner)
         node.args, node.parents, node.value = args, tuple(parents), OVERWRITTEN
 
-    def forget(self, site: Place, array: np.ndarray, name: str) -> None:
+    def forget(self, site: CodePlace, array: np.ndarray, name: str) -> None:
         """Record that the memory of an array now holds values that no node can compute."""
         buffer = self._buffers[id(_owner(array))]
         earlier, buffer.node = buffer.node, self._node(site, name, None, buffer.owner)

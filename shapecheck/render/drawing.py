@@ -33,7 +33,7 @@ _ONE_ROW = 7  # tiles: five layers, with the input and the cost
 _MARGINS = 59  # in a block, beside its text: the small box on the left and the mark on the right
 
 
-class Entry(NamedTuple):
+class DrawnArray(NamedTuple):
     """One array in a block."""
 
     name: str
@@ -44,24 +44,24 @@ class Entry(NamedTuple):
     sizes: tuple[int | None, ...]
 
 
-class Slot(NamedTuple):
+class DrawnSlot(NamedTuple):
     y: int
     height: int
-    entry: Entry
+    entry: DrawnArray
 
 
-class Block(NamedTuple):
+class DrawnBlock(NamedTuple):
     band: str
     y: int
     height: int
-    slots: tuple[Slot, ...]
+    slots: tuple[DrawnSlot, ...]
 
 
 @dataclass(frozen=True)
 class Tile:
     kind: str  # "input", "layer" or "cost"
     layer: int
-    blocks: tuple[Block, ...]
+    blocks: tuple[DrawnBlock, ...]
     label: str = ""  # what kind of layer it is
 
     @property
@@ -72,7 +72,7 @@ class Tile:
         return ": ".join(filter(None, parts))
 
     @property
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[DrawnArray]:
         return [slot.entry for block in self.blocks for slot in block.slots]
 
     @property
@@ -99,7 +99,7 @@ class Drawing:
     is_recorded: bool = False  # its names are the learner's own, and not the notation's
 
     @property
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[DrawnArray]:
         return [entry for tile in self.tiles for entry in tile.entries]
 
     @property
@@ -126,7 +126,7 @@ class Drawing:
         ]
 
 
-Entries = dict[tuple[str, int], Entry]  # by kind and layer
+Entries = dict[tuple[str, int], DrawnArray]  # by kind and layer
 
 
 def drawing(report: Report) -> Drawing | None:
@@ -145,8 +145,8 @@ def drawing(report: Report) -> Drawing | None:
 
 def _with_ends(
     layers: list[Tile],
-    inputs: Mapping[str, Entry | None],
-    labels: Entry | None = None,
+    inputs: Mapping[str, DrawnArray | None],
+    labels: DrawnArray | None = None,
     *,
     is_recorded: bool = False,
 ) -> Drawing | None:
@@ -199,11 +199,11 @@ def _of_recording(rows: tuple[LayerRow, ...]) -> Drawing | None:
     return _with_ends(tiles, inputs, is_recorded=True)
 
 
-def _recorded_entry(array: LayerArray) -> Entry:
+def _recorded_entry(array: LayerArray) -> DrawnArray:
     lines = [shape_text(array.shape)]
     if array.line:
         lines += ["first goes wrong", f"on line {array.line}"]
-    return Entry(array.name, array.axes, tuple(lines), array.status or "", True, array.shape)
+    return DrawnArray(array.name, array.axes, tuple(lines), array.status or "", True, array.shape)
 
 
 def _statuses(report: Report) -> dict[str, str]:
@@ -237,7 +237,7 @@ def _entries(report: Report) -> Entries:
     return entries
 
 
-def _arrays(report: Report, statuses: Mapping[str, str]) -> Iterator[tuple[str, int, Entry]]:
+def _arrays(report: Report, statuses: Mapping[str, str]) -> Iterator[tuple[str, int, DrawnArray]]:
     """Yield each array's name, layer and entry."""
     for each in report.dimensions:
         yield each.name, each.layer, _entry(each, statuses.get(each.name, ""))
@@ -252,20 +252,20 @@ def _arrays(report: Report, statuses: Mapping[str, str]) -> Iterator[tuple[str, 
                 # A gradient that failed may well have another shape than its parameter.
                 seen = name != row.tensor or row.status == "pass"
                 lines, status = (shape_text(row.shape),), statuses.get(name, "")
-                yield name, int(parts[2]), Entry(name, "", lines, status, seen, row.shape)
+                yield name, int(parts[2]), DrawnArray(name, "", lines, status, seen, row.shape)
 
 
-def _entry(row: DimensionRow, status: str) -> Entry:
+def _entry(row: DimensionRow, status: str) -> DrawnArray:
     seen = row.actual is not None
     sizes = row.expected if row.actual is None else row.actual
     lines: tuple[str, ...] = (shape_text(sizes),)
     if not row.ok:
         lines = (shape_text(sizes) if seen else "missing", f"needs {shape_text(row.expected)}")
     name = row.name.replace(" (cached)", " cached")
-    return Entry(name, row.symbolic, lines, status if row.ok else "fail", seen, sizes)
+    return DrawnArray(name, row.symbolic, lines, status if row.ok else "fail", seen, sizes)
 
 
-def _slot_height(entry: Entry) -> int:
+def _slot_height(entry: DrawnArray) -> int:
     return _LINE * (1 + len(entry.lines)) + 8
 
 
@@ -284,19 +284,19 @@ def _plan(entries: Entries) -> Iterator[tuple[str, dict[str, int]]]:
 
 def _blocks(
     plan: Iterable[tuple[str, dict[str, int]]], entries: Entries, layer: int
-) -> Iterator[Block]:
+) -> Iterator[DrawnBlock]:
     top = _TOP
     for band, room in plan:
         slots, y = [], top + _HEADING
         for kind, height in room.items():
             if entry := entries.get((kind, layer)):
-                slots.append(Slot(y, _slot_height(entry), entry))
+                slots.append(DrawnSlot(y, _slot_height(entry), entry))
             y += height
-        yield Block(band, top, y + 3 - top, tuple(slots))
+        yield DrawnBlock(band, top, y + 3 - top, tuple(slots))
         top = y + 3 + _SHAFT
 
 
-def _end_block(band: str, middle: int, entry: Entry | None) -> Block:
+def _end_block(band: str, middle: int, entry: DrawnArray | None) -> DrawnBlock:
     height = _slot_height(entry) if entry else 30
     top = middle - height // 2
-    return Block(band, top - 3, height + 6, (Slot(top, height, entry),) if entry else ())
+    return DrawnBlock(band, top - 3, height + 6, (DrawnSlot(top, height, entry),) if entry else ())

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from shapecheck.recording.nodes import Node, Place
+from shapecheck.recording.nodes import CodePlace, Node
 from shapecheck.recording.recorder import Recorder
 from shapecheck.recording.tape import is_value
 from shapecheck.repair.draft import Splice
@@ -63,7 +63,7 @@ class Block:
         self.node: ast.stmt = loop or region.node
         self.calls: list[BlockRun] = []
         self._recorder, self._classes = recorder, classes
-        self._place = Place(region.unit.filename, self.node, self.node, region.function)
+        self._place = CodePlace(region.unit.filename, self.node, self.node, region.function)
         self._count: dict[int, int] = {}
 
     @cached_property

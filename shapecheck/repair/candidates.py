@@ -26,7 +26,7 @@ _RESHAPING = {"missing-slope", "wrong-activation", "missing-sum", "transposed", 
 _ADDING = {"missing-term", "missing-slope", "missing-sum", "missing-l2", "overwritten-value"}
 
 
-class Suspect(NamedTuple):
+class SuspectStatement(NamedTuple):
     region: Region
     statement: ast.stmt
     doubt: float = 0.0  # how far it lies from the likeliest line, in the units of an edit's cost
@@ -36,7 +36,7 @@ class Suspect(NamedTuple):
 
 
 class Edit(NamedTuple):
-    suspect: Suspect
+    suspect: SuspectStatement
     kinds: tuple[Kind, ...]
     splices: tuple[Splice, ...]
     cost: float
@@ -60,7 +60,7 @@ class Edit(NamedTuple):
 
 def suspects_in(
     region: Region, findings: Iterable[Finding], elsewhere: float = _ELSEWHERE
-) -> list[Suspect]:
+) -> list[SuspectStatement]:
     """Return all of a region's statements, with the least doubt for those that are pointed at."""
     doubts: dict[ast.stmt | None, float] = {}
     for finding in findings:
@@ -69,10 +69,12 @@ def suspects_in(
         lines = (line for file, cell, line in places if (file, cell) == key_of(region.unit))
         for position, line in enumerate(lines):
             doubts.setdefault(region.statement_at(line or 0), position * NEXT)
-    return [Suspect(region, each, doubts.get(each, elsewhere)) for each in region.statements]
+    return [
+        SuspectStatement(region, each, doubts.get(each, elsewhere)) for each in region.statements
+    ]
 
 
-def edits_of(suspects: Iterable[Suspect]) -> list[Edit]:
+def edits_of(suspects: Iterable[SuspectStatement]) -> list[Edit]:
     """Return each text once, by the cheapest edit that gives it."""
     found: dict[tuple[Region, str], Edit] = {}
     for edit in sorted((e for each in suspects for e in _edits(each)), key=lambda e: e.rank):
@@ -85,7 +87,7 @@ def edits_of(suspects: Iterable[Suspect]) -> list[Edit]:
     return list(found.values())
 
 
-def _edits(suspect: Suspect) -> Iterator[Edit]:
+def _edits(suspect: SuspectStatement) -> Iterator[Edit]:
     is_assert = isinstance(suspect.statement, ast.Assert)
     unread = suspect.region.unread - names_in(suspect.statement, ast.Store)
     kinds = [k for k in TABLE if (k.in_asserts or not is_assert) and k.rule not in suspect.barred]
@@ -101,7 +103,7 @@ def _edits(suspect: Suspect) -> Iterator[Edit]:
             yield Edit(suspect, (kind,), tuple(sorted(splices)), cost)
 
 
-def _muted(suspect: Suspect) -> set[ast.AST]:
+def _muted(suspect: SuspectStatement) -> set[ast.AST]:
     """Return the terms that a setting of 0 turns off. Any edit of those would seem to be right."""
     region, muted = suspect.region, set[ast.AST]()
     counters = (names_in(s.target, ast.Store) for s in region.statements if isinstance(s, ast.For))
@@ -152,7 +154,7 @@ def _paired(pairs: Iterable[tuple[Edit, Edit]]) -> list[Edit]:
     return sorted(joined, key=lambda edit: edit.rank)
 
 
-def pairs_of(suspects: Iterable[Suspect]) -> list[Edit]:
+def pairs_of(suspects: Iterable[SuspectStatement]) -> list[Edit]:
     """Return two edits at once, in separate parts of one statement."""
     changing = (suspect._replace(barred=suspect.barred | _ADDING) for suspect in suspects)
     # Two rare slips on one line are less likely than one, elsewhere, that no edit undoes.

@@ -8,13 +8,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from shapecheck.assignments.course.check import Block, CourseResult, check_course, recheck
+from shapecheck.assignments.course.check import CourseResult, FunctionResult, check_course, recheck
 from shapecheck.assignments.functions import unwrapped
 from shapecheck.diagnosis.places import placed
 from shapecheck.drivers import Execution
 from shapecheck.findings import Finding
 from shapecheck.repair.budget import BLOCK_SECONDS, Budget, time_limit
-from shapecheck.repair.candidates import Edit, Suspect, index_pairs, suspects_in
+from shapecheck.repair.candidates import Edit, SuspectStatement, index_pairs, suspects_in
 from shapecheck.repair.draft import Draft
 from shapecheck.repair.edits.idioms import target_text
 from shapecheck.repair.functions import edited_function
@@ -48,17 +48,17 @@ class _Course:
         return check_course(self.execution, runner.steps, runner.seed + self.seed)
 
     @property
-    def blocks(self) -> Mapping[str, Block]:
+    def blocks(self) -> Mapping[str, FunctionResult]:
         return self.result.blocks if self.result else {}
 
     def having(self, status: str) -> set[str]:
         return {name for name, block in self.blocks.items() if block.check.status == status}
 
-    def rechecked(self, name: str) -> Block:
+    def rechecked(self, name: str) -> FunctionResult:
         assert self.result is not None
         return recheck(self.execution, self.result, name, self.examination.runner.steps)
 
-    def suspects(self, name: str) -> list[Suspect]:
+    def suspects(self, name: str) -> list[SuspectStatement]:
         block, units = self.blocks[name], own_units(self.execution).values()
         regions = [r for unit in units for r in regions_of(unit) if r.function in block.suspects]
         with Tracer(regions, class_names(units)).running():

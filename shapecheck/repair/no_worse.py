@@ -8,7 +8,7 @@ from shapecheck.checks.judgement import Judgement
 from shapecheck.drivers import Crash, Execution
 from shapecheck.recording.replay import Replay, ReplayError
 from shapecheck.repair.draft import Draft
-from shapecheck.repair.outcomes import Outcome, runner_of
+from shapecheck.repair.outcomes import DraftRun, runner_of
 from shapecheck.repair.revisions import Fix
 from shapecheck.subjects.examination import Examination
 from shapecheck.subjects.programs import Driver
@@ -35,7 +35,7 @@ def if_harmless(
 
 def passes_with(fix: Fix, runner: Runner, result: Result) -> bool | None:
     """Return whether a training passes with the fix, or None if its driver cannot repeat it."""
-    if not (before := Outcome.of(runner, Draft(fix.draft.originals), result)):
+    if not (before := DraftRun.of(runner, Draft(fix.draft.originals), result)):
         return None
     after = before.in_draft(fix.draft)
     return after is not None and after.result.status == "pass"
@@ -61,7 +61,7 @@ def _start(crash: Crash) -> tuple[str, int, int]:
     return place.file, place.cell or 0, crash.statement.lineno if crash.statement else place.line
 
 
-def learns_as_well(before: Outcome, after: Outcome) -> bool:
+def learns_as_well(before: DraftRun, after: DraftRun) -> bool:
     """Return whether the updates are finite, and lower the cost if they did before.
 
     A large rate may overshoot in its first steps, and settle all the same.

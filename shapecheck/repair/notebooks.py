@@ -18,7 +18,7 @@ _CHARACTER = re.compile(
 )
 
 
-class Source(NamedTuple):
+class CellSource(NamedTuple):
     """A cell's source as JSON text: one string, or a list of strings that are cut anywhere."""
 
     opening: str
@@ -28,7 +28,7 @@ class Source(NamedTuple):
     closing: str
 
 
-def read_source(text: str) -> Source:
+def read_source(text: str) -> CellSource:
     """Return the parts of a source's JSON text, which is not empty."""
     start = end = text.index('"') + 1
     lines: list[Spelt] = []
@@ -44,7 +44,7 @@ def read_source(text: str) -> Source:
         last, end = character, found.end()
     indent = text[1 : start - 1]
     comma = next(filter(None, gaps[1:]), f'",{indent}"' if text.startswith("[") else "")
-    return Source(text[:start] + gaps[0], lines, ["", *gaps[1:]], comma, text[end:])
+    return CellSource(text[:start] + gaps[0], lines, ["", *gaps[1:]], comma, text[end:])
 
 
 def source_spans(text: str) -> Iterator[Span]:

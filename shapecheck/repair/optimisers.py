@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from shapecheck.checks.optimiser_forms import Form
+from shapecheck.checks.optimiser_forms import OptimiserForm
 from shapecheck.recording.nodes import Array
 from shapecheck.recording.replay import Replay
 from shapecheck.repair.budget import RUN_SECONDS, Budget, time_limit
@@ -70,7 +70,7 @@ class _OptimiserSearch(Search[Array]):
         return Found((edit,), weights, edit.rank)
 
 
-def _is_usual(form: Form, name: str) -> bool:
+def _is_usual(form: OptimiserForm, name: str) -> bool:
     """Return whether it has no slip, and is the optimiser whose name it goes by."""
     is_named = (form.name or "").lower() in name.lower().replace("_", "")
     return not form.slips and form.is_textbook and is_named

@@ -24,7 +24,7 @@ from shapecheck.subjects.runs import Observation, Runner
 
 
 @dataclass(eq=False)
-class Outcome:
+class DraftRun:
     original: Runner
     draft: Draft
     runner: Runner  # of the draft
@@ -34,7 +34,7 @@ class Outcome:
     revisions: tuple[Revision, ...] = ()
 
     @classmethod
-    def of(cls, runner: Runner, draft: Draft, result: Result) -> Outcome | None:
+    def of(cls, runner: Runner, draft: Draft, result: Result) -> DraftRun | None:
         """Return the subject in the unedited program, or None if its driver cannot repeat it."""
         seen = result.seen
         if seen is None or (place := _place(seen, result)) is None:
@@ -57,11 +57,11 @@ class Outcome:
     def observed_again(self) -> Observation:
         return self.runner.observe(self.seen.driver, trainings=self.place + 1)
 
-    def edited(self, edit: Edit) -> Outcome | None:
+    def edited(self, edit: Edit) -> DraftRun | None:
         revision = Revision(edit, self.draft, self.result.errors)
         return self.in_draft(revision.after, (*self.revisions, revision))
 
-    def afresh(self, seed: int) -> Outcome | None:
+    def afresh(self, seed: int) -> DraftRun | None:
         """Return it on other values, and at other widths too unless the program rules them out."""
         widths = other_widths(self.judgement) if self.judgement else {}
         driver = self.seen.driver
@@ -78,7 +78,7 @@ class Outcome:
 
     def in_draft(
         self, draft: Draft, revisions: tuple[Revision, ...] = (), seed: int | None = None
-    ) -> Outcome | None:
+    ) -> DraftRun | None:
         """Return the same subject in another draft, or None if it is no longer there.
 
         With a `seed` of its own the whole program is run, and the verdict is confirmed.
@@ -88,7 +88,7 @@ class Outcome:
         if has_new_syntax_error(self.original, runner):
             return None
         seen = runner.observe(self.seen.driver, trainings=self.place + 1 if seed is None else None)
-        outcome = Outcome(self.original, draft, runner, seen, self.result, self.place, revisions)
+        outcome = DraftRun(self.original, draft, runner, seen, self.result, self.place, revisions)
         training, crash = _at(seen, self.place), self._new_crash(seen)
         judgement = None
         if training is not None:
@@ -107,13 +107,13 @@ class Outcome:
             return self._guessed_again(outcome) if self.result.crash and seen.driver.text else None
         return outcome
 
-    def _guessed_again(self, outcome: Outcome) -> Outcome | None:
+    def _guessed_again(self, outcome: DraftRun) -> DraftRun | None:
         """Return it under a new driver, since ours went only as far as the crash."""
         driver = self.seen.driver._replace(text=None)
         results = Guesser(outcome.runner, driver).guessed(set())
         named = [result for result in results if result.name == self.result.name]
         result = next(iter(named or results[: len(results) == 1]), None)
-        found = Outcome.of(outcome.runner, outcome.draft, result) if result else None
+        found = DraftRun.of(outcome.runner, outcome.draft, result) if result else None
         return found and replace(found, original=self.original, revisions=outcome.revisions)
 
     def _new_crash(self, seen: Observation) -> Crash | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from shapecheck.checks.pairs import Verdict, searched, vary
+from shapecheck.checks.pairs import PairVerdict, searched, vary
 from shapecheck.drivers.pairs.building import Space
 from shapecheck.gradients.pairs.calls import RaisedError
 from shapecheck.gradients.pairs.judging import judge
@@ -13,7 +13,7 @@ from shapecheck.gradients.pairs.properties import is_random
 from shapecheck.isolation import Stopped
 from shapecheck.repair.candidates import Edit
 from shapecheck.repair.edits.idioms import is_index
-from shapecheck.repair.pair_trials import PairTrials, Trial
+from shapecheck.repair.pair_trials import EditTrial, PairTrials
 from shapecheck.repair.search import FRESH_SEED
 from shapecheck.subjects.results import Result
 from shapecheck.subjects.runs import Runner
@@ -27,7 +27,7 @@ class PairProof:
         self,
         space: Space,
         trials: PairTrials,
-        verdict: Verdict,
+        verdict: PairVerdict,
         others: list[Result],
         runner: Runner,
     ) -> None:
@@ -35,7 +35,7 @@ class PairProof:
         self._trials, self._verdict, self._steps = trials, verdict, runner.steps
         self._others = [r.pair for r in others if r.pair and r.status == "pass"]
 
-    def best(self, trials: list[Trial]) -> Trial | None:
+    def best(self, trials: list[EditTrial]) -> EditTrial | None:
         """Return the first that holds at other strides and sizes, or else one that counts nothing.
 
         A layer may have another fault behind an option. But an edit of an index or a size may be
@@ -51,7 +51,7 @@ class PairProof:
         plain = (t for t in holding if not any(map(_counts, t.edits)))
         return None if self._verdict.is_right else next(plain, None)
 
-    def is_unbiased(self, trial: Trial) -> bool:
+    def is_unbiased(self, trial: EditTrial) -> bool:
         """Return False for a dropout that changes the mean or drops nothing, though it passes."""
         with suppress(RaisedError, Stopped), self._edited(trial):
             if is_random(self._trials.passes):
@@ -59,11 +59,11 @@ class PairProof:
         return not self._trials.is_dropout
 
     @contextmanager
-    def _edited(self, trial: Trial) -> Iterator[None]:
+    def _edited(self, trial: EditTrial) -> Iterator[None]:
         with self._trials.edited(trial.edits), self._steps.step("a proof"):
             yield
 
-    def _holds(self, trial: Trial) -> bool:
+    def _holds(self, trial: EditTrial) -> bool:
         """Return whether it is right on fresh values, as are the layers that share its code."""
         edited = {edit.region.node.lineno for edit in trial.edits}
         calls = [self._trials.passes.call] + [
@@ -74,14 +74,14 @@ class PairProof:
         fresh = (judge(call, self._space.seed) for call in calls)
         return _is_exact(trial) and all(judgement.is_right for judgement in fresh)
 
-    def _varied(self) -> Verdict:
+    def _varied(self) -> PairVerdict:
         verdict = searched(self._space)
         if verdict.is_right:
             vary(self._space, verdict)
         return verdict
 
 
-def _is_exact(trial: Trial) -> bool:
+def _is_exact(trial: EditTrial) -> bool:
     """Return whether it is closer than the check asks, since one of many edits may be lucky."""
     is_single = any(output.dtype != float for output in trial.outputs)
     return is_single or all(each.error < _EXACT for each in trial.comparison.gradients)

@@ -11,9 +11,9 @@ import numpy as np
 
 from shapecheck.drivers.pairs.building import Space
 from shapecheck.gradients.pairs.calls import Passes, RaisedError
-from shapecheck.gradients.pairs.comparison import Comparison, compare
+from shapecheck.gradients.pairs.comparison import PairComparison, compare
 from shapecheck.gradients.pairs.derivatives import Differences
-from shapecheck.gradients.pairs.judging import Judgement
+from shapecheck.gradients.pairs.judging import PairJudgement
 from shapecheck.gradients.pairs.points import generic_point
 from shapecheck.gradients.pairs.properties import is_random
 from shapecheck.gradients.pairs.state import Array
@@ -28,9 +28,9 @@ from shapecheck.repair.tracing import Tracer, class_names
 _SECONDS = 0.7  # for one trial, past which the edit loops
 
 
-class Trial(NamedTuple):
+class EditTrial(NamedTuple):
     edits: tuple[Edit, ...]
-    comparison: Comparison
+    comparison: PairComparison
     outputs: list[Array]
     changes_output: bool
 
@@ -41,7 +41,7 @@ class Trial(NamedTuple):
 
 
 class PairTrials:
-    def __init__(self, space: Space, failing: Judgement, steps: Steps) -> None:
+    def __init__(self, space: Space, failing: PairJudgement, steps: Steps) -> None:
         outline, found = space.pair.outline, failing.comparison
         guess = found.guess if found else failing.guess
         assert guess is not None
@@ -101,7 +101,7 @@ class PairTrials:
         rng = np.random.default_rng(self._seed)
         return list(sendings(self._guess, differences.base.outputs, rng))[self._form]
 
-    def of(self, edits: tuple[Edit, ...], may_change_output: bool) -> Trial | None:
+    def of(self, edits: tuple[Edit, ...], may_change_output: bool) -> EditTrial | None:
         """Return the gradients beside the true ones, or None if the edits are of no use."""
         try:
             with self.edited(edits) as is_edited, self._steps.step("a trial", _SECONDS):
@@ -109,7 +109,7 @@ class PairTrials:
         except (RaisedError, Stopped, LookupError, ValueError):  # or its results no longer fit
             return None
 
-    def _tried(self, edits: tuple[Edit, ...], may_change_output: bool) -> Trial | None:
+    def _tried(self, edits: tuple[Edit, ...], may_change_output: bool) -> EditTrial | None:
         differences = self._base
         if any(edit.region in self.forward for edit in edits):
             differences = Differences(self.passes, self._base.point, self._seed)
@@ -119,7 +119,7 @@ class PairTrials:
             return None
         with np.errstate(all="ignore"):
             found = compare(differences, self._guess, self._sending(differences))
-        return Trial(
+        return EditTrial(
             edits, found, [differences.base.outputs[k] for k in found.upstream], is_changed
         )
 

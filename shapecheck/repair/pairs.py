@@ -12,17 +12,17 @@ import re
 
 import numpy as np
 
-from shapecheck.checks.pairs import Verdict
+from shapecheck.checks.pairs import PairVerdict
 from shapecheck.drivers.pairs.building import Space
 from shapecheck.findings import Finding
-from shapecheck.gradients.pairs.judging import Judgement
+from shapecheck.gradients.pairs.judging import PairJudgement
 from shapecheck.repair.budget import Budget
-from shapecheck.repair.candidates import Edit, Suspect, may_rival, suspects_in
+from shapecheck.repair.candidates import Edit, SuspectStatement, may_rival, suspects_in
 from shapecheck.repair.draft import Draft, spliced
 from shapecheck.repair.edits.idioms import fractions
 from shapecheck.repair.no_worse import if_harmless
 from shapecheck.repair.pair_proof import PairProof
-from shapecheck.repair.pair_trials import PairTrials, Trial
+from shapecheck.repair.pair_trials import EditTrial, PairTrials
 from shapecheck.repair.region import Region
 from shapecheck.repair.revisions import Fix, Revision
 from shapecheck.repair.search import ALIKE, PLAINLY, Found, Search
@@ -66,7 +66,7 @@ def fixed_pair(
     return if_harmless(Fix(tuple(revisions), result.errors[:1], checked), examination, result)
 
 
-def _failing(verdict: Verdict) -> Judgement | None:
+def _failing(verdict: PairVerdict) -> PairJudgement | None:
     """Return the call whose backward pass is wrong, or raises."""
     varied = [] if verdict.forward else [judgement for _, judgement in verdict.varied]
     calls = varied if verdict.is_right else [verdict.judgement]
@@ -100,7 +100,7 @@ def _is_evident(edit: Edit) -> bool:
     return edit.cost < _EVIDENT and edit.kinds[0].rule in ("wrong-function", "wrong-operator")
 
 
-def _rank(trial: Trial) -> float:
+def _rank(trial: EditTrial) -> float:
     misshapen = sum(g.claim.value.shape != g.shape for g in trial.comparison.gradients)
     first = trial.edits[0]
     if trial.changes_output and _is_evident(first):  # such as `minimum` for a ReLU
@@ -112,14 +112,19 @@ def _is_alike(first: dict[str, float], second: dict[str, float]) -> bool:
     return all(math.isclose(x, second.get(k, math.nan), rel_tol=1e-2) for k, x in first.items())
 
 
-class _PairSearch(Search[Trial]):
+class _PairSearch(Search[EditTrial]):
     """Judges an edit on one failing call. All edits are written against the unedited text."""
 
     limits = ((1.8, math.inf), (2.8, math.inf), (math.inf, math.inf))
     most_edits, most_paired = 4, 2
 
     def __init__(
-        self, trials: PairTrials, error: Finding, draft: Draft, before: Trial | None, budget: Budget
+        self,
+        trials: PairTrials,
+        error: Finding,
+        draft: Draft,
+        before: EditTrial | None,
+        budget: Budget,
     ) -> None:
         """`before` is the call with the edits made so far, unless that raises."""
         self._trials, self._error, self._draft, self._before = trials, error, draft, before
@@ -128,14 +133,14 @@ class _PairSearch(Search[Trial]):
         made = before.edits if before else ()
         super().__init__((s for r in trials.regions(made) for s in self._suspects(r)), made, budget)
 
-    def _suspects(self, region: Region) -> list[Suspect]:
+    def _suspects(self, region: Region) -> list[SuspectStatement]:
         shapes = [array.shape for array in self._trials.passes.sources.values() if array.ndim > 1]
         region.examples = {n for shape in shapes[:1] for n in (shape[0], shape[-1])} - {1}
         if region not in self._trials.forward:
             return suspects_in(region, [self._error])
         return [s._replace(is_forward=True) for s in suspects_in(region, [self._error], _FORWARD)]
 
-    def judged(self, edit: Edit) -> Found[Trial] | None:
+    def judged(self, edit: Edit) -> Found[EditTrial] | None:
         if not all(_is_apart(edit, other) for other in self.made):
             return None
         is_evident = self._is_dropout or _is_evident(edit) or _is_likely_sign(edit)
@@ -150,7 +155,7 @@ class _PairSearch(Search[Trial]):
             return None
         return Found(trial.edits, trial, _rank(trial), (len(trial.comparison.wrong),))
 
-    def behind(self, found: Found[Trial], budget: Budget) -> list[Found[Trial]]:
+    def behind(self, found: Found[EditTrial], budget: Budget) -> list[Found[EditTrial]]:
         return _PairSearch(self._trials, self._error, self._draft, found.evidence, budget).run()
 
     def _is_truthful(self, edit: Edit) -> bool:
@@ -163,7 +168,7 @@ class _PairSearch(Search[Trial]):
         drops = rule in ("wrong-constant", "extra-term") and bool(words - left)
         return not drops and not _climbs(edit) and not Revision(edit, self._draft, []).is_misleading
 
-    def ranked(self) -> list[Trial]:
+    def ranked(self) -> list[EditTrial]:
         """Return the trials that pass and leave the right gradients alone, the best first."""
         first, passing = self._before, (found.evidence for found in self.passing)
         right = [g.source for g in first.comparison.gradients if not g.rule] if first else []
@@ -171,7 +176,7 @@ class _PairSearch(Search[Trial]):
         sound = (t for t in passing if _is_alike(kept, t.factors) and _has_one_scale(t, first))
         return sorted(sound, key=_rank)
 
-    def has_rival(self, best: Trial, proof: PairProof, budget: Budget) -> bool:
+    def has_rival(self, best: EditTrial, proof: PairProof, budget: Budget) -> bool:
         """Return whether an edit that is about as small passes with other numbers, or may."""
         limit = _rank(best) + PLAINLY
         farthest = min(limit - _FORWARD, _FARTHEST_RIVAL)
@@ -190,7 +195,7 @@ class _PairSearch(Search[Trial]):
         return any(not _give_the_same(best, each) and proof.is_unbiased(each) for each in rivals)
 
 
-def _give_the_same(first: Trial, second: Trial) -> bool:
+def _give_the_same(first: EditTrial, second: EditTrial) -> bool:
     pairs = zip(first.outputs, second.outputs, strict=False)
     is_same = all(a.shape == b.shape and np.allclose(a, b) for a, b in pairs)
     return is_same and _is_alike(first.factors, second.factors)
@@ -202,7 +207,7 @@ def _is_apart(first: Edit, second: Edit) -> bool:
     return first.region is not second.region or not is_near
 
 
-def _is_closer(trial: Trial, before: Trial | None) -> bool:
+def _is_closer(trial: EditTrial, before: EditTrial | None) -> bool:
     """Return whether fewer gradients are wrong, and none has gone out of sight."""
     found = trial.comparison
     if before is None:
@@ -215,7 +220,7 @@ def _is_closer(trial: Trial, before: Trial | None) -> bool:
     return is_whole and len(found.wrong) < len(old.wrong)
 
 
-def _has_one_scale(trial: Trial, before: Trial | None) -> bool:
+def _has_one_scale(trial: EditTrial, before: EditTrial | None) -> bool:
     """Return whether each gradient that was wrong is exact, or has the factor of another."""
     found, factors = trial.comparison, trial.factors
     if before is None and found.without:

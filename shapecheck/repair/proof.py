@@ -28,7 +28,7 @@ from shapecheck.repair.candidates import Edit
 from shapecheck.repair.distances import EditedReplay, TrueGradients
 from shapecheck.repair.draft import key_of
 from shapecheck.repair.edits import arithmetic, names, statements, terms
-from shapecheck.repair.outcomes import Outcome
+from shapecheck.repair.outcomes import DraftRun
 
 _SHAPING = ("outer-broadcast", "unused-parameter")  # they are fixed in the forward pass
 # Slips that no formula holds.
@@ -37,7 +37,7 @@ _EXACT = 1e-9
 _OBVIOUS = 0.7  # a cheaper edit, such as that of a misspelt name, needs no gradient to vouch for it
 
 
-def is_invalid(before: Outcome, after: Outcome) -> bool:
+def is_invalid(before: DraftRun, after: DraftRun) -> bool:
     """Return whether the latest edit has made the network another one, or the code misleading."""
     revision, old, new = after.revisions[-1], before.judgement, after.judgement
     avoids_crash = old is None and revision.gain_in_use < 0  # by leaving its value out
@@ -108,7 +108,7 @@ def _misshapen(judgement: Judgement | None) -> int:
     return grown + sum(len(fault.parameters) for fault in notes)
 
 
-def _only_stops_crash(after: Outcome, judgement: Judgement) -> bool:
+def _only_stops_crash(after: DraftRun, judgement: Judgement) -> bool:
     """Return whether the crash has gone along with some of the network, or on an unjudged line."""
     if _has_idle_weights(judgement) or _has_unpaired_labels(judgement):
         return True
@@ -119,7 +119,7 @@ def _only_stops_crash(after: Outcome, judgement: Judgement) -> bool:
     return any(nodes and judged.isdisjoint(nodes) for nodes in edited)
 
 
-def _on_lines(after: Outcome, edit: Edit, nodes: Iterable[Node]) -> list[Node]:
+def _on_lines(after: DraftRun, edit: Edit, nodes: Iterable[Node]) -> list[Node]:
     """Return the nodes that the lines of an edit make."""
     first, last = edit.lines
     key, units = key_of(edit.region.unit), after.seen.execution.units
@@ -127,7 +127,7 @@ def _on_lines(after: Outcome, edit: Edit, nodes: Iterable[Node]) -> list[Node]:
     return [n for n in nodes if n.site.filename in files and first <= n.site.node.lineno <= last]
 
 
-def _mirrors(after: Outcome, edit: Edit, judgement: Judgement) -> bool:
+def _mirrors(after: DraftRun, edit: Edit, judgement: Judgement) -> bool:
     """Return whether a layer's product is negated, which suits any update that climbs."""
     products = (layer.weights.reads[0].node for layer in judgement.layers)
     is_negated = edit.kinds[0].rule == "wrong-sign" and edit.splices[0].text.startswith("-")
@@ -164,7 +164,7 @@ def _has_frozen_layer(judgement: Judgement) -> bool:
     )
 
 
-def _has_constant(after: Outcome, edit: Edit, judgement: Judgement) -> bool:
+def _has_constant(after: DraftRun, edit: Edit, judgement: Judgement) -> bool:
     """Return whether an edited line computes from the weights what no longer depends on them."""
     flow = judgement.flow
     replay = Replay(flow.nodes, judgement.point)
@@ -319,7 +319,7 @@ def _is_divided_once(judgement: Judgement, parameter: Parameter) -> bool:
     return len(divisions) == 1 and is_down and all(node.name != "mean" for node in nodes)
 
 
-def suits_odd_forward(first: Outcome, last: Outcome) -> bool:
+def suits_odd_forward(first: DraftRun, last: DraftRun) -> bool:
     """Return whether one pass may only have been made to fit a mistake in the other."""
     old, new = first.judgement, last.judgement
     if new and (rewards_weights(new) or (old and _follows_negated_cost(old, new))):

@@ -9,7 +9,7 @@ from typing import Any
 
 from shapecheck.drivers import Execution
 from shapecheck.repair.draft import Splice, spliced
-from shapecheck.repair.scopes import UNSEEN, Scope, Value, described
+from shapecheck.repair.scopes import UNSEEN, LineScope, SeenValue, described
 from shapecheck.source import Unit
 from shapecheck.source.syntax import called_name, is_main_guard, names_in, spans, statements
 
@@ -56,7 +56,7 @@ class Region:
     def __init__(self, unit: Unit, node: ast.stmt, function: str | None) -> None:
         self.unit, self.node = unit, node
         self.function = function  # "train", "Net.fit", or None outside any function
-        self.scopes: dict[int, Scope] = {}  # by line, once it has been traced
+        self.scopes: dict[int, LineScope] = {}  # by line, once it has been traced
         self.examples: Collection[int] = ()  # the numbers that may count a batch's examples
 
     @property
@@ -79,7 +79,7 @@ class Region:
     def statement_at(self, line: int) -> ast.stmt | None:
         return next((s for s in reversed(self.statements) if spans(s, line)), None)
 
-    def scope_of(self, statement: ast.stmt) -> Scope | None:
+    def scope_of(self, statement: ast.stmt) -> LineScope | None:
         """Return the variables before a statement, or None if it never ran."""
         last = statement.lineno if hasattr(statement, "body") else statement.end_lineno or 0
         lines = range(statement.lineno, last + 1)
@@ -206,21 +206,21 @@ class Region:
         line = self.unit.lines[statement.lineno - 1]
         return line[: len(line) - len(line.lstrip())]
 
-    def value(self, node: ast.expr) -> Value:
+    def value(self, node: ast.expr) -> SeenValue:
         if isinstance(node, ast.Constant):
             return described(node.value)
         if type(node) in _LITERALS:
-            return Value(_LITERALS[type(node)])
+            return SeenValue(_LITERALS[type(node)])
         return self.value_at(node, self.text(node))
 
-    def value_at(self, node: Node, text: str) -> Value:
+    def value_at(self, node: Node, text: str) -> SeenValue:
         """Return what `text` would give where a node stands."""
         scope = self.scope_of(self.statement(node))
         return scope.value(text) if scope else UNSEEN
 
-    def scope(self, node: Node) -> dict[str, Value]:
+    def scope(self, node: Node) -> dict[str, SeenValue]:
         """Return the variables and attributes that exist where a node stands."""
-        inner: dict[str, Value] = {}
+        inner: dict[str, SeenValue] = {}
         for up in self.above(node):
             if isinstance(up, ast.ListComp | ast.GeneratorExp):
                 inner |= dict.fromkeys(sorted(names_in(up, ast.Store)), UNSEEN)
@@ -248,7 +248,7 @@ class Region:
     def names(self) -> list[str]:
         return sorted(self.reads | names_in(self.node, ast.Store))
 
-    def numbers(self, node: Node) -> dict[str, Value]:
+    def numbers(self, node: Node) -> dict[str, SeenValue]:
         """Return the plain numbers that a node could read, its module's constants among them."""
         scope = self.scope_of(self.statement(node))
         shared = {n: described(v) for n, v in self.namespace.items() if type(v) in (int, float)}
@@ -267,7 +267,7 @@ _reads = lru_cache(maxsize=8)(names_in)
 
 
 @lru_cache(maxsize=256)
-def _variables(region: Region, statement: ast.stmt) -> dict[str, Value]:
+def _variables(region: Region, statement: ast.stmt) -> dict[str, SeenValue]:
     scope = region.scope_of(statement)
     if scope is None:
         return {}

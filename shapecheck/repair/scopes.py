@@ -27,7 +27,7 @@ _PURE |= {"astype", "copy", "flatten", "ravel", "squeeze", "max", "min", "argmax
 _MOST_KEYS = 100
 
 
-class Value(NamedTuple):
+class SeenValue(NamedTuple):
     kind: str  # one of `_KINDS`, "function", "other", or "unknown" where we did not see it
     shape: tuple[int, ...] = ()
     number: float | None = None
@@ -37,14 +37,14 @@ class Value(NamedTuple):
         return self.kind == "unknown" or self.kind in kinds
 
 
-UNSEEN = Value("unknown")
+UNSEEN = SeenValue("unknown")
 
 
-def described(value: Any) -> Value:
+def described(value: Any) -> SeenValue:
     other = "function" if callable(value) else "other"
     kind = next((kind for kind, types in _KINDS if isinstance(value, types)), other)
     is_record = kind == "dict" and len(value) <= _MOST_KEYS
-    return Value(
+    return SeenValue(
         kind,
         value.shape if kind == "array" else (),
         value if kind in ("int", "float") else None,
@@ -52,16 +52,16 @@ def described(value: Any) -> Value:
     )
 
 
-class Scope:
+class LineScope:
     """A line's variables, the first time that it ran. `classes` names the learner's own."""
 
     def __init__(self, frame: FrameType, classes: Collection[str]) -> None:
         self.locals, self.globals = dict(frame.f_locals), frame.f_globals
         self._classes = classes
-        self._values: dict[str, Value] = {}
+        self._values: dict[str, SeenValue] = {}
 
     @cached_property
-    def variables(self) -> dict[str, Value]:
+    def variables(self) -> dict[str, SeenValue]:
         """Return the local variables, with the attributes of the learner's own objects."""
         named = {name: value for name, value in self.locals.items() if not name.startswith("__")}
         for name, value in list(named.items()):
@@ -69,7 +69,7 @@ class Scope:
                 named |= {f"{name}.{k}": v for k, v in getattr(value, "__dict__", {}).items()}
         return {name: described(value) for name, value in named.items()}
 
-    def value(self, text: str) -> Value:
+    def value(self, text: str) -> SeenValue:
         """Return what an expression gives, unless it calls something that may change the state."""
         if text not in self._values:
             found = self.evaluated(text) if self._is_pure(text) else UNSEEN

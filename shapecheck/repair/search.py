@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Generic, NamedTuple, TypeVar
 
 from shapecheck.repair.budget import Budget
-from shapecheck.repair.candidates import Edit, Suspect, edits_of, pairs_of
+from shapecheck.repair.candidates import Edit, SuspectStatement, edits_of, pairs_of
 
 PLAINLY = 0.7  # by this much an edit must be cheaper than another that gives other numbers
 ALIKE = 0.3  # and within this, the one that reads best is chosen among those that give the same
@@ -40,7 +40,9 @@ class Search(ABC, Generic[Evidence]):
     share = 1.0  # of the time that is left, for the faults behind one edit
     most_paired: int | None = 0  # statements, in which two edits are tried at once
 
-    def __init__(self, suspects: Iterable[Suspect], made: tuple[Edit, ...], budget: Budget) -> None:
+    def __init__(
+        self, suspects: Iterable[SuspectStatement], made: tuple[Edit, ...], budget: Budget
+    ) -> None:
         self.suspects = sorted(suspects, key=lambda suspect: suspect.doubt)
         self.made, self.budget = made, budget
         self.edits: list[Edit] = []  # all that have been proposed so far
@@ -79,7 +81,7 @@ class Search(ABC, Generic[Evidence]):
         if not self.passing:
             yield 0.0, self.paired(self.suspects[: self.most_paired])
 
-    def paired(self, suspects: list[Suspect]) -> list[Edit]:
+    def paired(self, suspects: list[SuspectStatement]) -> list[Edit]:
         """Return the double edits for the last round."""
         return [] if self.made else pairs_of(suspects)
 

@@ -11,9 +11,9 @@ from shapecheck.checks.judgement import Judgement
 from shapecheck.diagnosis.gradients import Cause
 from shapecheck.diagnosis.plainness import between, is_cut_off, is_dense, is_settled, odd_layers
 from shapecheck.drivers import Crash
-from shapecheck.recording.nodes import Caller, Node, Place, ancestors
-from shapecheck.repair.candidates import NEXT, Suspect
-from shapecheck.repair.outcomes import Outcome
+from shapecheck.recording.nodes import Caller, CodePlace, Node, ancestors
+from shapecheck.repair.candidates import NEXT, SuspectStatement
+from shapecheck.repair.outcomes import DraftRun
 from shapecheck.repair.region import Region, own_units, regions_of
 from shapecheck.source.syntax import called_name, spans
 
@@ -59,7 +59,7 @@ _COMPUTING = _RESCALING.union(
 class Statements:
     """Finds the statement on a line of the learner's code."""
 
-    def __init__(self, outcome: Outcome) -> None:
+    def __init__(self, outcome: DraftRun) -> None:
         self._units = own_units(outcome.seen.execution)
         self._regions: dict[str, list[Region]] = {}
         self._found: dict[Caller, tuple[Region, ast.stmt] | None] = {}
@@ -93,7 +93,7 @@ def _with_callers(nodes: Iterable[Node], outer: Iterable[Caller] = ()) -> list[C
     return [place for stack in stacks for place in stack if place == stack[0] or place not in outer]
 
 
-def suspects_of(outcome: Outcome) -> list[Suspect]:
+def suspects_of(outcome: DraftRun) -> list[SuspectStatement]:
     statements, result = Statements(outcome), outcome.result
     causes = [result.causes[error] for error in result.errors if error in result.causes]
     if result.crash:
@@ -104,7 +104,9 @@ def suspects_of(outcome: Outcome) -> list[Suspect]:
     return [each._replace(hinted=hinted) if each.doubt <= NEAR else each for each in suspects]
 
 
-def _of_step(statements: Statements, judgement: Judgement, causes: list[Cause]) -> list[Suspect]:
+def _of_step(
+    statements: Statements, judgement: Judgement, causes: list[Cause]
+) -> list[SuspectStatement]:
     flow, comparison = judgement.flow, judgement.comparison
     start = min(parameter.reads[0].node.index for parameter in flow.parameters)
     forward = ancestors(
@@ -137,7 +139,9 @@ def _of_step(statements: Statements, judgement: Judgement, causes: list[Cause]) 
             doubt = min(doubt, NEAR if _is_in_step(*key, judgement.training.loop) else FAR)
         is_hopeless = is_cut and not is_forward  # no gradient can suit weights with no effect
         barred = _REORDERING if is_forward and key not in going_back else frozenset()
-        suspects.append(Suspect(*key, doubt + FAR * is_hopeless, is_forward, barred=barred))
+        suspects.append(
+            SuspectStatement(*key, doubt + FAR * is_hopeless, is_forward, barred=barred)
+        )
     return suspects
 
 
@@ -214,7 +218,7 @@ def _order(region: Region) -> tuple[str, int, int]:
     return region.unit.file, region.unit.cell or 0, region.node.lineno
 
 
-def _is_in_step(region: Region, statement: ast.stmt, loop: Place | None) -> bool:
+def _is_in_step(region: Region, statement: ast.stmt, loop: CodePlace | None) -> bool:
     """Return False for what a function does before its training loop, or after it."""
     if loop is None or loop.filename != region.unit.filename:
         return True
@@ -223,7 +227,7 @@ def _is_in_step(region: Region, statement: ast.stmt, loop: Place | None) -> bool
     return loop.node.lineno < statement.lineno <= (loop.node.end_lineno or 0)
 
 
-def _of_crash(statements: Statements, outcome: Outcome, crash: Crash) -> list[Suspect]:
+def _of_crash(statements: Statements, outcome: DraftRun, crash: Crash) -> list[SuspectStatement]:
     seen = outcome.seen
     crash = next((each for each in seen.crashes if each.place == crash.place), crash)
     progress = seen.progress.get(crash.statement)
@@ -252,6 +256,6 @@ def _of_crash(statements: Statements, outcome: Outcome, crash: Crash) -> list[Su
         for statement in dict.fromkeys([region.node, *region.statements]):
             doubt = doubts.get((region, statement), NEAR + NEXT if region in near else FAR)
             suspects.append(
-                Suspect(region, statement, doubt, barred=barred if doubt else frozenset())
+                SuspectStatement(region, statement, doubt, barred=barred if doubt else frozenset())
             )
     return suspects

@@ -13,7 +13,7 @@ from typing import Any
 from shapecheck.recording.recorder import Recorder
 from shapecheck.repair.blocks import Block, BlockRun
 from shapecheck.repair.region import Region
-from shapecheck.repair.scopes import Scope
+from shapecheck.repair.scopes import LineScope
 from shapecheck.repair.states import copied
 from shapecheck.source import Unit
 from shapecheck.source.syntax import spans
@@ -68,8 +68,8 @@ class Tracer:
         blocks = [block for block in self._blocks if block.region is region]
         return _Frame(region, blocks, frame, self._scope).trace
 
-    def _scope(self, frame: FrameType) -> Scope:
-        scope = Scope(frame, self._classes)
+    def _scope(self, frame: FrameType) -> LineScope:
+        scope = LineScope(frame, self._classes)
         if self._copies_objects:
             scope.locals = copied(scope.locals, self._classes, lambda value: value)
         return scope
@@ -102,7 +102,7 @@ class _Frame:
         region: Region,
         blocks: list[Block],
         frame: FrameType,
-        scope: Callable[[FrameType], Scope],
+        scope: Callable[[FrameType], LineScope],
     ) -> None:
         self._region, self._scope = region, scope
         self._loops = [block for block in blocks if block.is_iteration]

@@ -19,7 +19,7 @@ from shapecheck.repair import no_worse, proof
 from shapecheck.repair.budget import BLOCK_SECONDS, RUN_SECONDS, SECONDS, Budget, time_limit
 from shapecheck.repair.candidates import (
     Edit,
-    Suspect,
+    SuspectStatement,
     edits_of,
     index_pairs,
     may_rescale,
@@ -28,7 +28,7 @@ from shapecheck.repair.candidates import (
 )
 from shapecheck.repair.distances import EditedReplay, TrueGradients
 from shapecheck.repair.draft import Draft
-from shapecheck.repair.outcomes import Outcome
+from shapecheck.repair.outcomes import DraftRun
 from shapecheck.repair.revisions import Fix, Revision
 from shapecheck.repair.search import ALIKE, FRESH_SEED, PLAINLY, Found, Search, without_rival
 from shapecheck.repair.suspects import FAR, NEAR, suspects_of
@@ -66,7 +66,7 @@ def fixed_training(
 ) -> Fix | None:
     """Return the proved edits for a training's errors, or for some of them."""
     runner = examination.runner
-    if (first := Outcome.of(runner, draft, result)) is None:
+    if (first := DraftRun.of(runner, draft, result)) is None:
         return None
     with time_limit(runner.steps, min(BLOCK_SECONDS + 2 * runner.seconds, RUN_SECONDS)):
         if not (found := _best(first, budget)):
@@ -88,19 +88,19 @@ def fixed_training(
     return no_worse.if_harmless(fix, examination, result, fresh.runner)
 
 
-def _has_right_gradients(outcome: Outcome) -> bool:
+def _has_right_gradients(outcome: DraftRun) -> bool:
     judgement = outcome.judgement
     comparison = judgement.comparison if judgement and not judgement.doubt else None
     return comparison is not None and not comparison.wrong
 
 
-def _best(outcome: Outcome, budget: Budget) -> Found[Outcome] | None:
+def _best(outcome: DraftRun, budget: Budget) -> Found[DraftRun] | None:
     """Return the one best draft that passes, or else the closest."""
     suspects = suspects_of(outcome)
     return _TrainingSearch(outcome, suspects, budget).best() if suspects else None
 
 
-def _distance_of(outcome: Outcome) -> tuple[float, ...]:
+def _distance_of(outcome: DraftRun) -> tuple[float, ...]:
     """Return how far a subject is from passing, as numbers to compare in order."""
     result, judgement = outcome.result, outcome.judgement
     if result.crash:
@@ -116,21 +116,21 @@ def _distance_of(outcome: Outcome) -> tuple[float, ...]:
     return 0, due.distance(EditedReplay(due.base)) + 2 * blamed, len(result.errors)
 
 
-class _TrainingSearch(Search[Outcome]):
+class _TrainingSearch(Search[DraftRun]):
     """Judges an edit by a run of the program, unless a trial on recorded values rules it out."""
 
     limits = ((1.55, NEAR), (2.3, FAR), (3.0, math.inf), (3.8, math.inf), (math.inf, math.inf))
     most_edits, most_followed, share, most_paired = 5, 2, 0.7, 3
 
-    def __init__(self, outcome: Outcome, suspects: list[Suspect], budget: Budget) -> None:
+    def __init__(self, outcome: DraftRun, suspects: list[SuspectStatement], budget: Budget) -> None:
         started = time.process_time()
         super().__init__(suspects, tuple(each.edit for each in outcome.revisions), budget)
         regions = list(dict.fromkeys(suspect.region for suspect in suspects))
         self._outcome, self._trials = outcome, Trials(outcome, regions)
-        self._followed: list[Found[Outcome]] = []  # as close as they have come
+        self._followed: list[Found[DraftRun]] = []  # as close as they have come
         self._promising: list[tuple[float, Edit]] = []
         self._unknown: list[Edit] = []
-        self._evident: dict[Outcome, bool] = {}
+        self._evident: dict[DraftRun, bool] = {}
         self._distance, judgement = _distance_of(outcome), outcome.judgement
         self._is_measured = bool(judgement and any(f.rule in _MEASURED for f in judgement.errors))
         anchors = proof.right_factors(judgement) if judgement and judgement.comparison else []
@@ -146,7 +146,7 @@ class _TrainingSearch(Search[Outcome]):
         if not self.made:  # a program that is slow to load still gets its trials
             budget.extend(min(time.process_time() - started, SECONDS))
 
-    def best(self) -> Found[Outcome] | None:
+    def best(self) -> Found[DraftRun] | None:
         judgement = self._outcome.judgement
         if self._has_two_scales and judgement and proof.is_sum_beside_mean(judgement):
             return None
@@ -161,7 +161,7 @@ class _TrainingSearch(Search[Outcome]):
         return best if is_sure else None
 
     @property
-    def _cheapest(self) -> Outcome:
+    def _cheapest(self) -> DraftRun:
         return min(self.passing, key=lambda each: each.cost).evidence
 
     @property
@@ -169,7 +169,7 @@ class _TrainingSearch(Search[Outcome]):
         """Return the edits that the cheapest way to pass adds to this draft."""
         return [each.edit for each in self._cheapest.revisions[len(self.made) :]]
 
-    def paired(self, suspects: list[Suspect]) -> list[Edit]:
+    def paired(self, suspects: list[SuspectStatement]) -> list[Edit]:
         return index_pairs(edits_of(suspects)) + pairs_of(suspects)
 
     def is_needless(self, rank: float, is_forward: bool = True) -> bool:
@@ -195,12 +195,12 @@ class _TrainingSearch(Search[Outcome]):
         is_wording |= self._is_evident(self._cheapest) and fix[0].suspect.is_forward
         return is_wording and not self._reads_better(edit)
 
-    def _is_evident(self, after: Outcome) -> bool:
+    def _is_evident(self, after: DraftRun) -> bool:
         if after not in self._evident:
             self._evident[after] = self._is_usual_at_once(after)
         return self._evident[after]
 
-    def _is_usual_at_once(self, after: Outcome) -> bool:
+    def _is_usual_at_once(self, after: DraftRun) -> bool:
         """Return whether a usual network came of editing the likeliest lines or the odd ones.
 
         So it does of any line of the backward pass, if some gradients were right before.
@@ -258,7 +258,7 @@ class _TrainingSearch(Search[Outcome]):
             if bound > self.limits[has_crashed][0]:
                 self.follow()
 
-    def judged(self, edit: Edit) -> Found[Outcome] | None:
+    def judged(self, edit: Edit) -> Found[DraftRun] | None:
         started = time.process_time()
         try:
             after = self._outcome.edited(edit)
@@ -282,7 +282,7 @@ class _TrainingSearch(Search[Outcome]):
         own = sum(each.cost for each in self._cheapest.revisions[len(self.made) :])
         return Revision(edit, self._outcome.draft, []).costs_less_than(own)
 
-    def behind(self, found: Found[Outcome], budget: Budget) -> list[Found[Outcome]]:
+    def behind(self, found: Found[DraftRun], budget: Budget) -> list[Found[DraftRun]]:
         if any(other.distance <= found.distance for other in self._followed):
             return []
         last = _best(found.evidence, budget) or found
@@ -297,19 +297,19 @@ class _TrainingSearch(Search[Outcome]):
         return [] if self.passing else [last]
 
 
-def _trained(outcome: Outcome) -> int:
+def _trained(outcome: DraftRun) -> int:
     """Return how many parameters learn. After a crash, nothing else tells that one has gone."""
     return len(outcome.judgement.flow.parameters) if outcome.judgement else 0
 
 
-def _compute_the_same(first: Outcome, second: Outcome) -> bool:
+def _compute_the_same(first: DraftRun, second: DraftRun) -> bool:
     if first.judgement is None or second.judgement is None:
         return False
     a, b = proof.behaviour(first.judgement), proof.behaviour(second.judgement)
     return a.shape == b.shape and bool(np.allclose(a, b, rtol=1e-4, atol=0))
 
 
-def _examples(outcome: Outcome) -> set[int]:
+def _examples(outcome: DraftRun) -> set[int]:
     """Return the numbers that may be the count of examples. Before a crash, any length may."""
     if outcome.judgement is not None:
         return outcome.judgement.examples

@@ -17,7 +17,7 @@ from shapecheck.recording.replay import Replay, ReplayError
 from shapecheck.repair.blocks import EDITED, Block, BlockRun
 from shapecheck.repair.candidates import Edit
 from shapecheck.repair.distances import EditedReplay, TrueGradients
-from shapecheck.repair.outcomes import Outcome
+from shapecheck.repair.outcomes import DraftRun
 from shapecheck.repair.region import Region
 from shapecheck.repair.states import Path
 from shapecheck.repair.suspects import line_of
@@ -38,7 +38,7 @@ class _EditRaisedError(Exception):
 class Trials:
     """The blocks of some regions, as one more run of a failing subject has called them."""
 
-    def __init__(self, outcome: Outcome, regions: list[Region]) -> None:
+    def __init__(self, outcome: DraftRun, regions: list[Region]) -> None:
         runner, result = outcome.runner, outcome.result
         self._steps: Steps = runner.steps
         classes = class_names(runner.program.project.units)
@@ -212,7 +212,7 @@ def _hides(calls: list[BlockRun], nodes: list[Node]) -> bool:
     )
 
 
-def _loops(region: Region, outcome: Outcome) -> list[ast.For | ast.While | None]:
+def _loops(region: Region, outcome: DraftRun) -> list[ast.For | ast.While | None]:
     """Return the loop whose iterations are a region's blocks, or None for the whole of it."""
     loops = [s for s in region.statements if isinstance(s, ast.For | ast.While)]
     filename, result = region.unit.filename, outcome.result

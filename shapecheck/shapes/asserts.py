@@ -19,7 +19,7 @@ from shapecheck.shapes.frames import FrameView
 from shapecheck.shapes.hints import Reader
 from shapecheck.shapes.matching import Sizes, demands
 from shapecheck.shapes.network_values import array_shape
-from shapecheck.shapes.nodes import Array, Fault, Item, Node
+from shapecheck.shapes.nodes import Array, HintNode, Item, TypeFault
 from shapecheck.shapes.numpy_errors import statement_at
 from shapecheck.shapes.scope import Scope
 from shapecheck.shapes.spec import Computed, Spec, parse_spec
@@ -119,7 +119,7 @@ def _look(array: Any, spec: Any, name: str) -> tuple[Spec, list[Item]]:
         )
     parsed, shape = parse_spec(spec), array_shape(array)
     if shape is None:
-        return parsed, Node("an array").wrong_type(array, name)
+        return parsed, HintNode("an array").wrong_type(array, name)
     return parsed, [Seen(name, parsed, shape)]
 
 
@@ -137,7 +137,7 @@ def _require_agreement(given: Sizes, call: Call) -> None:
         if all(reading.get(name, size) != size for reading in call.at_entry):
             message = f"{name} = {size} is asserted, but the arguments make it "
             finding = Finding("shape-mismatch", f"{message}{call.at_entry[0][name]},")
-            raise ShapeError(report_of(Fault(finding), call.contract.name))
+            raise ShapeError(report_of(TypeFault(finding), call.contract.name))
 
 
 def _name_of(array: Any, frame: FrameType) -> str:

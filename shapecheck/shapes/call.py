@@ -15,7 +15,7 @@ from shapecheck.shapes.blame import Seen
 from shapecheck.shapes.contract import Contract
 from shapecheck.shapes.explain import explain, likeliest, report_of
 from shapecheck.shapes.matching import Sizes
-from shapecheck.shapes.nodes import Fault, Item, Node
+from shapecheck.shapes.nodes import HintNode, Item, TypeFault
 from shapecheck.shapes.solving import solve
 from shapecheck.shapes.switches import violated
 
@@ -49,7 +49,7 @@ class Call:
         if result is not NotImplemented:
             self._hand_out(self.contract.result, result, _RESULT)
 
-    def check(self, node: Node, value: Any, name: str) -> Report | None:
+    def check(self, node: HintNode, value: Any, name: str) -> Report | None:
         """Return why a value within the body does not fit. If it fits, its sizes are kept."""
         items = node.look(value, name)
         return None if self.admit(items) else self.report(items)
@@ -104,7 +104,7 @@ class Call:
             for item in node.look(arguments[name], name)
         ]
 
-    def _hand_out(self, node: Node, value: Any, name: str) -> None:
+    def _hand_out(self, node: HintNode, value: Any, name: str) -> None:
         items = [] if self.broken else node.look(value, name)
         if not solve(items, self.readings, self.arguments):
             violated(self._explain_result(items))
@@ -123,7 +123,7 @@ class Call:
         tensor = finding.tensor and finding.tensor.removeprefix("returned ")
         return replace(report, findings=(replace(finding, tensor=tensor),))
 
-    def _swap(self, finding: Finding) -> Fault | None:
+    def _swap(self, finding: Finding) -> TypeFault | None:
         """Return two swapped arguments, unless one familiar mismatch explains it all."""
         marked = [row.name for row in finding.operands if row.remark]
         if len(marked) == 1 and finding.rule in _FAMILIAR:
@@ -140,7 +140,7 @@ class Call:
                     operands=tuple(_mark_swap(finding.operands, {a: b, b: a})),
                     notes=("every hint holds with the two exchanged",),
                 )
-                return Fault(swap)
+                return TypeFault(swap)
         return None
 
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from shapecheck.findings import SpecError
 from shapecheck.shapes.hints import Reader, or_none
-from shapecheck.shapes.network_hints import EXAMPLES, LAYER_SIZES, Network
-from shapecheck.shapes.nodes import Array, Each, Node, Record, Tuple, UncheckedWarning
+from shapecheck.shapes.network_hints import EXAMPLES, LAYER_SIZES, NetworkHint
+from shapecheck.shapes.nodes import Array, Each, HintNode, RecordHint, Tuple, UncheckedWarning
 from shapecheck.shapes.scope import Scope, UnresolvedError
 from shapecheck.shapes.spec import Axis, Computed, Named
 
@@ -28,8 +28,8 @@ class Contract:
     def __init__(self, qualified_name: str = "", body: Any = None) -> None:
         self.name = qualified_name.rpartition("<locals>.")[2]
         self.body = body  # the function under any decorators
-        self.parameters: dict[str, Node] = {}
-        self.result = self.yielded = Node()
+        self.parameters: dict[str, HintNode] = {}
+        self.result = self.yielded = HintNode()
 
 
 class FunctionContract(Contract):
@@ -83,8 +83,8 @@ class FunctionContract(Contract):
                 reader.unsupported.append("its result; put @checked directly above the def")
         elif streams:
             args = _arguments_of(hint, _STREAMS, reader, scope)
-            self.yielded = reader.read(args[0], scope) if args else Node()
-            self.result = reader.read(args[2], scope) if len(args) == 3 else Node()
+            self.yielded = reader.read(args[0], scope) if args else HintNode()
+            self.result = reader.read(args[2], scope) if len(args) == 3 else HintNode()
             if not args and reader.read(hint, scope).has_arrays:
                 reader.unsupported.append("what it yields; write the hint as Iterator[...]")
         else:
@@ -137,27 +137,27 @@ def _arguments_of(
     return typing.get_args(hint) if typing.get_origin(hint) in origins else ()
 
 
-def _parameter_node(parameter: inspect.Parameter, reader: Reader, scope: Scope) -> Node:
+def _parameter_node(parameter: inspect.Parameter, reader: Reader, scope: Scope) -> HintNode:
     hint = parameter.annotation
     if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
         node = reader.read(hint, scope)
         return or_none(node) if parameter.default is None else node
     if unpacked := _arguments_of(hint, (typing.Unpack,), reader, scope):
         node = reader.read(unpacked[0], scope)
-        return node if isinstance(node, Record | Tuple | Each) else Node()
+        return node if isinstance(node, RecordHint | Tuple | Each) else HintNode()
     if getattr(hint, "__unpacked__", False):  # `*args: *tuple[A, B]`
         return reader.read(hint, scope)
     if isinstance(hint, typing.ParamSpecArgs | typing.ParamSpecKwargs):
-        return Node()
+        return HintNode()
     node = reader.read(hint, scope)
     if parameter.kind is parameter.VAR_POSITIONAL:
         return Each(node.text, container=tuple, item=node)
-    return Each(node.text, container=dict, key=Node(), item=node)
+    return Each(node.text, container=dict, key=HintNode(), item=node)
 
 
-def _axes(tree: Node) -> Iterator[Axis]:
+def _axes(tree: HintNode) -> Iterator[Axis]:
     for node in tree.descendants():
         if isinstance(node, Array):
             yield from node.hint.axes
-        elif isinstance(node, Network):
+        elif isinstance(node, NetworkHint):
             yield from LAYER_SIZES.axes + EXAMPLES.axes

@@ -8,7 +8,7 @@ from shapecheck.findings import Check, Finding, Operand, Report
 from shapecheck.shapes.blame import Seen, blame, sources_of
 from shapecheck.shapes.matching import match, rank_fits
 from shapecheck.shapes.mismatches import headline_in, source_note, words
-from shapecheck.shapes.nodes import Choice, Fault, Item
+from shapecheck.shapes.nodes import Item, TypeFault, UnionHint
 from shapecheck.shapes.solving import solve
 
 _TABLE_ROWS = 12
@@ -22,20 +22,20 @@ def explain(
     sources: Mapping[str, str] = {},
     *,
     computed: bool = False,
-) -> Fault:
+) -> TypeFault:
     """Return the fault behind arrays that do not fit.
 
     `given` sizes are settled already: by the `witnesses`, unless `sources` says otherwise.
     """
     flat = list(likeliest(items, given, arguments))
     arrays = [item for item in flat if isinstance(item, Seen)]
-    if faults := [item for item in flat if isinstance(item, Fault)]:
+    if faults := [item for item in flat if isinstance(item, TypeFault)]:
         if faults[0].dimensions:
             return faults[0]
         rows = [array.operand for array in witnesses]
         for item in flat:
             rows += [item.operand] if isinstance(item, Seen) else item.finding.operands
-        return Fault(_with_table(faults[0].finding, rows))
+        return TypeFault(_with_table(faults[0].finding, rows))
 
     verdict = blame(arrays, dict(given), arguments)
     first = next(iter(verdict.mismatches))
@@ -54,16 +54,16 @@ def explain(
         for array in (*witnesses, *arrays)
     ]
     finding = Finding(rule, headline, help=advice, tensor=first.name, notes=notes)
-    return Fault(_with_table(finding, rows))
+    return TypeFault(_with_table(finding, rows))
 
 
 def likeliest(
     items: Iterable[Item], given: Mapping[str, Any], arguments: Mapping[str, Any]
-) -> Iterator[Seen | Fault]:
+) -> Iterator[Seen | TypeFault]:
     """Yield the items, and for each union those of the option that comes nearest to fitting."""
     items = list(items)
     known = dict(given)
-    for item in items if any(isinstance(item, Choice) for item in items) else ():
+    for item in items if any(isinstance(item, UnionHint) for item in items) else ():
         if isinstance(item, Seen):
             known = match([(item.spec, item.shape)], known, arguments) or known
 
@@ -72,7 +72,7 @@ def likeliest(
         return bool(solve(option, [known], arguments)), bool(solve(option, [{}], arguments)), ranks
 
     for item in items:
-        if isinstance(item, Choice):
+        if isinstance(item, UnionHint):
             best = max(item.options, key=nearness)
             yield from likeliest(best, known, arguments)
             known = next(iter(solve(best, [known], arguments)), known)
@@ -90,7 +90,7 @@ def _with_table(finding: Finding, rows: Sequence[Operand]) -> Finding:
     return replace(finding, operands=tuple(rows[place] for place in kept), notes=notes)
 
 
-def report_of(fault: Fault, function: str) -> Report:
+def report_of(fault: TypeFault, function: str) -> Report:
     message = headline_in(fault.finding.message, function and f"{function}()")
     return Report(
         function or fault.finding.tensor or "array",

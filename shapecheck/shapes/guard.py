@@ -13,8 +13,8 @@ import numpy as np
 
 from shapecheck.shapes.arrays import ArrayHint
 from shapecheck.shapes.matching import Sizes, broadcast, computed_axis, demands, settled
-from shapecheck.shapes.network_hints import EXAMPLES, LAYER_SIZES, Network
-from shapecheck.shapes.nodes import Array, Each, Either, Node, Plain, Record, Tuple
+from shapecheck.shapes.network_hints import EXAMPLES, LAYER_SIZES, NetworkHint
+from shapecheck.shapes.nodes import Array, Each, Either, HintNode, Plain, RecordHint, Tuple
 from shapecheck.shapes.spec import Computed, Spec, Variadic
 
 _REMEMBERED = 512
@@ -44,7 +44,7 @@ def bound(keys: Iterable[str], values: Iterable[Any]) -> Sizes:
     return {key: value for key, value in zip(keys, values, strict=True) if value is not None}
 
 
-def has_choice(node: Node) -> bool:
+def has_choice(node: HintNode) -> bool:
     """Return whether the hint holds a union in which several options bind sizes."""
     unions = (part for part in node.descendants() if isinstance(part, Either))
     return any(sum(option.has_arrays for option in union.options) > 1 for union in unions)
@@ -79,7 +79,7 @@ class Guard:
             self._sure.discard(key)
         return self._head + self._body or ["pass"]
 
-    def check(self, node: Node, value: str) -> None:
+    def check(self, node: HintNode, value: str) -> None:
         match node:
             case _ if self._depth > _DEEPEST:
                 self._require("False")
@@ -93,13 +93,13 @@ class Guard:
                 self._tuple(node, value)
             case Each():
                 self._each(node, value)
-            case Record():
+            case RecordHint():
                 self._record(node, value)
             case Either():
                 self._either(node, value)
-            case Network():
+            case NetworkHint():
                 self._network(node, value)
-            case _ if type(node) is not Node:
+            case _ if type(node) is not HintNode:
                 self._require("False")
 
     def _write(self, line: str) -> None:
@@ -211,10 +211,10 @@ class Guard:
         key, item = self._fresh(), self._fresh()
         source = f"{item} in {value}" if node.key is None else f"{key}, {item} in {value}.items()"
         with self._block(f"for {source}:"):
-            self.check(node.key or Node(), key)
+            self.check(node.key or HintNode(), key)
             self.check(node.item, item)
 
-    def _record(self, node: Record, value: str) -> None:
+    def _record(self, node: RecordHint, value: str) -> None:
         self._require(self._is(value, node.kind))
         for name, field in node.fields.items():
             key, part = self._constant(name), self._fresh()
@@ -229,7 +229,7 @@ class Guard:
                 self.check(field, part)
 
     def _either(self, node: Either, value: str) -> None:
-        if any(type(option) is Node for option in node.options):
+        if any(type(option) is HintNode for option in node.options):
             return
         plain = [option for option in node.options if isinstance(option, Plain)]
         others = [option for option in node.options if option not in plain]
@@ -244,7 +244,7 @@ class Guard:
             else:
                 self._require(f"not {self._constant(node)}.look({value}, '')")
 
-    def _choice(self, options: list[Node], value: str) -> None:
+    def _choice(self, options: list[HintNode], value: str) -> None:
         """Try each option from the same sizes, and keep the sizes of those that fit.
 
         Options that fit an argument with different sizes are a doubt, as the result may decide.
@@ -273,7 +273,7 @@ class Guard:
             line.replace(_OPEN_SIZES, f"({sizes})") for line in self._body[start:]
         ]
 
-    def _may_fit(self, option: Node, value: str) -> str:
+    def _may_fit(self, option: HintNode, value: str) -> str:
         """Return a quick test that fails only where the option does, and so saves raising."""
         match option:
             case Array(hint=hint) if hint.spec.variadic is None and hint.array_type is not Any:
@@ -283,22 +283,22 @@ class Guard:
                 return f"{self._is(value, tuple)} and _sc_len({value}) == {len(option.items)}"
             case Each():
                 return self._is(value, option.container)
-            case Tuple() | Record():
+            case Tuple() | RecordHint():
                 return f"{self._constant(option)}.fits_outside({value})"
         return "True"
 
-    def _is_decisive(self, option: Node) -> bool:
+    def _is_decisive(self, option: HintNode) -> bool:
         """Return whether the option's lines raise only for a value that surely does not fit."""
         nodes = list(option.descendants())
         containers = sum(isinstance(node, Tuple | Each) for node in nodes)
         return self._depth + containers < _DEEPEST and all(
-            type(node) in (Node, Plain, Array)
+            type(node) in (HintNode, Plain, Array)
             or (isinstance(node, Tuple) and not node.named)
             or (isinstance(node, Each) and node.container in (list, tuple, dict))
             for node in nodes
         )
 
-    def _network(self, node: Network, value: str) -> None:
+    def _network(self, node: NetworkHint, value: str) -> None:
         layer_sizes, examples = self._fresh(), self._fresh()
         self._write(f"{layer_sizes}, {examples} = {self._constant(node.sizes)}({value})")
         self._shape(LAYER_SIZES, layer_sizes)

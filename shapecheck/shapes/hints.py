@@ -14,8 +14,8 @@ import numpy as np
 
 from shapecheck.findings import SpecError
 from shapecheck.shapes.arrays import array_hint
-from shapecheck.shapes.network_hints import Network, Part
-from shapecheck.shapes.nodes import Again, Array, Each, Either, Node, Plain, Record, Tuple
+from shapecheck.shapes.network_hints import NetworkHint, NetworkPart
+from shapecheck.shapes.nodes import Again, Array, Each, Either, HintNode, Plain, RecordHint, Tuple
 from shapecheck.shapes.scope import Scope, UnresolvedError
 
 _QUALIFIERS = (Annotated, typing.Final, typing.Required, typing.NotRequired)
@@ -53,15 +53,15 @@ class Reader:
         self.unresolved: list[str] = []  # worth another try once the module has loaded
         self.unsupported: list[str] = []
         self._open: dict[Hashable, Again] = {}
-        self._done: dict[Hashable, Node] = {}
+        self._done: dict[Hashable, HintNode] = {}
 
-    def read(self, hint: Any, scope: Scope) -> Node:
+    def read(self, hint: Any, scope: Scope) -> HintNode:
         if isinstance(hint, str | ForwardRef):
             return self._text(hint if isinstance(hint, str) else hint.__forward_arg__, scope)
         if array := array_hint(hint):
             return Array(hint.__name__, hint=array)
         if hint in (Any, object, inspect.Parameter.empty, typing.Final, typing.NoReturn):
-            return Node()
+            return HintNode()
         if hint is typing.Self:
             return self._self(scope)
         if hint is None:
@@ -72,7 +72,7 @@ class Reader:
             return self._class(hint, scope)
         return self._other(hint, scope)
 
-    def _once(self, key: Hashable, build: Callable[[], Node]) -> Node:
+    def _once(self, key: Hashable, build: Callable[[], HintNode]) -> HintNode:
         """Return a node that may contain itself, built only once."""
         if key in self._open:
             return self._open[key]
@@ -83,23 +83,23 @@ class Reader:
             del self._open[key]
         return self._done[key]
 
-    def _text(self, text: str, scope: Scope) -> Node:
-        def build() -> Node:
+    def _text(self, text: str, scope: Scope) -> HintNode:
+        def build() -> HintNode:
             try:
                 return self.read(scope.resolve(text), scope)
             except UnresolvedError as error:
                 self.unresolved.append(str(error))
-                return Node()
+                return HintNode()
 
         return self._once((text, id(scope.module), scope.owner), build)
 
-    def _self(self, scope: Scope) -> Node:
+    def _self(self, scope: Scope) -> HintNode:
         if (owner := scope.owner) is not None:
             return self._once((typing.Self, owner), lambda: self.record(owner, scope))
         self.unresolved.append("Self stands outside a class")
-        return Node()
+        return HintNode()
 
-    def _other(self, hint: Any, scope: Scope) -> Node:
+    def _other(self, hint: Any, scope: Scope) -> HintNode:
         if _is_alias(hint):
             return self._once(hint, lambda: self._alias(hint, (), scope))
         if isinstance(hint, TypeVar):
@@ -108,30 +108,32 @@ class Reader:
         if isinstance(hint, dataclasses.InitVar):
             if self.read(hint.type, scope).has_arrays:
                 self.unsupported.append("an InitVar; put its hint on __post_init__")
-            return Node()
+            return HintNode()
         if isinstance(hint, typing.NewType):
             return self.read(hint.__supertype__, scope)
         if type(hint).__module__ in ("typing", "typing_extensions"):
             return Plain(hint_text(hint), hint=hint)
         name = getattr(hint, "__name__", None) or repr(hint)
         self.unsupported.append(f"{name} is not a type")
-        return Node()
+        return HintNode()
 
-    def _alias(self, alias: Any, args: tuple[Any, ...], scope: Scope) -> Node:
+    def _alias(self, alias: Any, args: tuple[Any, ...], scope: Scope) -> HintNode:
         try:
             value = alias.__value__
         except NameError as error:
             self.unresolved.append(f"{alias} cannot be resolved ({error})")
-            return Node()
+            return HintNode()
         given = dict(zip(alias.__type_params__, args, strict=False))
         if given and (parameters := getattr(value, "__parameters__", ())):
             value = value[tuple(given.get(parameter, Any) for parameter in parameters)]
         return self.read(value, scope)
 
-    def _generic(self, hint: Any, origin: Any, args: tuple[Any, ...], scope: Scope) -> Node:
+    def _generic(self, hint: Any, origin: Any, args: tuple[Any, ...], scope: Scope) -> HintNode:
         text = hint_text(hint)
-        if part := next((a for a in args if isinstance(a, Part) and origin is Annotated), None):
-            return Network(part.name, part=part)
+        if part := next(
+            (a for a in args if isinstance(a, NetworkPart) and origin is Annotated), None
+        ):
+            return NetworkHint(part.name, part=part)
         if origin in _QUALIFIERS or getattr(origin, "_name", None) == "ReadOnly":
             return self.read(args[0], scope)
         if _is_alias(origin):
@@ -150,7 +152,7 @@ class Reader:
             return Tuple(text, items=[self.read(arg, scope) for arg in args])
         return self._opaque(hint, origin, args, scope)
 
-    def _opaque(self, hint: Any, origin: Any, args: tuple[Any, ...], scope: Scope) -> Node:
+    def _opaque(self, hint: Any, origin: Any, args: tuple[Any, ...], scope: Scope) -> HintNode:
         """Return the node of a generic whose insides cannot be reached, such as `Queue[...]`."""
         inner = Reader()
         kinds = [arg for arg in args if isinstance(arg, type) or get_origin(arg)]
@@ -160,7 +162,7 @@ class Reader:
             return Plain(hint_text(hint), hint=hint)
         return self._class(origin, scope)
 
-    def _class(self, kind: type, scope: Scope) -> Node:
+    def _class(self, kind: type, scope: Scope) -> HintNode:
         if kind.__module__ == "jaxtyping" and hasattr(kind, "dtypes"):
             name = kind.__name__
             raise SpecError(f'{name} needs an array type and a shape: {name}[ndarray, "..."]')
@@ -173,9 +175,9 @@ class Reader:
         classes = _NUMBERS.get(kind, () if getattr(kind, "_is_protocol", False) else (kind,))
         return Plain(hint_text(kind), hint=kind, classes=classes)
 
-    def record(self, kind: Any, scope: Scope) -> Record | Tuple:
+    def record(self, kind: Any, scope: Scope) -> RecordHint | Tuple:
         """Return the annotated fields of a class and of its bases."""
-        fields: dict[str, Node] = {}
+        fields: dict[str, HintNode] = {}
         optional = set(getattr(kind, "__optional_keys__", ()))
         for base in reversed(kind.__mro__):
             # A library's base class keeps its own attributes in order.
@@ -196,14 +198,16 @@ class Reader:
                 if default is None and name in fields:
                     fields[name] = or_none(fields[name])
             return Tuple(
-                kind.__name__, items=[fields.get(n, Node()) for n in kind._fields], named=kind
+                kind.__name__, items=[fields.get(n, HintNode()) for n in kind._fields], named=kind
             )
         if _is_typed_dict(kind):
-            return Record(kind.__name__, kind=dict, fields=fields, optional=optional, keyed=True)
-        return Record(kind.__name__, kind=kind, fields=fields, optional=set(fields))
+            return RecordHint(
+                kind.__name__, kind=dict, fields=fields, optional=optional, keyed=True
+            )
+        return RecordHint(kind.__name__, kind=kind, fields=fields, optional=set(fields))
 
 
-def or_none(node: Node) -> Node:
+def or_none(node: HintNode) -> HintNode:
     """Return a hint that also takes None, as `x: Float[...] = None` surely means."""
     nothing = Plain("None", hint=type(None), classes=(type(None),))
     options = node.options if isinstance(node, Either) else [node]

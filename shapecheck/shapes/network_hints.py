@@ -11,11 +11,11 @@ from shapecheck.findings import Shape, UsageError
 from shapecheck.shapes.blame import Seen
 from shapecheck.shapes.network import NetworkCheck, judge
 from shapecheck.shapes.network_values import GROUP, cache_shapes, dict_shapes
-from shapecheck.shapes.nodes import Fault, Item, Shaped
+from shapecheck.shapes.nodes import Item, Shaped, TypeFault
 from shapecheck.shapes.spec import parse_spec
 
 
-class Part(Enum):
+class NetworkPart(Enum):
     """Each value lists the kinds of array that every layer must have."""
 
     Parameters = ("W", "b")
@@ -23,9 +23,9 @@ class Part(Enum):
     Caches = ("Z", "A", "A0")
 
 
-Parameters: TypeAlias = Annotated[dict[str, ndarray], Part.Parameters]
-Gradients: TypeAlias = Annotated[dict[str, ndarray], Part.Gradients]
-Caches: TypeAlias = Annotated[list[Any], Part.Caches]
+Parameters: TypeAlias = Annotated[dict[str, ndarray], NetworkPart.Parameters]
+Gradients: TypeAlias = Annotated[dict[str, ndarray], NetworkPart.Gradients]
+Caches: TypeAlias = Annotated[list[Any], NetworkPart.Caches]
 
 # What a sound network shows to the other arguments.
 LAYER_SIZES = parse_spec("n_x *hidden_layers n_y")
@@ -35,12 +35,12 @@ _REMEMBERED = 256
 
 
 @dataclass(eq=False, kw_only=True)
-class Network(Shaped):
-    part: Part
+class NetworkHint(Shaped):
+    part: NetworkPart
     _sound: dict[tuple[Any, ...], NetworkSizes] = field(default_factory=dict)
 
     def fits_outside(self, value: Any) -> bool:
-        return isinstance(value, list if self.part is Part.Caches else dict)
+        return isinstance(value, list if self.part is NetworkPart.Caches else dict)
 
     def look(self, value: Any, name: str) -> list[Item]:
         try:
@@ -49,7 +49,7 @@ class Network(Shaped):
             return self.wrong_type(value, name, str(error))
         if errors := check.report.errors:
             finding = replace(errors[0], message=f"{name}: {errors[0].message},")
-            return [Fault(finding, check.report.dimensions)]
+            return [TypeFault(finding, check.report.dimensions)]
         layer_sizes, examples = _sizes(check)
         items: list[Item] = [Seen(f"{name} (layer sizes)", LAYER_SIZES, layer_sizes, True)]
         return [*items, Seen(f"{name} (examples)", EXAMPLES, examples, True)] if examples else items
@@ -58,7 +58,7 @@ class Network(Shaped):
         """Return a sound network's sizes quickly, and raise for whatever it cannot vouch for."""
         if not self.fits_outside(value):
             raise TypeError
-        if self.part is Part.Caches:
+        if self.part is NetworkPart.Caches:
             key = _caches_key(value)
         else:
             key = (*value, *[array.shape for array in value.values()])
@@ -69,10 +69,12 @@ class Network(Shaped):
         return sizes
 
     def _checked(self, value: Any) -> NetworkCheck:
-        if self.part is Part.Caches:
+        if self.part is NetworkPart.Caches:
             shapes = cache_shapes(value)
         else:
-            shapes = dict_shapes(value, "parameters" if self.part is Part.Parameters else "grads")
+            shapes = dict_shapes(
+                value, "parameters" if self.part is NetworkPart.Parameters else "grads"
+            )
         return _judged(self.part, tuple(shapes.items()))
 
 
@@ -88,7 +90,7 @@ def _caches_key(caches: list[Any]) -> tuple[Any, ...]:
 
 
 @lru_cache(maxsize=_REMEMBERED)
-def _judged(part: Part, shapes: tuple[tuple[str, Shape | None], ...]) -> NetworkCheck:
+def _judged(part: NetworkPart, shapes: tuple[tuple[str, Shape | None], ...]) -> NetworkCheck:
     return judge(dict(shapes), part.value, "columns")
 
 

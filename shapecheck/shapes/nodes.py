@@ -16,24 +16,24 @@ class UncheckedWarning(UserWarning):
 
 
 @dataclass(frozen=True)
-class Choice:
+class UnionHint:
     """A union, of which more than one option has the right types."""
 
     options: list[list["Item"]]
 
 
-class Fault(NamedTuple):
+class TypeFault(NamedTuple):
     """Wrong whatever the sizes are. The message still lacks the function's name."""
 
     finding: Finding
     dimensions: tuple[DimensionRow, ...] = ()  # for a network, which has a table of its own
 
 
-Item = Seen | Choice | Fault
+Item = Seen | UnionHint | TypeFault
 
 
 @dataclass(eq=False)
-class Node:
+class HintNode:
     """Takes any value. Each subclass takes fewer."""
 
     text: str = "Any"
@@ -41,14 +41,14 @@ class Node:
     def look(self, value: Any, name: str) -> list[Item]:
         return []
 
-    def children(self) -> Collection["Node"]:
+    def children(self) -> Collection["HintNode"]:
         return ()
 
     def fits_outside(self, value: Any) -> bool:
         """Return whether a union's value was surely meant for this option."""
         return False
 
-    def descendants(self) -> Iterator["Node"]:
+    def descendants(self) -> Iterator["HintNode"]:
         seen, stack = {self}, [self]
         while stack:
             yield (node := stack.pop())
@@ -64,15 +64,15 @@ class Node:
         return [fault(name, value, f"{name} is {got}, not {self.text},", self.text, advice)]
 
 
-class Shaped(Node):
+class Shaped(HintNode):
     """A node that binds sizes."""
 
 
 def fault(
     name: str, value: Any, message: str, wanted: str, advice: str | None, rule: str = "wrong-type"
-) -> Fault:
+) -> TypeFault:
     operand = Operand(name, shape_of(value), None, f"expected {wanted}")
-    return Fault(Finding(rule, message, help=advice, tensor=name, operands=(operand,)))
+    return TypeFault(Finding(rule, message, help=advice, tensor=name, operands=(operand,)))
 
 
 def is_a(value: Any, kind: Any) -> bool:
@@ -82,7 +82,7 @@ def is_a(value: Any, kind: Any) -> bool:
 
 
 @dataclass(eq=False, kw_only=True)
-class Plain(Node):
+class Plain(HintNode):
     """A hint that says nothing about shapes. It is typeguard's to judge."""
 
     hint: Any
@@ -136,17 +136,17 @@ class Array(Shaped):
         remark = f"expected a dtype of {hint.dtype_name}"
         operand = Operand(name, shape, str(hint.spec), remark)
         finding = Finding("wrong-dtype", message, help=advice, tensor=name, operands=(operand,))
-        return [Fault(finding)]
+        return [TypeFault(finding)]
 
 
 @dataclass(eq=False, kw_only=True)
-class Tuple(Node):
+class Tuple(HintNode):
     """`tuple[A, B]`, or a NamedTuple, for which a plain tuple of the same items will do."""
 
-    items: list[Node]
+    items: list[HintNode]
     named: Any = None
 
-    def children(self) -> Collection[Node]:
+    def children(self) -> Collection[HintNode]:
         return self.items
 
     def fits_outside(self, value: Any) -> bool:
@@ -169,14 +169,14 @@ class Tuple(Node):
 
 
 @dataclass(eq=False, kw_only=True)
-class Each(Node):
+class Each(HintNode):
     """A collection whose every item, or every value of a mapping, has one hint."""
 
     container: type
-    item: Node
-    key: Node | None = None
+    item: HintNode
+    key: HintNode | None = None
 
-    def children(self) -> Collection[Node]:
+    def children(self) -> Collection[HintNode]:
         return (self.item,) if self.key is None else (self.key, self.item)
 
     def fits_outside(self, value: Any) -> bool:
@@ -205,15 +205,15 @@ class Each(Node):
 
 
 @dataclass(eq=False, kw_only=True)
-class Record(Node):
+class RecordHint(HintNode):
     """A TypedDict's keys, or the attributes of a dataclass or other class."""
 
     kind: type
-    fields: dict[str, Node]
+    fields: dict[str, HintNode]
     optional: set[str] = field(default_factory=set)
     keyed: bool = False
 
-    def children(self) -> Collection[Node]:
+    def children(self) -> Collection[HintNode]:
         return self.fields.values()
 
     def fits_outside(self, value: Any) -> bool:
@@ -239,10 +239,10 @@ class Record(Node):
 
 
 @dataclass(eq=False, kw_only=True)
-class Either(Node):
-    options: list[Node]
+class Either(HintNode):
+    options: list[HintNode]
 
-    def children(self) -> Collection[Node]:
+    def children(self) -> Collection[HintNode]:
         return self.options
 
     def fits_outside(self, value: Any) -> bool:
@@ -254,9 +254,9 @@ class Either(Node):
             if not (items := option.look(value, name)):
                 return []  # it binds no size, so no other option could let more through
             looks.append(items)
-        viable = [items for items in looks if not any(isinstance(i, Fault) for i in items)]
+        viable = [items for items in looks if not any(isinstance(i, TypeFault) for i in items)]
         if viable:
-            return viable[0] if len(viable) == 1 else [Choice(viable)]
+            return viable[0] if len(viable) == 1 else [UnionHint(viable)]
         for option, items in zip(self.options, looks, strict=True):
             if option.fits_outside(value):
                 return items
@@ -264,13 +264,13 @@ class Either(Node):
 
 
 @dataclass(eq=False)
-class Again(Node):
+class Again(HintNode):
     """Where a hint refers to itself. A value may refer to itself too."""
 
-    target: Node = field(default_factory=Node)
+    target: HintNode = field(default_factory=HintNode)
     open_values: set[tuple[int, int]] = field(default_factory=set)
 
-    def children(self) -> Collection[Node]:
+    def children(self) -> Collection[HintNode]:
         return (self.target,)
 
     def fits_outside(self, value: Any) -> bool:

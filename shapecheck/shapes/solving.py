@@ -5,7 +5,7 @@ from typing import Any
 
 from shapecheck.shapes.blame import Seen
 from shapecheck.shapes.matching import Sizes, bind, lasting, settled
-from shapecheck.shapes.nodes import Choice, Item
+from shapecheck.shapes.nodes import Item, UnionHint
 
 
 def solve(items: Iterable[Item], start: list[Sizes], arguments: Mapping[str, Any]) -> list[Sizes]:
@@ -18,7 +18,7 @@ def _advance(items: Iterable[Item], start: list[Sizes]) -> list[Sizes]:
     for item in items:
         if isinstance(item, Seen):
             readings = [sizes for sizes in readings if bind(item.spec, item.shape, sizes)]
-        elif isinstance(item, Choice):
+        elif isinstance(item, UnionHint):
             branches = (s for option in item.options for s in _advance(option, readings))
             # Without merging equal readings, a list of unions would double them at each item.
             readings = list({frozenset(sizes.items()): sizes for sizes in branches}.values())

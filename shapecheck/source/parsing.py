@@ -27,7 +27,7 @@ _UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)  # the last
 _BYTES_PER_CHARACTER = 500  # what the parser takes for the densest code
 
 
-class Fault(NamedTuple):
+class SyntaxFault(NamedTuple):
     """A statement that does not parse."""
 
     names: tuple[str, ...]  # what it would have defined; a method is "Class.method"
@@ -38,7 +38,7 @@ class Fault(NamedTuple):
 
 class Parsed(NamedTuple):
     tree: ast.Module
-    faults: tuple[Fault, ...] = ()
+    faults: tuple[SyntaxFault, ...] = ()
     python2: bool = False
     mixes_tabs: bool = False  # it parses only with a tab as eight columns, as in Python 2
 
@@ -87,7 +87,7 @@ def _parse_in_pieces(text: str) -> Parsed:
     python2 = any(line.python2 for line in lines)
     if python2:  # which let tabs and spaces mix
         lines = [line._replace(text=" " * line.indent + line.text.lstrip(" \t")) for line in lines]
-    faults: list[Fault] = []
+    faults: list[SyntaxFault] = []
     body = [node for block in _blocks(lines) for node in _salvage(block, faults)]
     return Parsed(ast.Module(body, []), tuple(faults), python2)
 
@@ -120,7 +120,7 @@ def _header(block: list[Line]) -> re.Match[str] | None:
     return _HEADER.match(first.text)
 
 
-def _salvage(block: list[Line], faults: list[Fault], owner: str = "") -> list[ast.stmt]:
+def _salvage(block: list[Line], faults: list[SyntaxFault], owner: str = "") -> list[ast.stmt]:
     try:
         return _parse_block(block)
     except _UNPARSABLE as error:
@@ -163,14 +163,14 @@ def _parse_block(block: list[Line]) -> list[ast.stmt]:
     return body
 
 
-def _fault(block: list[Line], error: BaseException, owner: str) -> Fault:
+def _fault(block: list[Line], error: BaseException, owner: str) -> SyntaxFault:
     shift = block[0].number - 2
     last = block[-1].number + block[-1].text.rstrip().count("\n")
     line = min((getattr(error, "lineno", None) or 2) + shift, last)
     message = getattr(error, "msg", None) or "this statement is nested too deeply"
     message = re.sub(r"(?<=line )\d+", lambda number: str(int(number[0]) + shift), message)
     names = tuple(owner + name for name in _names(block))
-    return Fault(names, line, getattr(error, "offset", None), message)
+    return SyntaxFault(names, line, getattr(error, "offset", None), message)
 
 
 def _names(block: list[Line]) -> list[str]:

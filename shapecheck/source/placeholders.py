@@ -151,15 +151,15 @@ class Wrapper(Inert):
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if self._label in ("trange", "tnrange", "prange"):
-            return Progress(range(*args))
+            return ProgressBar(range(*args))
         first = args[0] if args else kwargs.get("iterable")
         if callable(first) and not is_placeholder(first):
             return sys.modules["numpy"].vectorize(first) if self._label == "vectorize" else first
         is_items = isinstance(first, Iterable) and not isinstance(first, str | Placeholder)
-        return Progress(first) if is_items else self
+        return ProgressBar(first) if is_items else self
 
 
-class Progress(Wrapper):
+class ProgressBar(Wrapper):
     """A progress bar, which only hands on its items."""
 
     def __init__(self, items: Any) -> None:

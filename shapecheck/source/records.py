@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from shapecheck.findings import Finding
 
 if TYPE_CHECKING:
-    from shapecheck.source.parsing import Fault
+    from shapecheck.source.parsing import SyntaxFault
     from shapecheck.source.units import Unit
 
 
@@ -38,7 +38,7 @@ class Broken(NamedTuple):
     finding: Finding  # the error to report, if the network needs one of those names
 
     @classmethod
-    def at(cls, unit: Unit, fault: Fault) -> Broken:
+    def at(cls, unit: Unit, fault: SyntaxFault) -> Broken:
         place = unit.place(fault.line)
         column = fault.column or 0
         finding = replace(

@@ -13,7 +13,7 @@ from shapecheck.diagnosis.crashes import explained
 from shapecheck.drivers import Crash
 from shapecheck.findings import Finding, Stage
 from shapecheck.isolation import Stopped
-from shapecheck.recording.nodes import Caller, Node, Place, ancestors
+from shapecheck.recording.nodes import Caller, CodePlace, Node, ancestors
 from shapecheck.subjects import crashes
 from shapecheck.subjects.confirming import confirmed
 from shapecheck.subjects.programs import SCRIPT_SECONDS, Driver
@@ -170,7 +170,7 @@ def step_nodes(training: Training) -> set[Node]:
     return ancestors(results, lambda node: node.index >= first)
 
 
-def _zero_factors(nodes: set[Node]) -> set[tuple[Place]]:
+def _zero_factors(nodes: set[Node]) -> set[tuple[CodePlace]]:
     plain = ((node, arg) for node in nodes for arg in node.args if type(arg) in (int, float))
     return {(node.site,) for node, arg in plain if node.name == "mul" and arg == 0}
 

@@ -7,8 +7,8 @@ import operator
 from collections.abc import Iterator
 from dataclasses import replace
 
-from shapecheck.checks.autograd import Trial, gives_gradients, has_idle_backward, trials
-from shapecheck.checks.operators import Case
+from shapecheck.checks.autograd import OperatorTrial, gives_gradients, has_idle_backward, trials
+from shapecheck.checks.operators import OperatorCase
 from shapecheck.diagnosis import places
 from shapecheck.diagnosis.crashes import explained
 from shapecheck.drivers.outline import Outline
@@ -53,7 +53,7 @@ _TEXTS = {
 
 
 def of_engine(outline: Outline, kind: type, steps: Steps, seed: int) -> Result:
-    result, tried = Result(kind.__name__, "autograd", "guessed"), list[Trial]()
+    result, tried = Result(kind.__name__, "autograd", "guessed"), list[OperatorTrial]()
     try:
         with steps.step(kind.__name__, _SECONDS):
             engine = next(filter(gives_gradients, engines(outline, kind)), None)
@@ -63,7 +63,7 @@ def of_engine(outline: Outline, kind: type, steps: Steps, seed: int) -> Result:
         idle = None
         engine = None
     if idle:
-        trial = Trial(Case("a + b", idle.backward.name, operator.add), "idle")
+        trial = OperatorTrial(OperatorCase("a + b", idle.backward.name, operator.add), "idle")
         line = idle.backward.location[0], idle.backward.node.lineno
         return replace(result, findings=[_finding(trial, [line], outline)])
     broken = list(_never_running(tried, kind, outline))
@@ -77,7 +77,7 @@ def of_engine(outline: Outline, kind: type, steps: Steps, seed: int) -> Result:
     return result
 
 
-def _never_running(tried: list[Trial], kind: type, outline: Outline) -> Iterator[Finding]:
+def _never_running(tried: list[OperatorTrial], kind: type, outline: Outline) -> Iterator[Finding]:
     """Yield an error for each operator that crashes on all its operands, and not on purpose."""
     found: dict[object, Finding] = {}
     for name, method in outline.methods[kind].items():
@@ -95,7 +95,7 @@ def _never_running(tried: list[Trial], kind: type, outline: Outline) -> Iterator
     yield from found.values()
 
 
-def _findings(engine: Engine, tried: list[Trial], outline: Outline) -> Iterator[Finding]:
+def _findings(engine: Engine, tried: list[OperatorTrial], outline: Outline) -> Iterator[Finding]:
     blamed: set[Caller] = set()
     methods: set[str] = set()
     broadcasts = any(t.case.broadcasts and len(t.case.shapes) > 1 and not t.problem for t in tried)
@@ -115,7 +115,9 @@ def _findings(engine: Engine, tried: list[Trial], outline: Outline) -> Iterator[
         methods.add(trial.case.method)
 
 
-def _suspects(engine: Engine, trial: Trial, cleared: set[Caller], outline: Outline) -> list[Caller]:
+def _suspects(
+    engine: Engine, trial: OperatorTrial, cleared: set[Caller], outline: Outline
+) -> list[Caller]:
     """Return the lines that work out a value or a gradient, and that no right trial has run."""
     named = {f.name: f for f in outline.functions if not f.owner} | outline.methods[engine.kind]
     own = named.get(trial.case.method, engine.backward)
@@ -143,7 +145,7 @@ def _suspects(engine: Engine, trial: Trial, cleared: set[Caller], outline: Outli
     return found[:: -1 if trial.operand else 1] or [(own.location[0], own.node.lineno)]
 
 
-def _finding(trial: Trial, lines: list[Caller], outline: Outline) -> Finding:
+def _finding(trial: OperatorTrial, lines: list[Caller], outline: Outline) -> Finding:
     execution = outline.execution
     if trial.error is not None:
         finding = explained(trial.error, execution)

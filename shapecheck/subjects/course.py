@@ -7,7 +7,12 @@ from dataclasses import replace
 
 from shapecheck.assignments.comparing import MISSHAPEN
 from shapecheck.assignments.course import names
-from shapecheck.assignments.course.check import Block, CourseResult, check_course, follows_skeleton
+from shapecheck.assignments.course.check import (
+    CourseResult,
+    FunctionResult,
+    check_course,
+    follows_skeleton,
+)
 from shapecheck.checks.judgement import Judgement
 from shapecheck.checks.rates import is_same
 from shapecheck.drivers import Execution
@@ -65,14 +70,14 @@ def _is_built_from(result: Result, functions: set[str]) -> bool:
     return not ran - {"<module>"} or not ran.isdisjoint(functions)
 
 
-def _has_own_sizes(block: Block, execution: Execution, whole: Result | None) -> bool:
+def _has_own_sizes(block: FunctionResult, execution: Execution, whole: Result | None) -> bool:
     """Return whether it is an initialiser that is given no sizes, in a network that has run."""
     code = getattr(execution.namespace.get(block.function), "__code__", None)
     has_run = whole is not None and whole.judgement is not None
     return has_run and block.check.stage == "initialisation" and bool(code and not code.co_argcount)
 
 
-def _beside(block: Block, whole: Result | None, course: CourseResult) -> Block:
+def _beside(block: FunctionResult, whole: Result | None, course: CourseResult) -> FunctionResult:
     """Return the block without its findings if it differs from the course only by a convention."""
     is_decided = whole is not None and (whole.status == "pass" or (whole.is_used and whole.errors))
     if _wants_more(block) and not is_decided:
@@ -96,12 +101,12 @@ def _beside(block: Block, whole: Result | None, course: CourseResult) -> Block:
     return replace(block, check=replace(block.check, status="pass", reason=None), findings=())
 
 
-def _left_open(block: Block, reason: str, *, decisive: bool = True) -> Block:
+def _left_open(block: FunctionResult, reason: str, *, decisive: bool = True) -> FunctionResult:
     check = replace(block.check, status="unchecked", reason=reason, decisive=decisive)
     return replace(block, check=check, findings=())
 
 
-def _has_other_form(block: Block) -> bool:
+def _has_other_form(block: FunctionResult) -> bool:
     """Return whether it takes or gives other shapes than the course's, so values say nothing."""
     is_misshapen = all(finding.rule in _OF_SHAPES for finding in block.findings)
     return block.distance >= MISSHAPEN or is_misshapen
@@ -118,7 +123,7 @@ def _has_run_through(whole: Result) -> bool:
     return rules.isdisjoint(_OF_SHAPES)
 
 
-def _fails_elsewhere(whole: Result, block: Block, course: CourseResult) -> bool:
+def _fails_elsewhere(whole: Result, block: FunctionResult, course: CourseResult) -> bool:
     """Return whether no error can be the block's. A caller's may show in any other function."""
     places = {error.function for error in whole.errors if error.check != "update"}
     if block.check.name not in (names.LAYER, names.FORWARD, names.LAYER_BACK, names.BACKWARD):
@@ -127,7 +132,7 @@ def _fails_elsewhere(whole: Result, block: Block, course: CourseResult) -> bool:
     return places <= {name for other in wrong for name in other.suspects}
 
 
-def _wants_more(block: Block) -> bool:
+def _wants_more(block: FunctionResult) -> bool:
     """Return whether it looks into its arguments for something that the course's do not hold."""
     if block.is_certain:
         return False
@@ -136,7 +141,7 @@ def _wants_more(block: Block) -> bool:
     return isinstance(block.error, TypeError) and "'int' object is not subs" in str(block.error)
 
 
-def _has_run(block: Block, judgement: Judgement) -> bool:
+def _has_run(block: FunctionResult, judgement: Judgement) -> bool:
     """Return whether the function took part. One that only calls others leaves no operation."""
     ran = {node.site.function for node in judgement.flow.nodes}
     return block.check.stage in ("forward", "backward") or not ran.isdisjoint(block.suspects)

@@ -7,7 +7,7 @@ import re
 
 from shapecheck.checks.running_averages import keeps_averages
 from shapecheck.drivers.names import MASK_DRAWS
-from shapecheck.drivers.pairs.finding import Pair, is_mathematics
+from shapecheck.drivers.pairs.finding import FunctionPair, is_mathematics
 from shapecheck.recording.nodes import PRODUCTS, Caller
 from shapecheck.subjects.authored import Authored, lines_of, step_nodes
 from shapecheck.subjects.prefilters import DEEP_LAYER
@@ -16,7 +16,7 @@ from shapecheck.subjects.results import Result
 _OPTIONS = re.compile("stride|pad|group|dilat")
 
 
-def is_deep(pair: Pair) -> bool:
+def is_deep(pair: FunctionPair) -> bool:
     return bool(DEEP_LAYER.search(f"class {pair.name}"))
 
 
@@ -43,17 +43,17 @@ class Coverage:
                 if result.is_used:
                     self._authors |= lines
 
-    def is_used(self, pair: Pair) -> bool:
+    def is_used(self, pair: FunctionPair) -> bool:
         return pair.last_pass.holds_any(self._authors)
 
-    def is_exercised(self, pair: Pair) -> bool:
+    def is_exercised(self, pair: FunctionPair) -> bool:
         return pair.last_pass.holds_any(self.judged)
 
-    def is_unlisted(self, pair: Pair) -> bool:
+    def is_unlisted(self, pair: FunctionPair) -> bool:
         """Return whether it is a layer that only a network of our making has used."""
         return bool(pair.owner) and not self.has_trained and pair.name not in self._names
 
-    def is_open(self, pair: Pair) -> bool:
+    def is_open(self, pair: FunctionPair) -> bool:
         """Return whether it may hold a mistake that no training has shown."""
         functions = {function.title for function in pair.functions}
         if self.is_exercised(pair) and any(error.function in functions for error in self.errors):

@@ -9,7 +9,7 @@ from dataclasses import replace
 from shapecheck.checks.adadelta import is_adadelta
 from shapecheck.checks.faults import Fault
 from shapecheck.checks.formulas import FormulaReader, Term, UnknownFormulaError
-from shapecheck.checks.optimiser_forms import Form, form_of
+from shapecheck.checks.optimiser_forms import OptimiserForm, form_of
 from shapecheck.diagnosis.optimisers import slip_finding
 from shapecheck.drivers.guessed import optimisers
 from shapecheck.drivers.outline import Outline
@@ -54,7 +54,7 @@ def _judged(runner: Runner, base: Driver, candidate: optimisers.Candidate) -> Re
 
 def forms_under(
     runner: Runner, driver: Driver, must_remember: bool = False
-) -> tuple[Observation, list[Form]]:
+) -> tuple[Observation, list[OptimiserForm]]:
     """Return a driver's run, and the form of each update that it makes."""
     seen = runner.observe(driver)
     # Weight decay looks like a training, after which the recorder starts a new tape.
@@ -71,7 +71,7 @@ def _drawn_as(nodes: list[Node], variable: str) -> list[Node]:
     ]
 
 
-def _forms(nodes: list[Node], must_remember: bool) -> Iterator[Form]:
+def _forms(nodes: list[Node], must_remember: bool) -> Iterator[OptimiserForm]:
     """Yield the form of each parameter's update, as far as it is a usual one or has a slip."""
     weights, gradients = (_drawn_as(nodes, v) for v in (optimisers.WEIGHTS, optimisers.GRADIENT))
     if not weights or len(gradients) < 3:
@@ -84,14 +84,16 @@ def _forms(nodes: list[Node], must_remember: bool) -> Iterator[Form]:
     versions = {weights[0], *(node for step in moved for node in step)}
     for updates in zip(*moved, strict=False):
         if must_remember and (root := _root_of_one_gradient(updates[-1], gradients, versions)):
-            yield Form(None, (Fault("wrong-optimiser", "update", root, slip="lost-state"),))
+            yield OptimiserForm(
+                None, (Fault("wrong-optimiser", "update", root, slip="lost-state"),)
+            )
             continue
         reader = FormulaReader(set(gradients).__contains__, versions, ends, weights[0].size)
         try:
             terms: list[Term] = [reader.term(node) for node in updates]
         except UnknownFormulaError:
             if is_adadelta(nodes, weights[0], gradients, updates):
-                yield Form("Adadelta")
+                yield OptimiserForm("Adadelta")
             continue
         if all(t.factors for t in terms) and ((form := form_of(terms)).name or form.slips):
             yield form

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
-from shapecheck.checks.pairs import Verdict
+from shapecheck.checks.pairs import PairVerdict
 from shapecheck.diagnosis import crashes, places
 from shapecheck.diagnosis.names import variable
 from shapecheck.diagnosis.pairs import cause
@@ -14,26 +14,30 @@ from shapecheck.diagnosis.places import Units
 from shapecheck.drivers import unavoidable
 from shapecheck.drivers.functions import Function
 from shapecheck.drivers.names import MASK_DRAWS
-from shapecheck.drivers.pairs.finding import Pair
+from shapecheck.drivers.pairs.finding import FunctionPair
 from shapecheck.findings import Finding
 from shapecheck.gradients.pairs import wording
-from shapecheck.gradients.pairs.comparison import Comparison
-from shapecheck.gradients.pairs.judging import Judgement
+from shapecheck.gradients.pairs.comparison import PairComparison
+from shapecheck.gradients.pairs.judging import PairJudgement
 from shapecheck.gradients.pairs.properties import ForwardFault
-from shapecheck.recording.nodes import Node, Place
+from shapecheck.recording.nodes import CodePlace, Node
 from shapecheck.source.syntax import called_name
 from shapecheck.subjects.runs import Runner
 
 _LARGEST_CONSTANT = 4  # a larger number on a line that fails is a size, which our call lacks
 
 
-def at_definition(finding: Finding, function: Function, pair: Pair) -> Finding:
+def at_definition(finding: Finding, function: Function, pair: FunctionPair) -> Finding:
     place = pair.outline.execution.place(function.location[0], function.node.lineno)
     return replace(finding, function=function.title, **(place._asdict() if place else {}))
 
 
 def errors(
-    judgement: Judgement, pair: Pair, runner: Runner, cleared: Collection[Function], is_ours: bool
+    judgement: PairJudgement,
+    pair: FunctionPair,
+    runner: Runner,
+    cleared: Collection[Function],
+    is_ours: bool,
 ) -> list[Finding]:
     """Return what one call proves. The `cleared` functions are other pairs', which are right.
 
@@ -52,7 +56,7 @@ def errors(
     return []
 
 
-def is_unavoidable(error: Exception, pair: Pair) -> bool:
+def is_unavoidable(error: Exception, pair: FunctionPair) -> bool:
     """Return whether any call would raise this.
 
     In a call that we made up, only the layer itself and what it names outright are certain.
@@ -68,7 +72,7 @@ def is_unavoidable(error: Exception, pair: Pair) -> bool:
     return unavoidable.is_unavoidable(error, execution, is_our_call=True, is_certain=is_certain)
 
 
-def _has_size(error: Exception, pair: Pair) -> bool:
+def _has_size(error: Exception, pair: FunctionPair) -> bool:
     lines = [entry.location for entry in pair.traceback(error)]
     nodes = (node for f in pair.functions if f.holds_any(lines) for node in f.nodes)
     numbers = (getattr(node, "value", 0) for node in nodes)
@@ -76,10 +80,10 @@ def _has_size(error: Exception, pair: Pair) -> bool:
 
 
 def _of_gradients(
-    found: Comparison, pair: Pair, runner: Runner, cleared: Collection[Function]
+    found: PairComparison, pair: FunctionPair, runner: Runner, cleared: Collection[Function]
 ) -> Finding:
     function, units = pair.last_pass, pair.outline.execution.units
-    site = Place(function.location[0], function.node, function.node, function.title)
+    site = CodePlace(function.location[0], function.node, function.node, function.title)
     wrong, location = cause(found, runner.recorder, runner.steps, site)
     finding, last = wording.finding(found, wrong), location.last_right
     if not location.suspects:
@@ -103,7 +107,7 @@ def _outside(cleared: Collection[Function], finding: Finding, node: Node, units:
     return replace(finding, function=function, suspects=(), **units[filename].place(line)._asdict())
 
 
-def of_forward(fault: ForwardFault, pair: Pair) -> Finding:
+def of_forward(fault: ForwardFault, pair: FunctionPair) -> Finding:
     finding, forward = wording.of_forward(fault), pair.forward
     draws = [call for call in forward.calls if called_name(call) in MASK_DRAWS]
     if fault.rule != "dropout-scale" or not draws:
@@ -112,7 +116,7 @@ def of_forward(fault: ForwardFault, pair: Pair) -> Finding:
     return places.placed(finding, unit, draws[0], forward.title)
 
 
-def reason(verdict: Verdict) -> str:
+def reason(verdict: PairVerdict) -> str:
     """Return why a pair with no error has not passed."""
     judgement = verdict.judgement
     if judgement and judgement.doubt:

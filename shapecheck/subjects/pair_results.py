@@ -7,15 +7,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from shapecheck.checks.pairs import Verdict
+from shapecheck.checks.pairs import PairVerdict
 from shapecheck.diagnosis.crashes import explained
 from shapecheck.drivers.call_sites import CallSites
 from shapecheck.drivers.functions import Function
-from shapecheck.drivers.pairs.finding import Pair
+from shapecheck.drivers.pairs.finding import FunctionPair
 from shapecheck.drivers.pairs.variations import Variation, is_asked_for, is_only_an_option
 from shapecheck.findings import DriverKind, Finding
 from shapecheck.gradients.pairs import wording
-from shapecheck.gradients.pairs.judging import Judgement
+from shapecheck.gradients.pairs.judging import PairJudgement
 from shapecheck.subjects import pair_findings
 from shapecheck.subjects.coverage import Coverage
 from shapecheck.subjects.results import Result
@@ -32,7 +32,7 @@ class Reporter:
     kind: DriverKind  # of the author's run
     cleared: list[Function]  # the backward passes that are right
 
-    def result(self, verdict: Verdict) -> Result | None:
+    def result(self, verdict: PairVerdict) -> Result | None:
         """Return the pair as a subject, or None if it adds nothing to the others."""
         pair, judgement, coverage = verdict.pair, verdict.judgement, self.coverage
         result = Result(pair.name, "layer", self.kind if verdict.is_authors else "guessed")
@@ -69,7 +69,7 @@ class Reporter:
         reason = pair_findings.reason(verdict)
         return replace(result, open_stages={"backward": reason}) if pair.computes else None
 
-    def _is_unchosen(self, pair: Pair) -> bool:
+    def _is_unchosen(self, pair: FunctionPair) -> bool:
         is_foreign = not pair.is_own and not self.coverage.is_used(pair)
         return is_foreign and is_only_an_option(pair, self._sites)
 
@@ -77,10 +77,10 @@ class Reporter:
     def _sites(self) -> CallSites:
         return CallSites([unit.tree for unit in self.runner.program.project.units])
 
-    def _errors(self, judgement: Judgement, pair: Pair, is_ours: bool) -> list[Finding]:
+    def _errors(self, judgement: PairJudgement, pair: FunctionPair, is_ours: bool) -> list[Finding]:
         return pair_findings.errors(judgement, pair, self.runner, self.cleared, is_ours)
 
-    def _of_call(self, verdict: Verdict) -> Iterator[Finding]:
+    def _of_call(self, verdict: PairVerdict) -> Iterator[Finding]:
         pair, judgement = verdict.pair, verdict.judgement
         if judgement:
             errors = self._errors(judgement, pair, not verdict.is_authors)
@@ -88,7 +88,7 @@ class Reporter:
         elif verdict.error and pair_findings.is_unavoidable(verdict.error, pair):
             yield replace(explained(verdict.error, pair.outline.execution), check="forward")
 
-    def _is_new(self, error: Finding, pair: Pair, judgement: Judgement) -> bool:
+    def _is_new(self, error: Finding, pair: FunctionPair, judgement: PairJudgement) -> bool:
         """Return whether no training has reported it, or shown it to be a convention."""
         coverage = self.coverage
         causes = (error.function, pair.forward.title)  # a wrong forward pass spoils each gradient
@@ -103,7 +103,7 @@ class Reporter:
         is_only_dx = [gradient.source for gradient in judgement.wrong] == [judgement.passes.main]
         return is_only_dx and error.span is not None and lines.isdisjoint(coverage.judged)
 
-    def _of_variations(self, verdict: Verdict) -> list[Finding]:
+    def _of_variations(self, verdict: PairVerdict) -> list[Finding]:
         """Return what the forward pass and the variations show, errors first."""
         pair, found = verdict.pair, []
         for fault, variation in verdict.forward:
@@ -127,7 +127,9 @@ class Reporter:
             found = [f for f in found if all(f.rule != e.rule for e in self.coverage.findings)]
         return sorted(found, key=lambda finding: finding.severity)
 
-    def _under(self, variation: Variation, error: Finding, pair: Pair, is_certain: bool) -> Finding:
+    def _under(
+        self, variation: Variation, error: Finding, pair: FunctionPair, is_certain: bool
+    ) -> Finding:
         """Return a variation's error, or a note if the author never asks for it."""
         if variation.role == "rank":  # only a convolutional network sends images through it
             is_asked = self.runner.is_frugal and not self.coverage.is_exercised(pair)
@@ -148,13 +150,13 @@ def _as_unchosen(result: Result) -> Result:
     return replace(result, findings=notes, open_stages={"backward": reason}, is_unchosen=True)
 
 
-def _is_named_by_entry(pair: Pair) -> bool:
+def _is_named_by_entry(pair: FunctionPair) -> bool:
     execution, name = pair.outline.execution, re.escape(pair.name.partition(".")[0])
     texts = (unit.text for unit in execution.units.values() if unit.file == execution.entry)
     return any(re.search(rf"\b{name}\b", text) for text in texts)
 
 
-def with_shared_errors(results: list[Result], pairs: list[Pair]) -> list[Result]:
+def with_shared_errors(results: list[Result], pairs: list[FunctionPair]) -> list[Result]:
     """Return the results, where a pair that fails inside another one has that one's error."""
     own = {pair.name: pair.last_pass.title for pair in pairs}
     roots = {e.function: e for r in results for e in r.errors if e.function == own.get(r.name)}

@@ -6,14 +6,14 @@ import ast
 from dataclasses import replace
 
 from shapecheck.checks import pairs as checks
-from shapecheck.checks.pairs import Verdict
+from shapecheck.checks.pairs import PairVerdict
 from shapecheck.drivers.guessed.layers import dense_layers
 from shapecheck.drivers.outline import Outline
 from shapecheck.drivers.pairs.building import Space
 from shapecheck.drivers.pairs.capturing import Capture
 from shapecheck.drivers.pairs.engines import GRADIENT, node_classes
-from shapecheck.drivers.pairs.finding import Pair, pairs_in
-from shapecheck.gradients.pairs.calls import Call
+from shapecheck.drivers.pairs.finding import FunctionPair, pairs_in
+from shapecheck.gradients.pairs.calls import PairCall
 from shapecheck.isolation import Stopped
 from shapecheck.seeding import preserved_generators
 from shapecheck.subjects.authored import Authored
@@ -68,7 +68,7 @@ def with_pairs(
     return _in_place_of(stuck[0], [r for r in results if r is not stuck[0]]) if stuck else results
 
 
-def _is_our_misuse(result: Result, pairs: list[Pair], runner: Runner) -> bool:
+def _is_our_misuse(result: Result, pairs: list[FunctionPair], runner: Runner) -> bool:
     """Return whether it is a stack of ours that is wrong, though its layer alone is right.
 
     It may have an output layer inside it, or hand a backward pass its arrays in the wrong order.
@@ -122,7 +122,7 @@ def _in_place_of(training: Result, results: list[Result]) -> list[Result]:
 def _of_pairs(
     spaces: list[Space], runner: Runner, run: Authored, coverage: Coverage
 ) -> list[Result]:
-    verdicts: dict[Pair, Verdict] = {}
+    verdicts: dict[FunctionPair, PairVerdict] = {}
     for space in sorted(spaces, key=lambda space: len(space.pair.parts)):
         wrong = {p.owner for p, v in verdicts.items() if v.judgement and v.judgement.wrong}
         if wrong.isdisjoint(space.pair.parts):  # or else it would only repeat their mistake
@@ -144,7 +144,7 @@ def _of_pairs(
     return with_shared_errors(list(results), list(verdicts))
 
 
-def _trusted(ours: Verdict, authors: Verdict) -> Verdict:
+def _trusted(ours: PairVerdict, authors: PairVerdict) -> PairVerdict:
     """Return the verdict to go by. Where both are wrong, our smaller call shows the line best."""
     if authors.is_right and ours.judgement and ours.judgement.wrong and _is_uniform(authors):
         return ours
@@ -154,22 +154,22 @@ def _trusted(ours: Verdict, authors: Verdict) -> Verdict:
     return authors if is_telling and not ours.judgement.wrong else ours
 
 
-def _is_uniform(verdict: Verdict) -> bool:
+def _is_uniform(verdict: PairVerdict) -> bool:
     """Return whether its input is almost one number, as an untrained softmax's output is."""
     passes = verdict.judgement.passes if verdict.judgement else None
     x = passes.sources.get(passes.main or "") if passes else None
     return x is not None and x.size > 1 and bool(x.max() - x.min() < 0.02 * abs(x.mean()))
 
 
-def _seconds(pair: Pair, runner: Runner) -> float:
+def _seconds(pair: FunctionPair, runner: Runner) -> float:
     """Return its time limit. Little can be wrong in a mere chain of layers that are right."""
     if pair.is_network and not (pair.computes and pair.is_own):
         return _SECONDS / (8 if runner.is_late else 3)
     return _SECONDS * (1 + pair.is_network)
 
 
-def _limited(space: Space, runner: Runner, call: Call | None = None) -> Verdict:
-    verdict = Verdict(space.pair)
+def _limited(space: Space, runner: Runner, call: PairCall | None = None) -> PairVerdict:
+    verdict = PairVerdict(space.pair)
     try:
         with runner.steps.step(space.pair.name, _seconds(space.pair, runner)):
             verdict = checks.of_authors_call(space, call) if call else checks.searched(space)
@@ -180,10 +180,12 @@ def _limited(space: Space, runner: Runner, call: Call | None = None) -> Verdict:
     return verdict
 
 
-def _authors_calls(pairs: list[Pair], runner: Runner, driver: Driver) -> dict[Pair, Call]:
+def _authors_calls(
+    pairs: list[FunctionPair], runner: Runner, driver: Driver
+) -> dict[FunctionPair, PairCall]:
     if not pairs:
         return {}
-    found: dict[Pair, Call] = {}
+    found: dict[FunctionPair, PairCall] = {}
     entry = pairs[0].outline.execution.entry
     for script in [entry, *runner.program.scripts(entry)[:_MOST_SCRIPTS]]:
         if wanted := [pair for pair in pairs if pair not in found]:

@@ -15,7 +15,7 @@ from shapecheck.subjects.programs import Driver
 from shapecheck.subjects.runs import Observation
 
 if TYPE_CHECKING:
-    from shapecheck.checks.pairs import Verdict
+    from shapecheck.checks.pairs import PairVerdict
 
 STAGES: tuple[Stage, ...] = ("initialisation", "forward", "cost", "backward", "update")
 
@@ -38,7 +38,7 @@ class Result:
     seen: Observation | None = None  # the run that it judges
     causes: dict[Finding, Cause] = field(default_factory=dict)
     crash: Crash | None = None
-    pair: Verdict | None = None  # of a layer that was judged alone
+    pair: PairVerdict | None = None  # of a layer that was judged alone
     blocks: list[Check] = field(default_factory=list)  # of its functions, in the place of stages
     conventions: set[str] = field(default_factory=set)  # blocks that may differ by choice
     adapter: str | None = None  # the driver to show, if it is left unchecked

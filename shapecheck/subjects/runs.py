@@ -25,7 +25,7 @@ _PATIENCE = 8.0  # seconds of processor time
 
 
 @dataclass
-class Progress:
+class StatementProgress:
     """What the recorder saw while one top-level statement ran."""
 
     products: int
@@ -40,7 +40,7 @@ class Observation:
     execution: Execution
     run: Run
     crashes: list[Crash]
-    progress: dict[ast.stmt | None, Progress] = field(default_factory=dict)
+    progress: dict[ast.stmt | None, StatementProgress] = field(default_factory=dict)
     refused: list[Node] = field(default_factory=list)  # the operands of the last that raised
 
     @property
@@ -165,16 +165,16 @@ class _Statements:
     """Hears of each top-level statement before it runs."""
 
     def __init__(self, session: Session, recorder: Recorder, enough: int | None) -> None:
-        self.progress: dict[ast.stmt | None, Progress] = {}
+        self.progress: dict[ast.stmt | None, StatementProgress] = {}
         self._session, self._recorder, self._enough = session, recorder, enough
-        self._running: Progress | None = None
+        self._running: StatementProgress | None = None
 
     def skips(self, statement: ast.stmt) -> bool:
         self.close()
         run = self._session.run
         if self._session.is_late or (self._enough and len(run.trainings) >= self._enough):
             return True
-        self._running = Progress(self._session.products, len(run.trainings), run.cuts)
+        self._running = StatementProgress(self._session.products, len(run.trainings), run.cuts)
         self.progress[statement] = self._running
         return False
 

@@ -14,7 +14,7 @@ from shapecheck.tracing.lineage import dropped_axis
 from shapecheck.tracing.source import Source
 
 
-class Part(NamedTuple):
+class OperandPart(NamedTuple):
     node: ast.expr
     text: str
     shape: Shape
@@ -54,7 +54,7 @@ _OTHERS = {
 }
 
 
-def cause(source: Source, node: ast.AST, parts: list[Part], said: str) -> Cause:
+def cause(source: Source, node: ast.AST, parts: list[OperandPart], said: str) -> Cause:
     """Return the words for an operation that raised. `said` is NumPy's own message."""
     if (operation := ops.operation(node)) and len(parts) == 2:
         kind = operation.kind
@@ -70,7 +70,7 @@ def _chains(left: Shape, right: Shape) -> bool:
     return bool(left and right) and left[-1] == right[-min(2, len(right))]
 
 
-def _product(left: Part, right: Part) -> Cause:
+def _product(left: OperandPart, right: OperandPart) -> Cause:
     if not (left.shape and right.shape):
         return "a matrix product needs two arrays", "use * to multiply by a number", [(), ()]
     inner = max(len(right.shape) - 2, 0)
@@ -93,13 +93,13 @@ def _product(left: Part, right: Part) -> Cause:
     return headline, advice, [(len(left.shape) - 1,), (inner,)]
 
 
-def _if_transposed(part: Part) -> str:
+def _if_transposed(part: OperandPart) -> str:
     if ops.transposed(part.node):
         return f"{part.text} were not transposed"
     return f"{part.text} were transposed"
 
 
-def _elementwise(source: Source, kind: str, left: Part, right: Part) -> Cause:
+def _elementwise(source: Source, kind: str, left: OperandPart, right: OperandPart) -> Cause:
     if result := broadcast(left.shape, right.shape):
         headline = (
             f"this would change {left.text} from {shape_text(left.shape)} to {shape_text(result)}"
@@ -118,7 +118,7 @@ def _clashing(own: Shape, other: Shape) -> tuple[int, ...]:
     )
 
 
-def _elementwise_advice(source: Source, kind: str, left: Part, right: Part) -> str:
+def _elementwise_advice(source: Source, kind: str, left: OperandPart, right: OperandPart) -> str:
     for small, large in ((left, right), (right, left)):
         if len(small.shape) >= len(large.shape):
             continue

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from shapecheck.tracing import names
 from shapecheck.tracing import operations as ops
-from shapecheck.tracing.lineage import Product, flow, nearest_product, weight_product
+from shapecheck.tracing.lineage import WeightProduct, flow, nearest_product, weight_product
 from shapecheck.tracing.source import Definition, Source, start
 
 _RESHAPERS = ops.NEW_AXES | {"ravel", "flatten", "squeeze"}
@@ -37,7 +37,7 @@ class Conventions:
         )
 
     @cached_property
-    def products(self) -> list[Product]:
+    def products(self) -> list[WeightProduct]:
         """Return the forward pass's products: added to a bias, or stored as a layer's output."""
         found = []
         for node in ast.walk(self.source.tree):

@@ -13,7 +13,7 @@ from shapecheck.shapes.frames import FrameView, shape_in
 from shapecheck.shapes.numpy_errors import ExplainedError
 from shapecheck.shapes.tracebacks import entries
 from shapecheck.tracing import operations as ops
-from shapecheck.tracing.causes import Part, cause
+from shapecheck.tracing.causes import OperandPart, cause
 from shapecheck.tracing.source import position
 from shapecheck.tracing.watched import WatchedSource, source_of
 
@@ -97,10 +97,10 @@ def shapes_in(value: Any) -> Shape | list[Shape | None] | None:
     return list(map(shape_in, value[:8])) if type(value) in (list, tuple) else shape_in(value)
 
 
-def _parts(source: WatchedSource, view: FrameView, node: ast.expr) -> list[Part]:
+def _parts(source: WatchedSource, view: FrameView, node: ast.expr) -> list[OperandPart]:
     """Return the array that an operand was, or each array of a list."""
     shape = source.shapes[node] if node in source.shapes else shapes_in(view.value(node))
     text = source.text(node)
     if isinstance(shape, list):
-        return [Part(node, f"{text}[{i}]", s) for i, s in enumerate(shape) if s is not None]
-    return [] if shape is None else [Part(node, text, shape)]
+        return [OperandPart(node, f"{text}[{i}]", s) for i, s in enumerate(shape) if s is not None]
+    return [] if shape is None else [OperandPart(node, text, shape)]

@@ -20,11 +20,11 @@ from shapecheck.shapes.call import Call
 from shapecheck.shapes.contract import Contract
 from shapecheck.shapes.frames import variables
 from shapecheck.shapes.hints import Reader
-from shapecheck.shapes.nodes import Node
+from shapecheck.shapes.nodes import HintNode
 from shapecheck.shapes.scope import Scope, UnresolvedError
 from shapecheck.shapes.switches import is_off, violated
 from shapecheck.source.syntax import own_nodes, parameters
-from shapecheck.tracing.sites import Site
+from shapecheck.tracing.sites import WatchSite
 from shapecheck.tracing.source import Function
 from shapecheck.tracing.watched import WatchedSource
 
@@ -54,8 +54,8 @@ def _spells_a_shape(hint: ast.expr | None) -> bool:
     )
 
 
-class _Hinted(Site):
-    def read(self, hint: ast.expr | None, frame: FrameType) -> Node | None:
+class _Hinted(WatchSite):
+    def read(self, hint: ast.expr | None, frame: FrameType) -> HintNode | None:
         """Return the hint, if it says something about arrays."""
         if hint is None or not may_hold_shapes(hint):
             return None
@@ -65,7 +65,7 @@ class _Hinted(Site):
         try:
             node = reader.read(ast.unparse(hint), _scope(frame))
         except (SpecError, UnresolvedError) as error:
-            node, reader.unresolved = Node(), [str(error)]
+            node, reader.unresolved = HintNode(), [str(error)]
         if reader.unresolved and _spells_a_shape(hint):
             self._note_unchecked(reader.unresolved[0], hint)
         return node if node.has_arrays else None
@@ -137,13 +137,13 @@ class Signature(_Hinted):
         hints = {p.arg: self.read(p.annotation, frame) for p in parameters(self.node)}
         contract.parameters = {name: node for name, node in hints.items() if node}
         streams = frame.f_code.co_flags & (inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR)
-        contract.result = (None if streams else self.read(self.node.returns, frame)) or Node()
+        contract.result = (None if streams else self.read(self.node.returns, frame)) or HintNode()
         has_locals = any(isinstance(node, ast.AnnAssign) for node in own_nodes(self.node))
         self.idle = not (contract.parameters or contract.result.has_arrays or has_locals)
         return contract
 
 
-class Result(_Hinted):
+class ResultSite(_Hinted):
     def __init__(self, source: WatchedSource, node: ast.Return, signature: Signature) -> None:
         super().__init__(source, node)
         self.signature = signature
@@ -162,7 +162,7 @@ class Local(_Hinted):
     ) -> None:
         super().__init__(source, node)
         self.signature = signature
-        self.hint: Node | None = None
+        self.hint: HintNode | None = None
 
     def keep(self, value: Any) -> Any:
         if (self.hint or not self.seen) and not is_off():

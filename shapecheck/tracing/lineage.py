@@ -17,13 +17,13 @@ from shapecheck.tracing.source import Definition, Function, Source, end, start
 _MOST_STEPS = 300
 
 
-class Step(NamedTuple):
+class LineageStep(NamedTuple):
     node: ast.expr
     flipped: bool = False  # an odd number of transposes lies between it and the operand
     inline: bool = True  # it is written inside the operand itself
 
 
-class Product(NamedTuple):
+class WeightProduct(NamedTuple):
     """A matrix product of a weight matrix and something else."""
 
     weight: ast.expr
@@ -31,13 +31,13 @@ class Product(NamedTuple):
     columns: bool  # the weights stand on the left, so the result has a column for each example
 
 
-def flow(source: Source, operand: ast.expr, activations: bool = False) -> list[Step]:
+def flow(source: Source, operand: ast.expr, activations: bool = False) -> list[LineageStep]:
     """Return the operand, and all that reaches it element by element, nearest first.
 
     With `activations`, a call that we know nothing about is taken to keep its argument's shape.
     """
-    steps: dict[tuple[ast.expr, bool], Step] = {}
-    waiting = deque([Step(operand)])
+    steps: dict[tuple[ast.expr, bool], LineageStep] = {}
+    waiting = deque([LineageStep(operand)])
     while waiting and len(steps) < _MOST_STEPS:
         step = waiting.popleft()
         if (step.node, step.flipped) not in steps:
@@ -46,15 +46,15 @@ def flow(source: Source, operand: ast.expr, activations: bool = False) -> list[S
     return list(steps.values())
 
 
-def _before(source: Source, step: Step, activations: bool) -> Iterator[Step]:
+def _before(source: Source, step: LineageStep, activations: bool) -> Iterator[LineageStep]:
     node = step.node
     if inner := ops.transposed(node):
-        yield Step(inner, not step.flipped, step.inline)
+        yield LineageStep(inner, not step.flipped, step.inline)
         return
     for part in _same_shaped_parts(node, activations):
         yield step._replace(node=part)
     for origin in _origins(source, node):
-        yield Step(origin, step.flipped, inline=False)
+        yield LineageStep(origin, step.flipped, inline=False)
 
 
 def _same_shaped_parts(node: ast.expr, activations: bool) -> tuple[ast.expr, ...]:
@@ -136,7 +136,7 @@ def roots(source: Source, operand: ast.expr) -> set[tuple[str, ast.expr | None, 
     return found
 
 
-def weight_product(node: ast.AST) -> Product | None:
+def weight_product(node: ast.AST) -> WeightProduct | None:
     operation = ops.operation(node)
     if operation is None or operation.kind != "matmul":
         return None
@@ -144,10 +144,12 @@ def weight_product(node: ast.AST) -> Product | None:
     on_left, on_right = (is_a(WEIGHT, ops.transposed(side) or side) for side in (left, right))
     if on_left == on_right:
         return None
-    return Product(left, right, True) if on_left else Product(right, left, False)
+    return WeightProduct(left, right, True) if on_left else WeightProduct(right, left, False)
 
 
-def nearest_product(source: Source, operand: ast.expr, activations: bool = False) -> Product | None:
+def nearest_product(
+    source: Source, operand: ast.expr, activations: bool = False
+) -> WeightProduct | None:
     """Return the product with weights that gave the operand its shape, as the operand sees it."""
     for step in flow(source, operand, activations):
         if product := weight_product(step.node):

@@ -9,7 +9,7 @@ import numpy as np
 
 from shapecheck.findings import Operand, Shape
 from shapecheck.shapes.frames import FrameView
-from shapecheck.tracing.lineage import Step, flow
+from shapecheck.tracing.lineage import LineageStep, flow
 from shapecheck.tracing.source import Source
 
 
@@ -32,7 +32,7 @@ class Side:
         return self.source.text(self.node)
 
     @cached_property
-    def flow(self) -> list[Step]:
+    def flow(self) -> list[LineageStep]:
         return flow(self.source, self.node)
 
     def operand(self, remark: str | None = None, axes: tuple[int, ...] = ()) -> Operand:

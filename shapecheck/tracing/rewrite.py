@@ -25,7 +25,9 @@ class WatchRewriter(Rewriter):
         self.asserts = asserts  # False where pytest is going to take them apart
         self._in_comprehension = False
         self._signature: hints.Signature | None = None
-        self._operand_sites: dict[ast.AST, sites.Site] = {}  # which their operations have asked for
+        self._operand_sites: dict[
+            ast.AST, sites.WatchSite
+        ] = {}  # which their operations have asked for
         self._compiled = {
             names.label(call.args[0])
             for call in walk(source.tree)
@@ -95,7 +97,7 @@ class WatchRewriter(Rewriter):
         else:
             new.left, new.right = self._both(site, new.left, new.right)
 
-    def _both(self, site: sites.Site, left: Any, right: Any) -> tuple[ast.expr, ast.expr]:
+    def _both(self, site: sites.WatchSite, left: Any, right: Any) -> tuple[ast.expr, ast.expr]:
         """Return the two operands. A variable may be read twice, and anything else only once."""
         at = site.node
         if isinstance(left, ast.Name):
@@ -127,7 +129,7 @@ class WatchRewriter(Rewriter):
         if is_named and not ops.is_plain_value(old.value):
             new.value = self.call(sites.Stored(self.source, old), "keep", old.value, new.value)
         if isinstance(old, ast.Return) and self._signature:
-            result = hints.Result(self.source, old, self._signature)
+            result = hints.ResultSite(self.source, old, self._signature)
             new.value = self.call(result, "keep", old, new.value)
         if isinstance(old, ast.AnnAssign) and self._is_hinted_variable(old):
             local = hints.Local(self.source, old, self._signature)

@@ -23,12 +23,12 @@ _OUR_FRAMES = 200  # those below the script, and those that examine its deepest 
 _MACHINERY = ("shapecheck.tracing", "importlib._bootstrap", "_frozen_importlib")
 
 
-class Run(NamedTuple):
+class ScriptRun(NamedTuple):
     report: Report
     status: int  # the script's own exit status
 
 
-def run_script(script: str, arguments: Sequence[str], watcher: Watcher) -> Run:
+def run_script(script: str, arguments: Sequence[str], watcher: Watcher) -> ScriptRun:
     """Return how it ran. `__main__`, `sys.argv` and `sys.path` stay the script's."""
     path = Path(script).absolute()
     if path.suffix == ".ipynb":
@@ -56,7 +56,7 @@ def run_script(script: str, arguments: Sequence[str], watcher: Watcher) -> Run:
         sys.exit(status)
     if any(t is not threading.current_thread() and not t.daemon for t in threading.enumerate()):
         threading._shutdown()  # type: ignore[attr-defined]  # wait, as Python does at exit
-    return Run(Report(script, (watcher.check(), ending), tuple(watcher.findings)), status)
+    return ScriptRun(Report(script, (watcher.check(), ending), tuple(watcher.findings)), status)
 
 
 def _become_main(path: Path, argv: list[str]) -> ModuleType:

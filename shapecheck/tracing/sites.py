@@ -20,7 +20,7 @@ from shapecheck.tracing import assignments, broadcasts, crashes, notation
 from shapecheck.tracing.operand_pairs import OperandPair, Side
 from shapecheck.tracing.operations import Operation, callee, transposed
 from shapecheck.tracing.watched import WatchedSource
-from shapecheck.tracing.watcher import Assignment
+from shapecheck.tracing.watcher import SeenAssignment
 
 __tracebackhide__ = True
 _MOST_REMEMBERED = 256
@@ -35,7 +35,7 @@ class _Held(threading.local):
 _held = _Held()
 
 
-class Inert:
+class InertSite:
     """A site that watches nothing. It is what a pickled function takes to another process."""
 
     def keep(self, value: Any) -> Any:
@@ -61,10 +61,10 @@ class Inert:
         return None
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
-        return Inert, ()
+        return InertSite, ()
 
 
-class Site(Inert):
+class WatchSite(InertSite):
     def __init__(self, source: WatchedSource, node: Any) -> None:
         self.source = source
         self.node = node
@@ -76,7 +76,7 @@ class Site(Inert):
         self.seen.add(key)
 
 
-class Tap(Site):
+class Tap(WatchSite):
     """Remembers an operand's shape, in case the operation raises."""
 
     def __init__(self, source: WatchedSource, node: ast.AST) -> None:
@@ -88,7 +88,7 @@ class Tap(Site):
         return value
 
 
-class Transpose(Site):
+class Transpose(WatchSite):
     def keep(self, value: Any) -> Any:
         if type(value) is ndarray and value.ndim == 1 and not self.seen:
             self.seen.add(True)
@@ -97,7 +97,7 @@ class Transpose(Site):
         return value
 
 
-class Elementwise(Site):
+class Elementwise(WatchSite):
     def __init__(self, source: WatchedSource, node: ast.AST, operation: Operation) -> None:
         super().__init__(source, node)
         self.operation = operation
@@ -194,7 +194,7 @@ def _blank_like(values: list[Any]) -> Any:
     return ndarray(shape, bool) if is_regular else None
 
 
-class Stored(Site):
+class Stored(WatchSite):
     """Sees the value of an assignment to a name of the notation, just before it is stored."""
 
     looks = 0
@@ -212,7 +212,7 @@ class Stored(Site):
         return value
 
 
-class Traced(Site):
+class Traced(WatchSite):
     def keep(self, value: Any) -> Any:
         view = FrameView(sys._getframe(1))
         self.source.safely(self.node, lambda: self._trace(view, value))
@@ -227,10 +227,10 @@ class Traced(Site):
         source, hear = self.source, self.source.watcher.on_assignment
         for text, part in assignments.traced(source, view, self.node, value):
             if hear and (shape := assignments.size_of(part)) is not None:
-                hear(Assignment(source.name, self.node.lineno, text, shape))
+                hear(SeenAssignment(source.name, self.node.lineno, text, shape))
 
 
-class Exit(Site):
+class Exit(WatchSite):
     """Hears of an exception that leaves a function, where no entry point would."""
 
     def tell(self) -> None:

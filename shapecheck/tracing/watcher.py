@@ -13,7 +13,7 @@ from shapecheck.render.text import finding_lines, named_shape
 __tracebackhide__ = True
 
 
-class Assignment(NamedTuple):
+class SeenAssignment(NamedTuple):
     """An array or a number that a line stored or returned."""
 
     filename: str
@@ -33,7 +33,7 @@ class Taps(Protocol):
 @dataclass(eq=False)
 class Watcher:
     on_finding: Callable[[Finding], object] | None = None
-    on_assignment: Callable[[Assignment], object] | None = None  # None leaves the trace out
+    on_assignment: Callable[[SeenAssignment], object] | None = None  # None leaves the trace out
     strict: bool = False
     findings: list[Finding] = field(default_factory=list)
     # Wrong shapes that were reported, whose consequences are left out. Each has its letter in
@@ -68,14 +68,14 @@ def print_finding(finding: Finding) -> None:
         show([*finding_lines(finding), []], sys.stderr)
 
 
-def trace_printer(known: Sequence[LineShape] = ()) -> Callable[[Assignment], None]:
+def trace_printer(known: Sequence[LineShape] = ()) -> Callable[[SeenAssignment], None]:
     """Return a function that prints each new shape of a line, so that a loop prints once."""
     printed: set[tuple[object, ...]] = set()
     lines: dict[tuple[str, int], dict[str, tuple[str, ...]]] = {}
     for each in known:
         lines.setdefault((Path(each.file).name, each.line), {})[each.target] = each.axes
 
-    def print_assignment(step: Assignment) -> None:
+    def print_assignment(step: SeenAssignment) -> None:
         if step not in printed:
             printed.add(step)
             on_line = lines.get((Path(step.filename).name, step.line), {})

@@ -26,7 +26,7 @@ class Form(NamedTuple):
     seed: int
 
 
-class Case(NamedTuple):
+class CourseCase(NamedTuple):
     inputs: dict[str, Any]  # by role; never to be changed
     sizes: dict[str, Any]
     setting: str
@@ -34,7 +34,7 @@ class Case(NamedTuple):
 
 
 @lru_cache(maxsize=128)
-def cases(name: str, form: Form) -> Sequence[Case]:
+def cases(name: str, form: Form) -> Sequence[CourseCase]:
     if name in (names.LAYER, names.LAYER_BACK):
         return [
             case._replace(inputs=case.inputs | {"activation": kind}, known={})
@@ -47,14 +47,14 @@ def cases(name: str, form: Form) -> Sequence[Case]:
     return networks[1:2] if name == names.TWO_LAYERS else networks
 
 
-def true_results(name: str, case: Case, variant: Variant) -> Arrays:
+def true_results(name: str, case: CourseCase, variant: Variant) -> Arrays:
     """Return them by the names that findings use. The update's are each parameter's step."""
     if (name, variant) not in case.known:
         case.known[name, variant] = _true_results(name, case, variant)
     return case.known[name, variant]
 
 
-def _true_results(name: str, case: Case, variant: Variant) -> Arrays:
+def _true_results(name: str, case: CourseCase, variant: Variant) -> Arrays:
     given = case.inputs
     if name == names.FORWARD:
         return {"AL": definitions.forward(given["X"], given["parameters"], variant)[-1]}
@@ -78,14 +78,14 @@ def _true_results(name: str, case: Case, variant: Variant) -> Arrays:
     return definitions.linear_backward(dZ, given["A_prev"], given["W"], variant.summed)
 
 
-def kind_in(name: str, case: Case) -> str:
+def kind_in(name: str, case: CourseCase) -> str:
     """The activation that a function of one layer applies, or undoes, in this case."""
     kind = name.removesuffix("_backward")
     return kind if kind in names.ACTIVATIONS else str(case.inputs.get("activation", "linear"))
 
 
 @lru_cache(maxsize=8)
-def _layers(seed: int) -> list[Case]:
+def _layers(seed: int) -> list[CourseCase]:
     rng, found = np.random.default_rng([seed, 0]), []
     for sizes in _LAYERS:
         m, n_l, n_prev = sizes.values()
@@ -94,12 +94,12 @@ def _layers(seed: int) -> list[Case]:
         dA = rng.standard_normal((n_l, m))
         inputs = {"A_prev": A_prev, "W": W, "b": b, "Z": W @ A_prev + b, "dA": dA, "m": m}
         setting = f"a layer of {n_l} units with {n_prev} inputs, and m = {m} examples"
-        found.append(Case(inputs, dict(sizes), setting, {}))
+        found.append(CourseCase(inputs, dict(sizes), setting, {}))
     return found
 
 
 @lru_cache(maxsize=8)
-def _networks(seed: int, outputs: int, variant: Variant) -> list[Case]:
+def _networks(seed: int, outputs: int, variant: Variant) -> list[CourseCase]:
     rng, found = np.random.default_rng([seed, 1]), []
     for (m, hidden), rate in zip(_NETWORKS, _RATES, strict=True):
         dims = [*hidden, outputs]
@@ -113,7 +113,9 @@ def _networks(seed: int, outputs: int, variant: Variant) -> list[Case]:
         inputs = {"dims": dims, "X": X, "Y": Y, "AL": AL, "m": m, "rate": rate}
         inputs |= {"parameters": parameters, "grads": grads, "L": len(hidden)}
         inputs |= {"n_x": dims[0], "n_h": dims[1], "n_y": outputs}
-        found.append(Case(inputs, {"m": m}, f"the layer sizes {dims}, and m = {m} examples", {}))
+        found.append(
+            CourseCase(inputs, {"m": m}, f"the layer sizes {dims}, and m = {m} examples", {})
+        )
     return found
 
 

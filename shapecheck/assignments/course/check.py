@@ -13,13 +13,13 @@ from shapecheck.assignments.comparing import CRASHED, agree
 from shapecheck.assignments.course import names
 from shapecheck.assignments.course.cases import Form, cases
 from shapecheck.assignments.course.definitions import Variant
-from shapecheck.assignments.course.examination import Examination, Trial
-from shapecheck.assignments.course.layout import Layout
+from shapecheck.assignments.course.examination import CourseExamination, FunctionTrial
+from shapecheck.assignments.course.layout import CourseCode
 from shapecheck.assignments.course.names import ANY_DESIGN, Design
-from shapecheck.assignments.course.network import Network
+from shapecheck.assignments.course.network import CourseNetwork
 from shapecheck.assignments.course.results import result_of
 from shapecheck.assignments.course.skeleton import find_skeleton
-from shapecheck.assignments.functions import Function, LoadedCode
+from shapecheck.assignments.functions import DeclaredFunction, LoadedCode
 from shapecheck.assignments.verdicts import Verdict
 from shapecheck.drivers import Execution
 from shapecheck.findings import Check, Finding
@@ -32,7 +32,7 @@ _PASSES = (names.FORWARD, names.BACKWARD)
 
 
 @dataclass(frozen=True)
-class Block:
+class FunctionResult:
     """The outcome for one of the course's functions."""
 
     check: Check
@@ -52,10 +52,10 @@ class Block:
 @dataclass(frozen=True)
 class CourseResult:
     blocks: Mapping[
-        str, Block
+        str, FunctionResult
     ]  # by the course's names; none for a function that is not there, or that we cannot call
     is_whole: bool  # the whole passes have the course's form too, as far as they are written
-    examination: Examination
+    examination: CourseExamination
 
     @property
     def checks(self) -> tuple[Check, ...]:
@@ -79,14 +79,14 @@ def check_course(
     functions = find_skeleton(code)
     if not _is_skeleton(code, functions):
         return None
-    layout = Layout(code, functions)
+    layout = CourseCode(code, functions)
     hidden, output, kinds = layout.kinds(design)
     is_whole = layout.has_course_keys()
     layout.functions = _to_try(layout, {*kinds, output}, is_whole)
     with execution.active(), calling(code) as undo:
         form = Form(layout.outputs(output), kinds, Variant(hidden, output), seed)
         form = _with_own_leak(layout, form, steps)
-        examination = Examination(layout, form, design, steps, undo)
+        examination = CourseExamination(layout, form, design, steps, undo)
         examination.run()
         if _has_other_axes(examination):
             return None
@@ -104,7 +104,7 @@ def follows_skeleton(execution: Execution) -> bool:
     return _is_skeleton(code, find_skeleton(code))
 
 
-def recheck(execution: Execution, result: CourseResult, name: str, steps: Steps) -> Block:
+def recheck(execution: Execution, result: CourseResult, name: str, steps: Steps) -> FunctionResult:
     """Return how one function of edited code does, on the same inputs and stand-ins.
 
     A crash is not explained, since that takes far longer than the call.
@@ -115,7 +115,9 @@ def recheck(execution: Execution, result: CourseResult, name: str, steps: Steps)
         part: code.functions[n] for part, n in ({name: name} | own).items() if n in code.functions
     }
     with execution.active(), calling(code) as undo:
-        again = Examination(Layout(code, functions), before.form, before.design, steps, undo)
+        again = CourseExamination(
+            CourseCode(code, functions), before.form, before.design, steps, undo
+        )
         earlier = set(order[: order.index(name)]) & functions.keys()
         again.matches = {n: variant for n, variant in before.matches.items() if n in earlier}
         again.strict = {name}
@@ -127,10 +129,10 @@ def recheck(execution: Execution, result: CourseResult, name: str, steps: Steps)
             if name in functions
             else before.trials[name]
         )
-    return _block(again, name, trial or Trial(Verdict(), distance=0.0))
+    return _block(again, name, trial or FunctionTrial(Verdict(), distance=0.0))
 
 
-def _is_skeleton(code: LoadedCode, functions: Mapping[str, Function]) -> bool:
+def _is_skeleton(code: LoadedCode, functions: Mapping[str, DeclaredFunction]) -> bool:
     """Whether the network is built from functions for one layer, or has only our names."""
     unreadable = {name for piece in code.broken for name in piece.names}
     exact = {name for name in names.GRADED if name in code.functions or name in unreadable}
@@ -139,7 +141,9 @@ def _is_skeleton(code: LoadedCode, functions: Mapping[str, Function]) -> bool:
     return bool(exact) and code.functions.keys() <= names.STAGES.keys()
 
 
-def _has_own_passes(code: LoadedCode, layout: Layout, trials: Mapping[str, Trial]) -> bool:
+def _has_own_passes(
+    code: LoadedCode, layout: CourseCode, trials: Mapping[str, FunctionTrial]
+) -> bool:
     """Whether the layers are put together in another way than by the course's two passes."""
     if any(name in trials for name in _PASSES):
         return False
@@ -148,7 +152,7 @@ def _has_own_passes(code: LoadedCode, layout: Layout, trials: Mapping[str, Trial
     return has_class or not code.functions.keys() & names.GRADED.keys()
 
 
-def _to_try(layout: Layout, kinds: set[str], is_whole: bool) -> dict[str, Function]:
+def _to_try(layout: CourseCode, kinds: set[str], is_whole: bool) -> dict[str, DeclaredFunction]:
     """The functions but for activations that the network never applies."""
     functions = dict(layout.functions)
     callers = [functions[name] for name in (*_LAYERS, *_PASSES) if name in functions]
@@ -165,7 +169,7 @@ def _to_try(layout: Layout, kinds: set[str], is_whole: bool) -> dict[str, Functi
     return functions
 
 
-def _with_own_leak(layout: Layout, form: Form, steps: Steps) -> Form:
+def _with_own_leak(layout: CourseCode, form: Form, steps: Steps) -> Form:
     """Return the form with the author's own slope for a leaky ReLU below zero."""
     name = "leaky_relu" if "leaky_relu" in layout.functions else names.LAYER
     if "leaky_relu" not in form.kinds or name not in layout.functions:
@@ -173,13 +177,13 @@ def _with_own_leak(layout: Layout, form: Form, steps: Steps) -> Form:
     case = cases(names.LAYER, form._replace(kinds=("leaky_relu",)))[0]
     Z = case.inputs["Z"]
     with suppress(Exception, Stopped), steps.step(name):  # its own trial reports a crash
-        A = result_of(Network(layout, form.usual, ExitStack()), name, case)["A"]
+        A = result_of(CourseNetwork(layout, form.usual, ExitStack()), name, case)["A"]
         if 0 < (leak := float(A.flat[Z.argmin()] / Z.min())) < 1:
             return form._replace(usual=form.usual._replace(leak=leak))
     return form
 
 
-def _has_other_axes(examination: Examination) -> bool:
+def _has_other_axes(examination: CourseExamination) -> bool:
     """Whether examples are rows, or W is transposed, and no function has the course's layout."""
     layout, name = examination.layout, names.LINEAR
     if name not in layout.functions:
@@ -202,13 +206,13 @@ def _has_other_axes(examination: Examination) -> bool:
     return False
 
 
-def _block(examination: Examination, name: str, trial: Trial) -> Block:
+def _block(examination: CourseExamination, name: str, trial: FunctionTrial) -> FunctionResult:
     layout, verdict, stage = examination.layout, trial.verdict, names.STAGES[name]
     function = layout.functions.get(name)
     helpers = layout.code.reach([function])[1:] if function and verdict.findings else []
     private = [helper.name for helper in helpers if helper not in layout.functions.values()]
     reason = verdict.reason if verdict.status == "unchecked" else None
-    return Block(
+    return FunctionResult(
         Check(name, verdict.status, reason, stage in ("forward", "backward"), stage),
         tuple(replace(finding, check=name) for finding in verdict.findings),
         layout.own_name(name),

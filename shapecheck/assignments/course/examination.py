@@ -12,13 +12,13 @@ from shapecheck.assignments import crashes
 from shapecheck.assignments.calling import UnboundError
 from shapecheck.assignments.comparing import CRASHED, MISSHAPEN, agree, distance
 from shapecheck.assignments.course import matching, names
-from shapecheck.assignments.course.cases import Case, Form, cases, true_results
+from shapecheck.assignments.course.cases import CourseCase, Form, cases, true_results
 from shapecheck.assignments.course.definitions import Variant
-from shapecheck.assignments.course.layout import Layout
+from shapecheck.assignments.course.layout import CourseCode
 from shapecheck.assignments.course.matching import Result
 from shapecheck.assignments.course.mistakes import Mistakes
 from shapecheck.assignments.course.names import Design
-from shapecheck.assignments.course.network import ForeignCacheError, Network
+from shapecheck.assignments.course.network import CourseNetwork, ForeignCacheError
 from shapecheck.assignments.course.results import CACHE, lacking_from_cache, result_of
 from shapecheck.assignments.leaked_globals import suspected_leak
 from shapecheck.assignments.lines import at_formula, at_node
@@ -33,7 +33,7 @@ _CALLED = (*_HELPERS, names.LINEAR, names.LAYER, names.LINEAR_BACK, names.LAYER_
 
 
 @dataclass(frozen=True)
-class Trial:
+class FunctionTrial:
     """How one function did."""
 
     verdict: Verdict
@@ -45,15 +45,15 @@ class Trial:
     was_stopped: bool = False  # by a limit, so that it is not called again
 
 
-class Examination:
+class CourseExamination:
     def __init__(
-        self, layout: Layout, form: Form, design: Design, steps: Steps, undo: ExitStack
+        self, layout: CourseCode, form: Form, design: Design, steps: Steps, undo: ExitStack
     ) -> None:
         self.layout, self.form, self.design, self.steps = layout, form, design, steps
-        self.network = Network(layout, form.usual, undo)
+        self.network = CourseNetwork(layout, form.usual, undo)
         self.matches: dict[str, Variant] = {}
         self.strict: set[str] = set()  # those whose variant no other function goes along with
-        self.trials: dict[str, Trial] = {}
+        self.trials: dict[str, FunctionTrial] = {}
 
     def run(self) -> None:
         self._try_from(next(iter(names.STAGES)))
@@ -91,28 +91,28 @@ class Examination:
         if name in (*_CALLED, names.FORWARD):
             self.network.stand_in(name, keeps_cache)
 
-    def _gap(self, name: str) -> Trial | None:
+    def _gap(self, name: str) -> FunctionTrial | None:
         """The trial of a function that is unreadable, or that is called and not defined."""
         code = self.layout.code
         if error := code.syntax_error(name):
-            return Trial(failed(error))
+            return FunctionTrial(failed(error))
         if name not in _CALLED or not (call := self.layout.first_call(name)):
             return None
         caller, node = call
         if name in caller.body.__globals__ or isinstance(node.func, ast.Attribute):
             if name not in _HELPERS:
-                return Trial(Verdict(reason="it is imported from outside this project"))
+                return FunctionTrial(Verdict(reason="it is imported from outside this project"))
             self.stand_in(name, keeps_cache=False)  # the course hands these out
             return None
         message = f"{name} is used here, but it is not defined"
         finding = at_node(Finding("undefined-name", message, help=f"write {name}"), caller, node)
-        return Trial(failed(replace(finding, function=name)))
+        return FunctionTrial(failed(replace(finding, function=name)))
 
-    def try_function(self, name: str, *, explains_crash: bool = True) -> Trial | None:
+    def try_function(self, name: str, *, explains_crash: bool = True) -> FunctionTrial | None:
         """Return how it does, or None for a function that only the whole pass can judge."""
         self.matches.pop(name, None)
         if name in (names.LINEAR_BACK, names.LAYER_BACK) and self.layout.has_own_results(name):
-            return Trial(
+            return FunctionTrial(
                 Verdict(reason="it returns its gradients in its own form"), is_unbound=True
             )
         self.network.skips_derivative = any(
@@ -122,12 +122,14 @@ class Examination:
             results = self._results(name)
         except UnboundError as error:
             reason = f"we cannot tell what its argument {error} takes"
-            return Trial(Verdict(reason=reason), is_unbound=True)
+            return FunctionTrial(Verdict(reason=reason), is_unbound=True)
         except ForeignCacheError:
-            return Trial(waiting_for(list(map(self.layout.own_name, self.network.stood_in))))
+            return FunctionTrial(
+                waiting_for(list(map(self.layout.own_name, self.network.stood_in)))
+            )
         except (Exception, Stopped) as error:  # the author's, or what their results made of ours
             verdict = self._crashed(name, error) if explains_crash else Verdict(reason="it raises")
-            return Trial(verdict, error=error, was_stopped=isinstance(error, Stopped))
+            return FunctionTrial(verdict, error=error, was_stopped=isinstance(error, Stopped))
         trial = self._judged(name, results)
         rules = [finding.rule for finding in trial.verdict.findings]
         if name == "softmax_backward" and rules not in ([], ["softmax-slope"], ["unfinished"]):
@@ -160,7 +162,7 @@ class Examination:
             return waiting_for([self.layout.own_name(maker)])
         return failed(crashes.with_operands(code, finding, partial(self._results, name)))
 
-    def _judged(self, name: str, results: tuple[Result, ...]) -> Trial:
+    def _judged(self, name: str, results: tuple[Result, ...]) -> FunctionTrial:
         expected = matching.expected_variant(name, self.form, self.design, self.matches)
         candidates = matching.variants(name, expected, self.design)
         if name in self.strict:
@@ -169,21 +171,23 @@ class Examination:
         tried = [pair for pair in zip(cases(name, self.form), results, strict=True) if pair[1]]
         lacking = lacking_from_cache(self.network, name, *tried[0]) if tried else None
         if not tried:
-            return Trial(Verdict(reason="it applies no activation that we know"), is_unbound=True)
+            return FunctionTrial(
+                Verdict(reason="it applies no activation that we know"), is_unbound=True
+            )
         if variant and not lacking:
             self.matches[name] = variant
-            return Trial(Verdict(), results, 0.0)
+            return FunctionTrial(Verdict(), results, 0.0)
         wrong = [pair for pair in tried if not matching.is_right(name, *pair, variant or expected)]
         function = self.layout.functions[name]
         if cause := unfinished(function) or suspected_leak(self.layout.code, function):
-            return Trial(failed(cause), results, MISSHAPEN)
+            return FunctionTrial(failed(cause), results, MISSHAPEN)
         if wrong:
             findings = Mistakes(name, function.name, wrong, expected).findings()
         else:
             findings = [_incomplete_cache(function.name, str(lacking))]
         verdict = Verdict(tuple(at_formula(f, function, *_keys(f)) for f in findings))
         far = _distance(name, wrong, expected)
-        return Trial(verdict, results, far, keeps_cache=not lacking and far < MISSHAPEN)
+        return FunctionTrial(verdict, results, far, keeps_cache=not lacking and far < MISSHAPEN)
 
 
 def _keys(finding: Finding) -> list[str]:
@@ -199,7 +203,7 @@ def _incomplete_cache(function: str, lacking: str) -> Finding:
     return Finding("incomplete-cache", message, help=advice, tensor=CACHE)
 
 
-def _distance(name: str, wrong: list[tuple[Case, Result]], variant: Variant) -> float:
+def _distance(name: str, wrong: list[tuple[CourseCase, Result]], variant: Variant) -> float:
     if not wrong or names.STAGES[name] == "initialisation":
         return 1.0
     case, result = wrong[0]

@@ -11,7 +11,7 @@ from shapecheck.assignments.course import names
 from shapecheck.assignments.course.cases import MOST_OUTPUTS
 from shapecheck.assignments.course.names import Design
 from shapecheck.assignments.course.skeleton import SIGNATURES, kind_named, role_named
-from shapecheck.assignments.functions import Function, LoadedCode
+from shapecheck.assignments.functions import DeclaredFunction, LoadedCode
 from shapecheck.assignments.unfinished import unfinished
 from shapecheck.source.syntax import called_name, walk
 
@@ -22,9 +22,9 @@ _LONGEST_SPELLING = 12  # "leaky_relu"; a longer string is a message
 
 
 @dataclass
-class Layout:
+class CourseCode:
     code: LoadedCode
-    functions: Mapping[str, Function]  # by the course's names
+    functions: Mapping[str, DeclaredFunction]  # by the course's names
 
     def own_name(self, name: str) -> str:
         return self.functions[name].name if name in self.functions else name
@@ -118,14 +118,14 @@ class Layout:
         is_called = name in names.ACTIVATIONS and self.first_call(name)
         return bool(self._unpacked(name)) or not is_called
 
-    def first_call(self, name: str) -> tuple[Function, ast.Call] | None:
+    def first_call(self, name: str) -> tuple[DeclaredFunction, ast.Call] | None:
         for function in self.callers(name):
             for node in walk(function.node) if function.node else ():
                 if isinstance(node, ast.Call) and called_name(node) == self.own_name(name):
                     return function, node
         return None
 
-    def callers(self, name: str) -> Iterator[Function]:
+    def callers(self, name: str) -> Iterator[DeclaredFunction]:
         return (f for f in self.functions.values() if self.own_name(name) in f.mentions)
 
     def _returned(self, name: str) -> list[str | None]:

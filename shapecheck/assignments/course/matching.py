@@ -8,7 +8,7 @@ import numpy as np
 
 from shapecheck.assignments.comparing import agree
 from shapecheck.assignments.course import names
-from shapecheck.assignments.course.cases import Case, Form, cases, true_results
+from shapecheck.assignments.course.cases import CourseCase, Form, cases, true_results
 from shapecheck.assignments.course.definitions import Variant, is_squared, losses
 from shapecheck.assignments.course.names import Design
 from shapecheck.assignments.values import is_numeric
@@ -55,14 +55,14 @@ def matching_variant(
     return None
 
 
-def is_right(name: str, case: Case, result: Result, variant: Variant) -> bool:
+def is_right(name: str, case: CourseCase, result: Result, variant: Variant) -> bool:
     if names.STAGES[name] == "initialisation":
         return has_true_shapes(case, result) and not (not_finite(result) or symmetric(result))
     true = true_results(name, case, variant)
     return all(agree(result.get(key), value) for key, value in true.items())
 
 
-def has_true_shapes(case: Case, parameters: Result) -> bool:
+def has_true_shapes(case: CourseCase, parameters: Result) -> bool:
     dims = case.inputs["dims"]
     return f"W{len(dims)}" not in parameters and all(
         is_numeric(value := parameters.get(f"{letter}{l}", "")) and np.shape(value) == shape

@@ -9,7 +9,7 @@ import numpy as np
 
 from shapecheck.assignments.comparing import agree, factor
 from shapecheck.assignments.course import definitions, matching, names
-from shapecheck.assignments.course.cases import Case, kind_in, true_results
+from shapecheck.assignments.course.cases import CourseCase, kind_in, true_results
 from shapecheck.assignments.course.definitions import Variant
 from shapecheck.assignments.course.matching import Result
 from shapecheck.assignments.course.results import RETURNED
@@ -40,7 +40,7 @@ _RETURNS = {
 class Mistakes:
     name: str  # the course's name for the function
     function: str  # the author's
-    tried: Sequence[tuple[Case, Result]]  # only those with a wrong result
+    tried: Sequence[tuple[CourseCase, Result]]  # only those with a wrong result
     variant: Variant
 
     def __post_init__(self) -> None:

@@ -11,7 +11,7 @@ from shapecheck.assignments.calling import invoke
 from shapecheck.assignments.comparing import agree
 from shapecheck.assignments.course import definitions, names
 from shapecheck.assignments.course.definitions import Array, Variant
-from shapecheck.assignments.course.layout import Layout
+from shapecheck.assignments.course.layout import CourseCode
 from shapecheck.assignments.course.skeleton import SWITCHED_OFF, kind_named, roles
 from shapecheck.assignments.values import leaves, with_leaves
 
@@ -22,8 +22,8 @@ class ForeignCacheError(Exception):
     """A stand-in cannot read the cache that it was given."""
 
 
-class Network:
-    def __init__(self, layout: Layout, usual: Variant, undo: ExitStack) -> None:
+class CourseNetwork:
+    def __init__(self, layout: CourseCode, usual: Variant, undo: ExitStack) -> None:
         """Stand-ins stay in the author's modules until `undo` closes."""
         self.layout, self.usual, self._undo = layout, usual, undo
         self.stood_in: dict[str, bool] = {}  # whether each still makes the author's own cache

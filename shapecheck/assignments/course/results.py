@@ -6,9 +6,9 @@ import numpy as np
 
 from shapecheck.assignments.comparing import agree, shaped_like
 from shapecheck.assignments.course import definitions, names
-from shapecheck.assignments.course.cases import Case, kind_in, true_results
+from shapecheck.assignments.course.cases import CourseCase, kind_in, true_results
 from shapecheck.assignments.course.matching import Result
-from shapecheck.assignments.course.network import Network, arrays_in, cache_in, copied
+from shapecheck.assignments.course.network import CourseNetwork, arrays_in, cache_in, copied
 from shapecheck.assignments.course.skeleton import role_named
 from shapecheck.assignments.values import is_numeric
 
@@ -16,7 +16,7 @@ RETURNED = "the result"  # the key of a result that is not even of the right kin
 CACHE = "cache"
 
 
-def result_of(network: Network, name: str, case: Case) -> Result:
+def result_of(network: CourseNetwork, name: str, case: CourseCase) -> Result:
     """Return one call's arrays by name, or nothing if the case does not apply to it."""
     values = copied(case.inputs)
     if name not in (names.LAYER, names.LAYER_BACK):
@@ -42,7 +42,9 @@ def result_of(network: Network, name: str, case: Case) -> Result:
     return (_whole_backward if name == names.BACKWARD else _layer_backward)(network, name, values)
 
 
-def lacking_from_cache(network: Network, name: str, case: Case, result: Result) -> str | None:
+def lacking_from_cache(
+    network: CourseNetwork, name: str, case: CourseCase, result: Result
+) -> str | None:
     """What the backward function will need from this result's cache, and will not find."""
     if not result or names.STAGES[name] != "forward":
         return None
@@ -61,7 +63,7 @@ def lacking_from_cache(network: Network, name: str, case: Case, result: Result) 
     return next(lacking, None) if held else None
 
 
-def _applies(network: Network, name: str, kind: str) -> bool:
+def _applies(network: CourseNetwork, name: str, kind: str) -> bool:
     if "activation" not in network.roles(name).values():  # it serves only the hidden layers
         return kind == network.usual.hidden
     # A softmax's derivative may be left to the cost, so it is judged within the whole pass.
@@ -72,7 +74,7 @@ def _first(result: Any) -> Any:
     return result[0] if isinstance(result, tuple | list) and result else result
 
 
-def _activation_backward(network: Network, name: str, case: Case) -> Result:
+def _activation_backward(network: CourseNetwork, name: str, case: CourseCase) -> Result:
     """Return dZ from the author's own cache, or else from Z or from A."""
     kind, (Z, dA) = kind_in(name, case), (case.inputs["Z"], case.inputs["dA"])
     takes_dA = "dA" in network.roles(name).values()
@@ -87,7 +89,7 @@ def _activation_backward(network: Network, name: str, case: Case) -> Result:
     return {"dZ": next((dZ for dZ in found if agree(dZ, true)), found[0])}
 
 
-def _layer_backward(network: Network, name: str, values: dict[str, Any]) -> Result:
+def _layer_backward(network: CourseNetwork, name: str, values: dict[str, Any]) -> Result:
     cache = cache_in(network.call(name.replace("backward", "forward"), copied(values)))
     if cache is None:  # its caller makes the cache
         cache = tuple(values[role] for role in network.layout.cache_order)
@@ -97,7 +99,7 @@ def _layer_backward(network: Network, name: str, values: dict[str, Any]) -> Resu
     return {RETURNED: result}
 
 
-def _whole_backward(network: Network, name: str, values: dict[str, Any]) -> Result:
+def _whole_backward(network: CourseNetwork, name: str, values: dict[str, Any]) -> Result:
     AL, *rest = network.call(names.FORWARD, copied(values))
     forward = network.layout.functions.get(names.FORWARD)
     kinds = [role_named(item or "") for item in (forward.returns[1:] if forward else ())]
@@ -109,7 +111,7 @@ def _whole_backward(network: Network, name: str, values: dict[str, Any]) -> Resu
     return found if any(value is not None for value in found.values()) else {RETURNED: grads}
 
 
-def _steps(network: Network, values: dict[str, Any], case: Case) -> Result:
+def _steps(network: CourseNetwork, values: dict[str, Any], case: CourseCase) -> Result:
     """How far each parameter moved, or what it became where it changed its shape."""
     updated = _first(network.call_own(names.UPDATE, values))
     updated = values["parameters"] if updated is None else updated

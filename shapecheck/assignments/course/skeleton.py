@@ -11,7 +11,7 @@ from functools import lru_cache
 
 from shapecheck.assignments.calling import pair_up
 from shapecheck.assignments.course import names
-from shapecheck.assignments.functions import Function, LoadedCode
+from shapecheck.assignments.functions import DeclaredFunction, LoadedCode
 
 # Each function's arguments in the course's order, and then others that an author may add.
 _LAYER_EXTRAS = ("A_prev", "W", "b", "Z", "m")
@@ -102,11 +102,11 @@ def roles(name: str, parameters: Sequence[inspect.Parameter]) -> dict[str, str]:
     return pair_up(needed, named, ordered)
 
 
-def find_skeleton(code: LoadedCode) -> dict[str, Function]:
+def find_skeleton(code: LoadedCode) -> dict[str, DeclaredFunction]:
     """The author's function for each of the course's that they have, in the course's order."""
     plain = [function for name, function in code.functions.items() if "." not in name]
-    found: dict[str, Function] = {}
-    rivals: dict[str, list[Function]] = {}
+    found: dict[str, DeclaredFunction] = {}
+    rivals: dict[str, list[DeclaredFunction]] = {}
     for function in plain:
         if part := _part(function):
             rivals.setdefault(part, []).append(function)
@@ -116,15 +116,17 @@ def find_skeleton(code: LoadedCode) -> dict[str, Function]:
     return dict(reversed(found.items()))
 
 
-def _likeliest(name: str, rivals: list[Function], used: list[Function]) -> Function:
-    def rank(function: Function) -> tuple[bool, int, int]:
+def _likeliest(
+    name: str, rivals: list[DeclaredFunction], used: list[DeclaredFunction]
+) -> DeclaredFunction:
+    def rank(function: DeclaredFunction) -> tuple[bool, int, int]:
         nearness = used.index(function) if function in used else len(used)
         return function.name != name, nearness, len(function.parameters)
 
     return min(rivals, key=rank) if len(rivals) > 1 else rivals[0]
 
 
-def _part(function: Function) -> str | None:
+def _part(function: DeclaredFunction) -> str | None:
     """The course's function that this one seems to be."""
     name = function.name
     if name in names.STAGES and name != names.TWO_LAYERS:

@@ -13,9 +13,9 @@ import numpy as np
 from shapecheck.assignments.solution import methods
 from shapecheck.assignments.solution.calls import (
     CONSTRUCTOR,
-    Call,
     Instance,
     Performed,
+    SolutionCall,
     item_of,
     perform,
 )
@@ -36,7 +36,7 @@ from shapecheck.findings import UsageError
 from shapecheck.isolation import Stopped
 from shapecheck.shapes.blame import Seen
 from shapecheck.shapes.matching import match
-from shapecheck.shapes.nodes import Node, Plain
+from shapecheck.shapes.nodes import HintNode, Plain
 from shapecheck.shapes.spec import Spec
 
 _FIRST_DRAWS = np.random.RandomState(0).rand(), random.Random(0).random()
@@ -47,7 +47,7 @@ class CallMaker:
     solution: Solution
     draw: Draw
 
-    def perform(self, call: Call) -> tuple[Performed, bool]:
+    def perform(self, call: SolutionCall) -> tuple[Performed, bool]:
         """What the solution gives, and whether it drew random numbers for that."""
         try:
             with self.solution.steps.step(call["function"]):
@@ -58,7 +58,7 @@ class CallMaker:
         except Exception as error:
             raise NoSuchCaseError(f"it {failure_text(error)}") from None
 
-    def call(self, task: Task, waiting: tuple[str, ...] = ()) -> Call:
+    def call(self, task: Task, waiting: tuple[str, ...] = ()) -> SolutionCall:
         if task.name in waiting:
             raise UsageError(f"{' and '.join(waiting)} each need the other's result")
         waiting = (*waiting, task.name)
@@ -73,7 +73,7 @@ class CallMaker:
         names = list(task.parameters)
         gap = next((place for place, name in enumerate(names) if name not in given), len(names))
         keywords = [n for n, p in task.parameters.items() if p.kind is p.KEYWORD_ONLY]
-        call = Call(
+        call = SolutionCall(
             function=task.name,
             arguments={name: encode(given[name]) for name in names if name in given},
             by_name=[name for name in given if name in keywords or name in names[gap:]],
@@ -81,7 +81,7 @@ class CallMaker:
         )
         return {**call, "instance": instance} if instance else call
 
-    def _earlier(self, task: Task, waiting: tuple[str, ...]) -> tuple[Call, Any]:
+    def _earlier(self, task: Task, waiting: tuple[str, ...]) -> tuple[SolutionCall, Any]:
         """A call that another depends on, and its result. It must be a valid call by itself."""
         call = self.call(task, waiting)
         result = decode(self.perform(call)[0].result)
@@ -146,7 +146,7 @@ class CallMaker:
             del call["instance"]
         return Instance(constructor=constructor, attributes=attributes, before=before)
 
-    def _weights(self, owner: str, constructor: Call) -> dict[str, Any]:
+    def _weights(self, owner: str, constructor: SolutionCall) -> dict[str, Any]:
         """The arrays that the constructor makes for the forward pass, none of them constant.
 
         Both sides get these, so that neither another way of drawing them nor a zero bias matters.
@@ -172,7 +172,7 @@ class CallMaker:
         }
 
 
-def made_arrays(constructor: Call, performed: Performed) -> dict[str, Any]:
+def made_arrays(constructor: SolutionCall, performed: Performed) -> dict[str, Any]:
     """The public attributes that hold arrays which a constructor made, and was not given."""
     given = list(constructor["arguments"].values())
     made = {}
@@ -195,7 +195,9 @@ def other_defaults(task: Task, name: str) -> list[Any] | None:
     parts = list(hint.descendants())
     if not has_default(task, name) or any(p in task.domains or p.has_arrays for p in parts):
         return None
-    if not any(type(p) is Node or (isinstance(p, Plain) and _is_open_ended(p.hint)) for p in parts):
+    if not any(
+        type(p) is HintNode or (isinstance(p, Plain) and _is_open_ended(p.hint)) for p in parts
+    ):
         return None
     if type(default) is int:  # 0 is often no legal value, so it is not made up
         return [default, default + 1, default - 1 if default > 1 else default + 2]
@@ -240,7 +242,7 @@ def require_sound(outputs: dict[str, Any]) -> None:
             raise NoSuchCaseError(f"{path_text(root, tuple(path))} {problem}")
 
 
-def bind_sizes(hint: Node, value: Any, draw: Draw) -> dict[str, Spec | None]:
+def bind_sizes(hint: HintNode, value: Any, draw: Draw) -> dict[str, Spec | None]:
     """Return each part's spec, or None for a misfit, and learn the sizes that only it has."""
     specs: dict[str, Spec | None] = {}
     for item in hint.look(value, "result"):

@@ -16,10 +16,10 @@ import numpy.random  # here, or each child would import it
 
 from shapecheck.assignments import crashes
 from shapecheck.assignments.calling import UnboundError, calling
-from shapecheck.assignments.functions import Function, LoadedCode
+from shapecheck.assignments.functions import DeclaredFunction, LoadedCode
 from shapecheck.assignments.lines import at_formula, at_function
 from shapecheck.assignments.loading import MOST_ENTRIES, definitions_of, loading_notes
-from shapecheck.assignments.solution.calls import Call, argument_names, perform
+from shapecheck.assignments.solution.calls import SolutionCall, argument_names, perform
 from shapecheck.assignments.unfinished import unfinished
 from shapecheck.assignments.values import decode, encode
 from shapecheck.assignments.verdicts import Verdict, failed
@@ -29,11 +29,11 @@ from shapecheck.isolation import Steps, Stopped
 from shapecheck.source import Project
 
 
-class Request(TypedDict):
+class AttemptRequest(TypedDict):
     """All that a submission's process is told."""
 
     signatures: dict[str, list[str]]  # the graded functions' argument names
-    calls: dict[str, list[Call]]  # by the function to be tried
+    calls: dict[str, list[SolutionCall]]  # by the function to be tried
     answered: list[str]  # functions whose calls are answered from outside
     answers: dict[str, Any]  # by the question's key
 
@@ -60,13 +60,13 @@ def run(payload: dict[str, Any], steps: Steps) -> dict[str, Any]:
         return attempt(code, request, steps) | {"notes": list(map(asdict, notes))}
 
 
-def run_live(program: LiveProgram, request: Request, steps: Steps) -> dict[str, Any]:
+def run_live(program: LiveProgram, request: AttemptRequest, steps: Steps) -> dict[str, Any]:
     execution = execute_live(program, steps)
     with execution.active():
         return attempt(LoadedCode.of(execution), request, steps)
 
 
-def attempt(code: LoadedCode, request: Request, steps: Steps) -> dict[str, Any]:
+def attempt(code: LoadedCode, request: AttemptRequest, steps: Steps) -> dict[str, Any]:
     with calling(code) as undo:
         caller = _Caller(code, request, steps, undo)
         for name in request["answered"]:
@@ -78,7 +78,7 @@ def attempt(code: LoadedCode, request: Request, steps: Steps) -> dict[str, Any]:
 
 
 class _Caller:
-    def __init__(self, code: LoadedCode, request: Request, steps: Steps, undo: ExitStack):
+    def __init__(self, code: LoadedCode, request: AttemptRequest, steps: Steps, undo: ExitStack):
         self.code, self.request, self.steps, self.undo = code, request, steps, undo
         self.questions: dict[str, Any] = {}
         self.found = {n: code.functions[n] for n in request["signatures"] if n in code.functions}
@@ -133,7 +133,7 @@ class _Caller:
                 errors.append(error)
         return errors[0] if errors else None
 
-    def _explained(self, function: Function, error: BaseException) -> Verdict:
+    def _explained(self, function: DeclaredFunction, error: BaseException) -> Verdict:
         name = function.name
         if isinstance(error, UnboundError):
             message = f"{name} cannot be called as {self._form(name)}"

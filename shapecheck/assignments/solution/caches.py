@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from shapecheck.assignments.comparing import agree
-from shapecheck.assignments.solution.calls import Call
+from shapecheck.assignments.solution.calls import SolutionCall
 from shapecheck.assignments.solution.exams import Case
 from shapecheck.assignments.values import Path, decode, encode, is_numeric, leaves, with_leaves
 
@@ -25,7 +25,7 @@ def _decoded(caches: dict[str, Any]) -> dict[str, Any]:
     return {name: decode(cache) for name, cache in caches.items()}
 
 
-def corrected_calls(case: Case, own: dict[str, Any] | None) -> list[Call]:
+def corrected_calls(case: Case, own: dict[str, Any] | None) -> list[SolutionCall]:
     """The call with the solution's caches, then with right numbers in the student's layout."""
     guesses = [case.performed.caches]
     if own is not None:

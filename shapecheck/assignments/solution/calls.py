@@ -15,20 +15,22 @@ from shapecheck.seeding import reseed
 CONSTRUCTOR = "__init__"
 
 
-class Call(TypedDict):
+class SolutionCall(TypedDict):
     function: str  # "relu", or "Dense.forward"
     arguments: dict[str, Any]  # encoded, in the order of the solution's signature
     by_name: list[str]  # those that the solution takes only as keywords
-    caches: dict[str, tuple[Call, int]]  # arguments that are an item of an earlier call's result
+    caches: dict[
+        str, tuple[SolutionCall, int]
+    ]  # arguments that are an item of an earlier call's result
     instance: NotRequired[Instance]  # for a method
 
 
 class Instance(TypedDict):
     """How the object of a method's call is prepared."""
 
-    constructor: Call | None  # without one, the object has nothing but `attributes`
+    constructor: SolutionCall | None  # without one, the object has nothing but `attributes`
     attributes: dict[str, Any]  # encoded, and set on the new object
-    before: list[Call]  # methods that are called first
+    before: list[SolutionCall]  # methods that are called first
 
 
 class Performed(NamedTuple):
@@ -45,7 +47,7 @@ class Performed(NamedTuple):
 Functions = Mapping[str, Callable[..., Any]]  # classes too, by their own names
 
 
-def perform(call: Call, functions: Functions) -> Performed:
+def perform(call: SolutionCall, functions: Functions) -> Performed:
     instance = _instance(call, functions)
     held = _attributes(instance)
     arguments = _arguments(call, functions)
@@ -90,7 +92,7 @@ def _attributes(instance: object) -> dict[str, Any]:
     return {name: encode(value) for name, value in getattr(instance, "__dict__", {}).items()}
 
 
-def _instance(call: Call, functions: Functions) -> Any:
+def _instance(call: SolutionCall, functions: Functions) -> Any:
     if "instance" not in call:
         return None
     plan = call["instance"]
@@ -106,11 +108,11 @@ def _instance(call: Call, functions: Functions) -> Any:
     return instance
 
 
-def _result(call: Call, functions: Functions, instance: Any) -> Any:
+def _result(call: SolutionCall, functions: Functions, instance: Any) -> Any:
     return _invoke(call, functions, instance, _arguments(call, functions))
 
 
-def _arguments(call: Call, functions: Functions) -> dict[str, Any]:
+def _arguments(call: SolutionCall, functions: Functions) -> dict[str, Any]:
     """Return the call's arguments, and leave the global generators freshly seeded."""
     caches = {
         name: item_of(_result(earlier, functions, _instance(earlier, functions)), index)
@@ -120,7 +122,9 @@ def _arguments(call: Call, functions: Functions) -> dict[str, Any]:
     return {name: decode(value) for name, value in call["arguments"].items()} | caches
 
 
-def _invoke(call: Call, functions: Functions, instance: Any, arguments: dict[str, Any]) -> Any:
+def _invoke(
+    call: SolutionCall, functions: Functions, instance: Any, arguments: dict[str, Any]
+) -> Any:
     owner, _, method = call["function"].partition(".")
     function = getattr(instance, method) if method not in ("", CONSTRUCTOR) else functions[owner]
     parameters, by_name = list(inspect.signature(function).parameters.values()), call["by_name"]

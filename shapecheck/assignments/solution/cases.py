@@ -11,7 +11,7 @@ import numpy as np
 
 from shapecheck.assignments.solution import arguments, methods
 from shapecheck.assignments.solution.arguments import CallMaker
-from shapecheck.assignments.solution.calls import CONSTRUCTOR, Call, Performed, perform
+from shapecheck.assignments.solution.calls import CONSTRUCTOR, Performed, SolutionCall, perform
 from shapecheck.assignments.solution.exams import ANY, Case, Exam, Graded
 from shapecheck.assignments.solution.inputs import Draw, NoSuchCaseError, Style
 from shapecheck.assignments.solution.reading import Solution, Task
@@ -105,7 +105,7 @@ class _Maker:
                 yield from found
                 return
 
-    def _draws_itself(self, call: Call) -> bool:
+    def _draws_itself(self, call: SolutionCall) -> bool:
         return CallMaker(self.solution, Draw(self.rng, self.pool, Style())).perform(call)[1]
 
     def _possible(self, styles: Iterator[Style]) -> Iterator[Case]:
@@ -190,7 +190,7 @@ class _Maker:
             draw.style.is_extreme,
         )
 
-    def _stored(self, call: Call, performed: Performed) -> dict[str, Any]:
+    def _stored(self, call: SolutionCall, performed: Performed) -> dict[str, Any]:
         """The public arrays that a method must leave on its object. A cache is not among them."""
         if self.task.is_constructor:
             return arguments.made_arrays(call, performed)
@@ -205,7 +205,9 @@ class _Maker:
                 stored[name] = decode(encoded)
         return stored
 
-    def _has_hidden_weights(self, maker: CallMaker, call: Call, performed: Performed) -> bool:
+    def _has_hidden_weights(
+        self, maker: CallMaker, call: SolutionCall, performed: Performed
+    ) -> bool:
         """Whether the constructor draws numbers that we cannot copy to a student's object."""
         if "instance" not in call or not (constructor := call["instance"]["constructor"]):
             return False
@@ -218,7 +220,7 @@ class _Maker:
         choices = {name: arguments.other_defaults(self.task, name) for name in self.task.hints}
         return any(c and draw.options.get(name, c[0]) != c[0] for name, c in choices.items())
 
-    def _require_no_overflow(self, call: Call) -> None:
+    def _require_no_overflow(self, call: SolutionCall) -> None:
         """Only a solution that guards its exponential asks the same of others."""
         try:
             with (

@@ -49,7 +49,7 @@ def read_domain(text: str) -> Domain:
     raise UsageError(f'"{text}" is not a domain; choose from {choices}')
 
 
-class Place(NamedTuple):
+class ArraySlot(NamedTuple):
     """What is known of the array to be filled."""
 
     shape: Shape
@@ -58,7 +58,7 @@ class Place(NamedTuple):
     classes: Callable[[str], int]  # the size of one
 
 
-def fill(domain: Domain | None, place: Place, rng: np.random.Generator) -> Any:
+def fill(domain: Domain | None, place: ArraySlot, rng: np.random.Generator) -> Any:
     """Well-scaled numbers, clear of the edges, where a small epsilon would make a difference."""
     shape = place.shape
     match domain:

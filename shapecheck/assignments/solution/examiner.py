@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from shapecheck.assignments.calling import quiet
-from shapecheck.assignments.solution.calls import Call, perform
+from shapecheck.assignments.solution.calls import SolutionCall, perform
 from shapecheck.assignments.solution.cases import exam_for
 from shapecheck.assignments.solution.coverage import coverage
-from shapecheck.assignments.solution.locating import Source
+from shapecheck.assignments.solution.locating import SolutionSource
 from shapecheck.assignments.solution.reading import Solution, read_solution
 from shapecheck.assignments.solution.starter import starter_cells
 from shapecheck.findings import UsageError
@@ -49,10 +49,10 @@ def answer(payload: dict[str, Any], steps: Steps) -> dict[str, Any] | None:
 
 def _solution(payload: dict[str, Any], steps: Steps) -> Solution:
     path = Path(payload["path"])
-    return read_solution(Source(path, path.read_bytes(), payload["module"]), steps)
+    return read_solution(SolutionSource(path, path.read_bytes(), payload["module"]), steps)
 
 
-def _answer(solution: Solution, call: Call) -> dict[str, Any] | None:
+def _answer(solution: Solution, call: SolutionCall) -> dict[str, Any] | None:
     """Return the solution's result, or None if it refuses these arguments too."""
     try:
         with solution.steps.step("answer", _ANSWER_SECONDS):

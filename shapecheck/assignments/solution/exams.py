@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from shapecheck.assignments.solution.calls import Call, Performed
+from shapecheck.assignments.solution.calls import Performed, SolutionCall
 from shapecheck.assignments.values import Foreign, decode, encode
 from shapecheck.findings import UsageError
 from shapecheck.shapes.matching import Sizes
@@ -28,7 +28,7 @@ class Graded(NamedTuple):
 
 @dataclass(frozen=True)
 class Case:
-    call: Call
+    call: SolutionCall
     expected: Any
     state: dict[str, Any]  # arguments that must be updated in place, as they must end up
     attributes: dict[str, Any]  # likewise, of a method's object

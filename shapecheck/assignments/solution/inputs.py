@@ -11,12 +11,12 @@ from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 import numpy as np
 
-from shapecheck.assignments.solution.domains import Domain, Place, fill
+from shapecheck.assignments.solution.domains import ArraySlot, Domain, fill
 from shapecheck.findings import Shape, UsageError
 from shapecheck.shapes import nodes
 from shapecheck.shapes.arrays import ArrayHint
 from shapecheck.shapes.matching import Sizes
-from shapecheck.shapes.network_hints import Network, Part
+from shapecheck.shapes.network_hints import NetworkHint, NetworkPart
 from shapecheck.shapes.spec import Axis, Computed, Fixed, Named, Variadic
 
 _DTYPES = ("float64", "int64", "bool", "float32", "int32", "uint8", "int16", "int8", "float16")
@@ -79,19 +79,21 @@ class Draw:
             self.sizes[name] = 1 if name == self.style.one else next(self._unused)
         return int(self.sizes[name])
 
-    def value(self, node: nodes.Node, name: str, domains: Mapping[nodes.Node, Domain]) -> Any:
+    def value(
+        self, node: nodes.HintNode, name: str, domains: Mapping[nodes.HintNode, Domain]
+    ) -> Any:
         return self._value(node, name, domains, None)
 
     def _value(
         self,
-        node: nodes.Node,
+        node: nodes.HintNode,
         name: str,
-        domains: Mapping[nodes.Node, Domain],
+        domains: Mapping[nodes.HintNode, Domain],
         domain: Domain | None,
     ) -> Any:
         domain = domains.get(node, domain)
 
-        def inner(part: nodes.Node, key: object) -> Any:
+        def inner(part: nodes.HintNode, key: object) -> Any:
             return self._value(
                 part, key if isinstance(key, str) else f"{name}[{key}]", domains, domain
             )
@@ -99,8 +101,8 @@ class Draw:
         match node:
             case nodes.Array():
                 return self._array(node.hint, domain)
-            case Network() if node.part is not Part.Caches:
-                return self._network("d" * (node.part is Part.Gradients), domain)
+            case NetworkHint() if node.part is not NetworkPart.Caches:
+                return self._network("d" * (node.part is NetworkPart.Gradients), domain)
             case nodes.Either():
                 return inner(self._pick(node.options), name)
             case nodes.Tuple(named=None):
@@ -108,10 +110,10 @@ class Draw:
             case nodes.Tuple():
                 fields = node.named._fields
                 return namedtuple("Record", fields)(*map(inner, node.items, fields))
-            case nodes.Record():
+            case nodes.RecordHint():
                 record = {key: inner(part, key) for key, part in node.fields.items()}
                 return record if node.keyed else SimpleNamespace(**record)
-            case nodes.Each(key=nodes.Node() as key):
+            case nodes.Each(key=nodes.HintNode() as key):
                 return {k: inner(node.item, place) for place, k in enumerate(_keys(key))}
             case nodes.Each() if node.container is tuple or issubclass(list, node.container):
                 items = [inner(node.item, place) for place in range(_ITEMS)]
@@ -157,7 +159,7 @@ class Draw:
         is_extreme = self.style.is_extreme and domain is None and dtype.kind == "f"
         return np.array(fill(domain, place, self.rng) * (_EXTREME if is_extreme else 1), dtype)
 
-    def _place(self, shape: Shape, axes: Sequence[Axis], whole: bool) -> Place:
+    def _place(self, shape: Shape, axes: Sequence[Axis], whole: bool) -> ArraySlot:
         def position(name: str) -> int:
             for place, axis in enumerate(axes):
                 if name == (str(axis.size) if isinstance(axis, Fixed) else axis.name):
@@ -170,7 +172,7 @@ class Draw:
                 raise NoSuchCaseError("there must be two classes or more")
             return count
 
-        return Place(shape, whole, position, classes)
+        return ArraySlot(shape, whole, position, classes)
 
     def _sides(self, axis: Axis) -> Shape:
         match axis:
@@ -202,12 +204,12 @@ class Draw:
         return arrays
 
 
-def _keys(node: nodes.Node) -> abc.Sequence[Any]:
+def _keys(node: nodes.HintNode) -> abc.Sequence[Any]:
     hint = getattr(node, "hint", str)
     return get_args(hint) or ((1, 2) if hint is int else ("W", "b"))
 
 
-def _cannot_make(name: str, node: nodes.Node) -> UsageError:
+def _cannot_make(name: str, node: nodes.HintNode) -> UsageError:
     return UsageError(
         f"no value can be made for {name}, of type {node.text}; give it a default, or a hint such "
         'as Float[ndarray, "n m"], float, Literal["relu", "tanh"], a TypedDict or Parameters'

@@ -13,8 +13,8 @@ from typing import Any
 
 from shapecheck.assignments.loading import with_notes
 from shapecheck.assignments.solution import caches
-from shapecheck.assignments.solution.attempt import Request
-from shapecheck.assignments.solution.calls import Call, Instance, Performed
+from shapecheck.assignments.solution.attempt import AttemptRequest
+from shapecheck.assignments.solution.calls import Instance, Performed, SolutionCall
 from shapecheck.assignments.solution.exams import Exam
 from shapecheck.assignments.solution.misses import (
     Describer,
@@ -29,8 +29,10 @@ from shapecheck.findings import Check, Finding, Report, Stage
 from shapecheck.render.text import listed
 from shapecheck.rules import RULES
 
-RunSubmission = Callable[[Request], dict[str, Any]]
-Ask = Callable[[dict[str, Call]], dict[str, Any] | None]  # the solution's answers, if it has any
+RunSubmission = Callable[[AttemptRequest], dict[str, Any]]
+Ask = Callable[
+    [dict[str, SolutionCall]], dict[str, Any] | None
+]  # the solution's answers, if it has any
 
 _MOST_ROUNDS = 60  # one for each call of a broken function that a caller makes in a row
 _MOST_QUESTIONS = 5000
@@ -91,14 +93,16 @@ class _Judge:
         found = (f"compared with the instructor's solution, on {count} calls",)
         return Report(target, tuple(checks), told, found, seed=self.exam.seed)
 
-    def _calls(self, name: str) -> list[Call]:
+    def _calls(self, name: str) -> list[SolutionCall]:
         return [case.call for case in self.exam.cases[name]]
 
     def _request(
         self, calls: dict[str, Any], answered: list[str], answers: dict[str, Any]
-    ) -> Request:
+    ) -> AttemptRequest:
         signatures = {name: list(task.parameters) for name, task in self.exam.tasks.items()}
-        return Request(signatures=signatures, calls=calls, answered=answered, answers=answers)
+        return AttemptRequest(
+            signatures=signatures, calls=calls, answered=answered, answers=answers
+        )
 
     def _settle(self, name: str, waiting: tuple[str, ...]) -> Verdict:
         if name not in self.settled:
@@ -214,7 +218,7 @@ class _Judge:
             return _given(verdict, broken)
         return waiting_for(broken)
 
-    def _again(self, name: str, calls: list[Call], helpers: list[str]) -> Tried:
+    def _again(self, name: str, calls: list[SolutionCall], helpers: list[str]) -> Tried:
         if any("." in helper for helper in helpers):
             raise _CannotAnswerError  # a method is not answered
         answered, answers = self._with_partners(name, helpers), dict[str, Any]()
@@ -238,7 +242,7 @@ class _Judge:
                     answered.append(partner)
         return answered
 
-    def _call(self, answered: list[str], function: str, arguments: dict[str, Any]) -> Call:
+    def _call(self, answered: list[str], function: str, arguments: dict[str, Any]) -> SolutionCall:
         """The solution's call for a question of the submission's."""
         found = [leaf for _, leaf in leaves(list(map(decode, arguments.values())))]
         if function not in answered or any(isinstance(leaf, Foreign) for leaf in found):
@@ -247,7 +251,7 @@ class _Judge:
         if len(names) < len(arguments):
             raise _CannotAnswerError  # the student's version takes more
         ordered = {name: arguments[name] for name in names}
-        return Call(function=function, arguments=ordered, by_name=[], caches={})
+        return SolutionCall(function=function, arguments=ordered, by_name=[], caches={})
 
     def _without_text(self, name: str, tried: Tried) -> Tried:
         """Return it without its own messages, which could carry out an answer that it saw."""

@@ -21,7 +21,7 @@ SELF_CHECK_SUFFIX = ".json"
 _SHIPPED = "dnn_reference"  # installed with us, and it would do many an assignment's work
 
 
-class Source(NamedTuple):
+class SolutionSource(NamedTuple):
     """Where a secret solution is."""
 
     path: Path
@@ -67,7 +67,7 @@ class Source(NamedTuple):
         )
 
 
-def secret_solution(reference: str, course_functions: Collection[str]) -> Source | None:
+def secret_solution(reference: str, course_functions: Collection[str]) -> SolutionSource | None:
     """Return its source, or None for a module with the course's built-in functions."""
     if os.path.isfile(reference):  # noqa: PTH113 - it takes any text without raising
         return _read(reference, None)
@@ -88,12 +88,12 @@ def _spec(name: str) -> ModuleSpec | None:
         return None
 
 
-def _read(file: str, module: str | None) -> Source:
+def _read(file: str, module: str | None) -> SolutionSource:
     path = Path(file)
     if path.suffix.lower() not in (".py", SELF_CHECK_SUFFIX):
         raise UsageError(f"the solution {module or file} must be a Python file (.py)")
     try:
-        return Source(path.resolve(), path.read_bytes(), module)
+        return SolutionSource(path.resolve(), path.read_bytes(), module)
     except OSError as error:
         raise UsageError(f"the solution {file} cannot be read: {error.strerror}") from None
 

@@ -2,7 +2,7 @@
 
 import ast
 
-from shapecheck.assignments.functions import Function
+from shapecheck.assignments.functions import DeclaredFunction
 from shapecheck.source.syntax import targets
 
 _FORWARD = ("forward", "__call__")
@@ -13,7 +13,7 @@ def is_forward(name: str) -> bool:
     return any(word in name.rpartition(".")[2] for word in _FORWARD)
 
 
-def attributes_read(method: Function) -> set[str]:
+def attributes_read(method: DeclaredFunction) -> set[str]:
     nodes = (node for statement in method.statements for node in ast.walk(statement))
     return {
         node.attr
@@ -22,7 +22,7 @@ def attributes_read(method: Function) -> set[str]:
     }
 
 
-def attributes_written(method: Function) -> set[str]:
+def attributes_written(method: DeclaredFunction) -> set[str]:
     """Those that it assigns, in whole or in part."""
     written = set()
     for statement in method.statements:

@@ -9,16 +9,16 @@ from dataclasses import dataclass, field, is_dataclass
 from types import ModuleType
 from typing import Annotated, Any
 
-from shapecheck.assignments.functions import Function, LoadedCode
+from shapecheck.assignments.functions import DeclaredFunction, LoadedCode
 from shapecheck.assignments.solution import methods, running
 from shapecheck.assignments.solution.calls import CONSTRUCTOR
 from shapecheck.assignments.solution.domains import Domain, read_domain
-from shapecheck.assignments.solution.locating import Source
+from shapecheck.assignments.solution.locating import SolutionSource
 from shapecheck.findings import UsageError
 from shapecheck.isolation import Steps
 from shapecheck.shapes.hints import Reader
-from shapecheck.shapes.network_hints import Network, Part
-from shapecheck.shapes.nodes import Array, Node, Tuple
+from shapecheck.shapes.network_hints import NetworkHint, NetworkPart
+from shapecheck.shapes.nodes import Array, HintNode, Tuple
 from shapecheck.shapes.scope import Scope
 
 _CACHE = re.compile(r"cache", re.IGNORECASE)
@@ -30,11 +30,11 @@ class Task:
     """One function or method that may be graded."""
 
     name: str
-    function: Function | None  # None for a constructor that Python wrote
+    function: DeclaredFunction | None  # None for a constructor that Python wrote
     parameters: dict[str, inspect.Parameter]
-    hints: dict[str, Node]
-    result: Node
-    domains: dict[Node, Domain]
+    hints: dict[str, HintNode]
+    result: HintNode
+    domains: dict[HintNode, Domain]
     calls: set[str]  # the names that it uses, directly or not
     caches: dict[str, tuple[str, int]] = field(default_factory=dict)  # whose result, which item
     results: dict[str, tuple[str, int]] = field(default_factory=dict)  # likewise, but not opaque
@@ -65,7 +65,7 @@ class Task:
 
 @dataclass(frozen=True)
 class Solution:
-    source: Source
+    source: SolutionSource
     steps: Steps  # that limit its calls
     module: ModuleType
     code: LoadedCode
@@ -83,23 +83,23 @@ class Solution:
 class _DomainReader(Reader):
     def __init__(self) -> None:
         super().__init__()
-        self.domains: dict[Node, Domain] = {}
+        self.domains: dict[HintNode, Domain] = {}
 
-    def _generic(self, hint: Any, origin: Any, args: tuple[Any, ...], scope: Scope) -> Node:
+    def _generic(self, hint: Any, origin: Any, args: tuple[Any, ...], scope: Scope) -> HintNode:
         node = super()._generic(hint, origin, args, scope)
         for text in args[1:] if origin is Annotated else ():
             if isinstance(text, str):
                 self.domains[node] = read_domain(text)
         return node
 
-    def _class(self, kind: type, scope: Scope) -> Node:
+    def _class(self, kind: type, scope: Scope) -> HintNode:
         """Settings are filled field by field too, though they hold no array."""
         if is_dataclass(kind) or hasattr(kind, "_fields"):
             return self._once(kind, lambda: self.record(kind, scope))
         return super()._class(kind, scope)
 
 
-def read_solution(source: Source, steps: Steps) -> Solution:
+def read_solution(source: SolutionSource, steps: Steps) -> Solution:
     module = running.load(source, steps)
     code = running.code_of(module)
     tasks, left_out = dict[str, Task](), dict[str, str]()
@@ -128,7 +128,9 @@ def read_solution(source: Source, steps: Steps) -> Solution:
     return Solution(source, steps, module, code, tasks, left_out, cases, constraints)
 
 
-def _table(source: Source, module: ModuleType, name: str, tasks: dict[str, Task]) -> dict[str, Any]:
+def _table(
+    source: SolutionSource, module: ModuleType, name: str, tasks: dict[str, Task]
+) -> dict[str, Any]:
     table = getattr(module, name, {})
     with running.blamed_on(source, name):
         if not isinstance(table, dict):
@@ -160,7 +162,7 @@ def _tasks(name: str, code: LoadedCode) -> Iterator[Task]:
             yield task
 
 
-def _methods_before(method: Function, earlier: list[Task], code: LoadedCode) -> list[str]:
+def _methods_before(method: DeclaredFunction, earlier: list[Task], code: LoadedCode) -> list[str]:
     """The earlier methods that take arrays and store what this one reads, and theirs in turn."""
     reached = code.reach([method])
     read = {name for function in reached for name in methods.attributes_read(function)}
@@ -175,10 +177,10 @@ def _methods_before(method: Function, earlier: list[Task], code: LoadedCode) -> 
 
 def _task(
     name: str,
-    function: Function | None,
+    function: DeclaredFunction | None,
     signature: inspect.Signature,
     code: LoadedCode,
-    neighbour: Function,
+    neighbour: DeclaredFunction,
 ) -> Task:
     """Return its task. The hints are resolved in the module of `neighbour`."""
     reader, scope = _DomainReader(), Scope(neighbour.body.__globals__)
@@ -209,9 +211,9 @@ def _hint(parameter: inspect.Parameter) -> Any:
     return kind if is_bare and kind in (bool, int, float, str) else parameter.annotation
 
 
-def _is_cache(name: str, hint: Node, task: Task) -> bool:
+def _is_cache(name: str, hint: HintNode, task: Task) -> bool:
     stated = task.domains.get(hint, Domain("")).kind == "cache"
-    is_caches = isinstance(hint, Network) and hint.part is Part.Caches
+    is_caches = isinstance(hint, NetworkHint) and hint.part is NetworkPart.Caches
     return stated or is_caches or bool(_CACHE.search(name))
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from types import ModuleType
 
 from shapecheck.assignments.functions import LoadedCode, unwrapped
-from shapecheck.assignments.solution.locating import Source
+from shapecheck.assignments.solution.locating import SolutionSource
 from shapecheck.findings import UsageError
 from shapecheck.isolation import Steps, Stopped
 from shapecheck.source import Unit
@@ -22,7 +22,7 @@ _LOADING_SECONDS = 30
 
 
 @contextmanager
-def blamed_on(source: Source, function: str) -> Iterator[None]:
+def blamed_on(source: SolutionSource, function: str) -> Iterator[None]:
     try:
         yield
     except UsageError as error:
@@ -38,7 +38,7 @@ def failure_text(error: BaseException) -> str:
     return f"raises {type(error).__name__}{line}: {error}"
 
 
-def load(source: Source, steps: Steps) -> ModuleType:
+def load(source: SolutionSource, steps: Steps) -> ModuleType:
     """Return its module. It may import the modules, and read the files, that lie beside it."""
     sys.path.insert(0, str(source.folder))
     os.chdir(source.path.parent)
@@ -64,7 +64,7 @@ def _is_own(definition: object, module: ModuleType) -> bool:
     return home.partition(".")[0] == module.__name__.partition(".")[0]
 
 
-def _run_file(source: Source) -> ModuleType:
+def _run_file(source: SolutionSource) -> ModuleType:
     module = sys.modules["_solution"] = ModuleType("_solution")
     module.__file__ = str(source.path)
     exec(compile(source.content, module.__file__, "exec", dont_inherit=True), vars(module))

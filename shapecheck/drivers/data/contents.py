@@ -43,7 +43,7 @@ def format_of(name: str, clues: Clues, is_binary: bool, other_layout: bool) -> F
 
 
 def content(
-    name: str, format: Format, examples: Examples, clues: Clues, layout: tables.Layout
+    name: str, format: Format, examples: Examples, clues: Clues, layout: tables.TableFormat
 ) -> bytes:
     """Return the uncompressed bytes of the file called `name`."""
     role = role_of(name.rpartition(".")[0] or name)

@@ -97,7 +97,7 @@ class Packages:
     def _torch(self, name: str, root: Any = None, train: bool = True, **options: Any) -> Any:
         examples = self._examples(name, test=not train)
         wrap = self._libraries.real("torch").from_numpy if is_installed("torch") else tensors.Tensor
-        return tensors.Images(examples, wrap, options.get("transform"))
+        return tensors.TorchImages(examples, wrap, options.get("transform"))
 
     def _openml(self, name: str = "mnist", **options: Any) -> Any:
         cache = self._supply.folders.for_reading(

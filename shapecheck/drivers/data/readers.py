@@ -19,7 +19,7 @@ from shapecheck.drivers.data.caching import remembered
 from shapecheck.drivers.data.containers import Container
 from shapecheck.drivers.data.examples import DISTINCT
 from shapecheck.drivers.data.supply import Supply, file_name
-from shapecheck.drivers.data.tables import Layout
+from shapecheck.drivers.data.tables import TableFormat
 from shapecheck.drivers.folders import real_open
 from shapecheck.drivers.libraries import Libraries
 from shapecheck.drivers.patching import patched
@@ -156,7 +156,7 @@ class Readers:
             return self._read_once(
                 read, found, args, self._fewer(fname, found, "max_rows") | kwargs
             )
-        layout = Layout(
+        layout = TableFormat(
             kwargs.get("delimiter") or " ",
             header=kwargs.get("skiprows", 0)
             + kwargs.get("skip_header", 0)
@@ -224,11 +224,11 @@ def _width(columns: Any) -> int:
     return max(numbers, default=-1) + 1
 
 
-def _frame_layout(options: dict[str, Any]) -> Layout:
+def _frame_layout(options: dict[str, Any]) -> TableFormat:
     names = options.get("names")
     header = options.get("header", None if names is not None else 0)
     asked = [options.get("index_col"), *(options.get("usecols") or ())]
-    return Layout(
+    return TableFormat(
         ",",
         header=header + 1 if isinstance(header, int) else 0,
         width=len(names) if names is not None else 0,

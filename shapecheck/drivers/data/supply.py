@@ -17,7 +17,7 @@ from shapecheck.drivers.data import contents
 from shapecheck.drivers.data.clues import Clues
 from shapecheck.drivers.data.contents import Format
 from shapecheck.drivers.data.examples import Examples, examples_for, is_named, is_test
-from shapecheck.drivers.data.tables import Layout
+from shapecheck.drivers.data.tables import TableFormat
 from shapecheck.drivers.data.widths import width_wanted
 from shapecheck.drivers.folders import Folders, real_open
 from shapecheck.findings import Finding
@@ -169,7 +169,7 @@ class Supply:
         self,
         path: Any,
         format: Format | None = None,
-        layout: Layout | None = None,
+        layout: TableFormat | None = None,
         *,
         is_binary: bool = False,
         compress: bool = False,
@@ -177,7 +177,7 @@ class Supply:
         """Return a stand-in file for `path`. Later runs find it already written."""
         name, examples = file_name(path), self.examples(os.fsdecode(path))
         format = format or contents.format_of(name, self.clues, is_binary, examples.other_layout)
-        layout = layout or Layout(
+        layout = layout or TableFormat(
             header=len(self.clues.calls("DictReader")[:1]),
             is_whole=" int " in self.clues.words
             and (examples.other_layout or "float" not in self.clues.words),
@@ -216,7 +216,7 @@ _files: dict[object, Path] = {}
 
 
 def _written(
-    name: str, format: Format, examples: Examples, clues: Clues, layout: Layout, compress: bool
+    name: str, format: Format, examples: Examples, clues: Clues, layout: TableFormat, compress: bool
 ) -> Path:
     # Only a table depends on the program's text, so the others outlive an edit of it.
     key = (name, format, examples, layout, compress, clues if format == "table" else None)

@@ -14,7 +14,7 @@ _LABEL_NAME = re.compile(r"label|target|class|outcome|species|result|output|^y$"
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableFormat:
     """What the call that reads a table says about it."""
 
     delimiter: str | None = None
@@ -33,7 +33,7 @@ class _Column:
     is_label: bool = False
 
 
-def table(examples: Examples, role: Role, clues: Clues, layout: Layout) -> str:
+def table(examples: Examples, role: Role, clues: Clues, layout: TableFormat) -> str:
     """Return the text of a file with one example to a line."""
     delimiter = layout.delimiter or clues.delimiter or ","
     few = examples.first(DISTINCT)
@@ -59,7 +59,7 @@ def table(examples: Examples, role: Role, clues: Clues, layout: Layout) -> str:
     return "\n".join([*header, *body]) + "\n"
 
 
-def _columns(examples: Examples, role: Role, clues: Clues, layout: Layout) -> list[_Column]:
+def _columns(examples: Examples, role: Role, clues: Clues, layout: TableFormat) -> list[_Column]:
     data_set = examples.data_set
     if role == "labels":
         return [
@@ -112,7 +112,7 @@ def _renamed(
 
 
 def _inferred(
-    examples: Examples, asked: dict[str, tuple[str, ...]], clues: Clues, layout: Layout
+    examples: Examples, asked: dict[str, tuple[str, ...]], clues: Clues, layout: TableFormat
 ) -> list[_Column]:
     """Return the columns that the program names, filled up to the width that it seems to need."""
     names, use = list(asked), clues.table

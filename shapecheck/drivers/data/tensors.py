@@ -48,7 +48,7 @@ class Tensor:
         raise MissingPackage("the code needs torch, which is not installed", name="torch")
 
 
-class Images:
+class TorchImages:
     """A data set of torchvision's. Any transform is taken to be `ToTensor`."""
 
     def __init__(self, examples: Examples, tensor: Callable[[Array], Any], transform: Any) -> None:

@@ -13,8 +13,8 @@ import numpy as np
 
 from shapecheck.drivers.functions import Function
 from shapecheck.drivers.guessed import offers
-from shapecheck.drivers.guessed.draft import DeadEndError, Draft, Switch, Value
-from shapecheck.drivers.guessed.offers import BLIND, NAMED, SIZES, USED, Offers, Request
+from shapecheck.drivers.guessed.draft import DeadEndError, DriverDraft, Switch, Value
+from shapecheck.drivers.guessed.offers import BLIND, NAMED, SIZES, USED, ArgumentRequest, Offers
 from shapecheck.drivers.guessed.probe import arrays_in
 from shapecheck.drivers.names import value_role, words
 
@@ -25,7 +25,7 @@ _SWITCHED_ON = {"penalty": "0.7", "keep": "0.8", "drop": "0.2"}
 _MOST_OBJECTS = 8  # in one driver, since constructors may ask for one another
 
 
-def call_text(draft: Draft, function: Function, given: dict[str, str] | None = None) -> str:
+def call_text(draft: DriverDraft, function: Function, given: dict[str, str] | None = None) -> str:
     """Return the arguments of a call, in brackets. `given` has texts for some parameters."""
     call, given = _Call(draft, function), given or {}
     texts, passed, by_keyword = [], {}, False
@@ -42,14 +42,14 @@ def call_text(draft: Draft, function: Function, given: dict[str, str] | None = N
     return f"({', '.join(texts)})"
 
 
-def construction(draft: Draft, kind: type, given: dict[str, str] | None = None) -> str:
+def construction(draft: DriverDraft, kind: type, given: dict[str, str] | None = None) -> str:
     """Return an expression that makes an object of one of the learner's classes."""
     constructor = draft.outline.constructor(kind)
     arguments = call_text(draft, constructor, given) if constructor else "()"
     return draft.outline.classes[kind] + arguments
 
 
-def instance(draft: Draft, kind: type, name: str | None = None) -> str:
+def instance(draft: DriverDraft, kind: type, name: str | None = None) -> str:
     """Return the driver's variable for an object of this class, which is made if need be."""
     if kind not in draft.objects:
         if len(draft.objects) > _MOST_OBJECTS:
@@ -60,7 +60,7 @@ def instance(draft: Draft, kind: type, name: str | None = None) -> str:
     return draft.objects[kind]
 
 
-def _is_second_model(draft: Draft, made: Value) -> bool:
+def _is_second_model(draft: DriverDraft, made: Value) -> bool:
     """Return whether an object has drawn weights of its own, beside those from a builder."""
     built = [value.live for value in draft.model if value.text not in draft.objects.values()]
     first, second = (
@@ -71,7 +71,7 @@ def _is_second_model(draft: Draft, made: Value) -> bool:
 
 
 class _Call:
-    def __init__(self, draft: Draft, function: Function) -> None:
+    def __init__(self, draft: DriverDraft, function: Function) -> None:
         self.draft, self.function = draft, function
         self.given: list[str] = []
         self.roles = {p.name: self._role(p.name) for p in function.parameters}
@@ -94,7 +94,7 @@ class _Call:
         shared = draft.switches[setting].value if setting in draft.switches else None
         if shared := draft.choices.get(f"switch {setting}", shared):
             return None if shared == default else str(shared)
-        request = Request(draft, self.function, parameter, role, self.given)
+        request = ArgumentRequest(draft, self.function, parameter, role, self.given)
         found = self._offers(request) or {"a gap": (BLIND, "...")}
         key = f"{self.function.title}({name})"
         costs = {label: cost for label, (cost, _) in found.items()}
@@ -124,7 +124,7 @@ class _Call:
         rivals = [k for k in found if k != label and shapes.get(k, 0) == shapes.get(label)]
         draft.is_certain &= all(found[rival][0] >= cost + 0.9 for rival in rivals)
 
-    def _offers(self, request: Request) -> Offers:
+    def _offers(self, request: ArgumentRequest) -> Offers:
         name, role, parameter = request.parameter.name, request.role, request.parameter
         values = [value for value in self.draft.values if offers.fits(value.live, request.usage)]
         # A result that is called y is the output only if another parameter takes the labels.
@@ -189,7 +189,7 @@ def _held_out(name: str) -> str | None:
     return {"inputs": "X", "labels": "Y"}.get(role or "")
 
 
-def _objects(request: Request) -> Offers:
+def _objects(request: ArgumentRequest) -> Offers:
     """Offer an object of each class that has the attributes which the function reads."""
     outline, wanted = request.draft.outline, set(request.usage.details("attribute"))
     found: Offers = {}
@@ -204,7 +204,7 @@ def _objects(request: Request) -> Offers:
     return found
 
 
-def _other_values(request: Request, current: str) -> list[str]:
+def _other_values(request: ArgumentRequest, current: str) -> list[str]:
     """Return the values that would switch on code which the current one leaves unused."""
     role, usage = request.role, request.usage
     others: list[str] = []

@@ -12,7 +12,7 @@ from itertools import pairwise
 from shapecheck.drivers.functions import Function
 from shapecheck.drivers.guessed.arguments import call_text, construction, instance
 from shapecheck.drivers.guessed.data import N_IN
-from shapecheck.drivers.guessed.draft import Draft
+from shapecheck.drivers.guessed.draft import DriverDraft
 from shapecheck.drivers.guessed.offers import is_self_contained
 from shapecheck.drivers.names import DRAWS, value_role
 from shapecheck.drivers.outline import Outline
@@ -40,7 +40,7 @@ def _likeness(first: str, second: str) -> float:
     return SequenceMatcher(None, first, second).ratio()
 
 
-def callee(draft: Draft, function: Function) -> str:
+def callee(draft: DriverDraft, function: Function) -> str:
     """Return the text that names a function, with an object to call it on if it needs one."""
     if function.owner is None:
         return function.name
@@ -49,13 +49,13 @@ def callee(draft: Draft, function: Function) -> str:
     return f"{draft.outline.classes[function.owner]}.{function.name}"
 
 
-def call(draft: Draft, function: Function, patience: int = 200_000) -> object:
+def call(draft: DriverDraft, function: Function, patience: int = 200_000) -> object:
     """Add a call to the driver, and return its result."""
     draft.lines.append(callee(draft, function) + call_text(draft, function))
     return draft.probe.run(draft.lines[-1], patience)
 
 
-def build(draft: Draft, subject: Function) -> None:
+def build(draft: DriverDraft, subject: Function) -> None:
     """Make whatever holds the weights that `subject` uses."""
     draft.stages.append("build")
     if subject.owner:
@@ -80,7 +80,7 @@ def build(draft: Draft, subject: Function) -> None:
 
 
 def _ways_to_build(
-    draft: Draft, subject: Function, builders: list[Function]
+    draft: DriverDraft, subject: Function, builders: list[Function]
 ) -> dict[object, float]:
     """Return the cost of each builder, of none, and of each way to make up the weights."""
     has_any_depth = any(f.loops for f in subject.reach)
@@ -115,7 +115,7 @@ def _weight_names(subject: Function) -> tuple[list[str], list[str], str | None]:
     return weights or [name for name in names[:1] if not value_role(name)], biases, holder
 
 
-def _invent_weights(draft: Draft, subject: Function, by_rows: bool) -> None:
+def _invent_weights(draft: DriverDraft, subject: Function, by_rows: bool) -> None:
     """Make the arrays of a network whose file has no function to make them."""
     weights, biases, holder = _weight_names(subject)
     sizes = [draft.data.n_in, *draft.data.hidden[: len(weights) - 1], draft.data.n_out]
@@ -130,7 +130,7 @@ def _invent_weights(draft: Draft, subject: Function, by_rows: bool) -> None:
         draft.model.append(draft.define(draft.variable(name, "weights"), text, "model"))
 
 
-def _build_object(draft: Draft, kind: type) -> None:
+def _build_object(draft: DriverDraft, kind: type) -> None:
     name = draft.objects[kind] = draft.variable("model", "model")
     adder = next(filter(_adds_a_layer, draft.outline.methods[kind].values()), None)
     authors = next(_authors_lines(draft.outline, kind, name), None)

@@ -34,7 +34,7 @@ class Workspace:
     outline: Outline
     probe: Probe
     works: Callable[[str], bool]  # whether a driver trains, or claims gradients
-    layers: Callable[[Draft], list[str]]  # expressions that make a small stack of layers
+    layers: Callable[[DriverDraft], list[str]]  # expressions that make a small stack of layers
     trials: int  # that are left
     deadline: float = float("inf")  # in processor time, after which none are
 
@@ -69,7 +69,7 @@ def _are_alike(first: Any, second: Any) -> bool:
     return type(first) is type(second) and sizes[0] == sizes[1] != []
 
 
-class Draft:
+class DriverDraft:
     def __init__(self, space: Workspace, choices: Choices) -> None:
         self.space, self.outline, self.probe = space, space.outline, space.probe
         self.choices = choices

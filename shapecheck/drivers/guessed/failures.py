@@ -14,7 +14,7 @@ from shapecheck.drivers.functions import Function
 from shapecheck.drivers.guessed.data import BATCH, STACKED
 from shapecheck.drivers.guessed.draft import UPDATES
 from shapecheck.drivers.guessed.plans import has_outputs
-from shapecheck.drivers.guessed.search import Outcome
+from shapecheck.drivers.guessed.search import PlanTrial
 from shapecheck.drivers.names import value_role
 from shapecheck.drivers.outline import Outline
 from shapecheck.drivers.unavoidable import is_unavoidable
@@ -43,7 +43,7 @@ class Failure:
     rest: str = ""  # a sketch of the call that it did not get to
 
 
-def failure_of(outcome: Outcome, subject: Function) -> Failure:
+def failure_of(outcome: PlanTrial, subject: Function) -> Failure:
     """Return what the furthest trial of a search shows."""
     function = outcome.draft.last_called or subject
     evidence = _evidence(outcome, function)
@@ -66,7 +66,7 @@ def misspelt_constructor(outline: Outline, kind: type) -> Function | None:
     return methods[close[0]] if close and not outline.sites.calls[close[0]] else None
 
 
-def _stub(outline: Outline, outcome: Outcome) -> Function | None:
+def _stub(outline: Outline, outcome: PlanTrial) -> Function | None:
     """Return an empty function that the trial needed. A layer's empty `update` is not one."""
     if isinstance(outcome.error, NotImplementedError):
         raising = _raised_in(outline, outcome.error)[0]
@@ -80,7 +80,7 @@ def _stub(outline: Outline, outcome: Outcome) -> Function | None:
     return next((f for f in needed if f.role != "utility" and not f.is_of_a_base), None)
 
 
-def _evidence(outcome: Outcome, function: Function) -> Evidence:
+def _evidence(outcome: PlanTrial, function: Function) -> Evidence:
     draft, outline, error = outcome.draft, outcome.draft.outline, outcome.error
     if error is None:
         has_run = draft.is_complete and draft.is_certain and not draft.has_blind_guess
@@ -131,7 +131,7 @@ def _follows_error(outline: Outline, error: BaseException) -> bool:
     return isinstance(error, ValueError) and has_difference and has_transpose
 
 
-def _is_past_the_labels(outcome: Outcome, backward: Function) -> bool:
+def _is_past_the_labels(outcome: PlanTrial, backward: Function) -> bool:
     """Return whether the labels, whose form is our guess, were used before the line that raised."""
     labels = {p.name for p in backward.parameters if value_role(p.name) == "labels"}
     labels |= {name for name, text in outcome.draft.passed.items() if text == "Y"}

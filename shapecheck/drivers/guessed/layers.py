@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from shapecheck.drivers.functions import Function
 from shapecheck.drivers.guessed import plans
 from shapecheck.drivers.guessed.arguments import call_text, construction
-from shapecheck.drivers.guessed.draft import DeadEndError, Draft, Value
+from shapecheck.drivers.guessed.draft import DeadEndError, DriverDraft, Value
 from shapecheck.drivers.guessed.offers import size_parameters
 from shapecheck.drivers.guessed.probe import arrays_in
 from shapecheck.drivers.names import MASK_DRAWS, value_role
@@ -17,13 +17,13 @@ _LENGTH = 2  # dense layers, which is enough to use the gradient that one hands 
 
 
 @dataclass(frozen=True)
-class Layer:
+class LayerClass:
     kind: type
     forward: Function
     backward: Function
 
 
-def dense_layers(outline: Outline) -> list[Layer]:
+def dense_layers(outline: Outline) -> list[LayerClass]:
     """Return the classes that multiply once on the way forward, and twice on the way back."""
     found = []
     for kind in outline.classes:
@@ -33,11 +33,11 @@ def dense_layers(outline: Outline) -> list[Layer]:
         names = (name for f in outline.methods[kind].values() for name in f.required)
         is_network = "labels" in map(value_role, names)
         if forward and backward and forward not in backward.reach and not is_network:
-            found.append(Layer(kind, forward, backward))
+            found.append(LayerClass(kind, forward, backward))
     return found
 
 
-def _activation(outline: Outline, dense: Layer) -> Layer | None:
+def _activation(outline: Outline, dense: LayerClass) -> LayerClass | None:
     """Return a layer that works element by element, and is called as the dense layer is."""
     for kind in outline.classes:
         methods = outline.methods[kind]
@@ -50,11 +50,11 @@ def _activation(outline: Outline, dense: Layer) -> Layer | None:
         takes_gradient = forward.stores & backward.attributes or len(backward.required) > 1
         is_alike = len(forward.required) == len(dense.forward.required)
         if is_alike and takes_gradient and not mixes and not forward.products:
-            return Layer(kind, forward, backward)
+            return LayerClass(kind, forward, backward)
     return None
 
 
-def _stack(draft: Draft, dense: Layer) -> list[tuple[Layer, str]]:
+def _stack(draft: DriverDraft, dense: LayerClass) -> list[tuple[LayerClass, str]]:
     """Return the layers of a small network, each with the expression that makes it."""
     constructor = draft.outline.constructor(dense.kind)
     names = size_parameters(constructor) if constructor else []
@@ -73,7 +73,7 @@ def _stack(draft: Draft, dense: Layer) -> list[tuple[Layer, str]]:
     return stack
 
 
-def expressions(draft: Draft) -> list[str]:
+def expressions(draft: DriverDraft) -> list[str]:
     """Return the expressions that make layers for a container."""
     layers = {layer: place / 2 for place, layer in enumerate(dense_layers(draft.outline))}
     texts = [text for _, text in _stack(draft, draft.choose("dense layer", layers))]
@@ -81,7 +81,7 @@ def expressions(draft: Draft) -> list[str]:
     return texts
 
 
-def assemble(dense: Layer, draft: Draft) -> None:
+def assemble(dense: LayerClass, draft: DriverDraft) -> None:
     """Write a driver that runs each layer forward and then backward."""
     draft.stages.append("build")
     draft.is_certain &= not draft.outline.leaves_a_part(dense.forward, dense.backward)
@@ -113,7 +113,7 @@ def assemble(dense: Layer, draft: Draft) -> None:
 
 
 def _pass(
-    draft: Draft,
+    draft: DriverDraft,
     method: Function,
     layer: str,
     offered: list[Value],
@@ -140,7 +140,7 @@ def _pass(
     return Value(fitting[-1], found[fitting[-1]], None)
 
 
-def _step(draft: Draft, dense: Layer, names: list[str]) -> None:
+def _step(draft: DriverDraft, dense: LayerClass, names: list[str]) -> None:
     """Call the layers' own update, unless the backward pass has made it."""
     methods = draft.outline.methods[dense.kind].values()
     update = next((f for f in methods if f.updates and not f.products), None)

@@ -19,8 +19,8 @@ from shapecheck.drivers.guessed.failures import (
     failure_of,
     misspelt_constructor,
 )
-from shapecheck.drivers.guessed.probe import Probe, RaisedError
-from shapecheck.drivers.guessed.search import TRIALS, Outcome, Plan, search
+from shapecheck.drivers.guessed.probe import Probe, ProbeRaisedError
+from shapecheck.drivers.guessed.search import TRIALS, Plan, PlanTrial, search
 from shapecheck.drivers.guessed.variants import Guess, complete
 from shapecheck.drivers.names import value_role
 from shapecheck.drivers.outline import Outline
@@ -132,7 +132,7 @@ class _Finder:
                 try:
                     with self.space.probe.trial():
                         self.space.probe.run(text)
-                except RaisedError as raised:
+                except ProbeRaisedError as raised:
                     place = method.title, method.location
                     failure = Failure(Evidence.UNAVOIDABLE, *place, raised.error, f"{text}\n")
                     self.found.append(Guess(name, failure=failure))
@@ -184,7 +184,7 @@ class _Finder:
         return []
 
 
-def _best_call(space: Workspace, plan: Plan) -> Outcome:
+def _best_call(space: Workspace, plan: Plan) -> PlanTrial:
     """Return a call at our own sizes, or else at those for which the code was written."""
     outcome = search(space, plan, {})
     taken = outcome.draft.taken

@@ -15,7 +15,7 @@ import numpy as np
 
 from shapecheck.drivers.functions import Function
 from shapecheck.drivers.guessed.data import BATCH
-from shapecheck.drivers.guessed.draft import Draft, Switch, Value
+from shapecheck.drivers.guessed.draft import DriverDraft, Switch, Value
 from shapecheck.drivers.guessed.probe import arrays_in
 from shapecheck.drivers.names import value_role, words
 from shapecheck.drivers.usage import Usage
@@ -37,10 +37,10 @@ _LAST_ACTIVATIONS = ("softmax", "sigmoid")
 
 
 @dataclass(frozen=True)
-class Request:
+class ArgumentRequest:
     """One parameter of one call."""
 
-    draft: Draft
+    draft: DriverDraft
     function: Function
     parameter: Parameter
     role: str | None  # by its name
@@ -55,7 +55,7 @@ class Request:
         return self.role in (*SIZES, "sizes") or self.usage.has("size") or self.usage.has("size", 1)
 
 
-def results(request: Request, values: list[Value]) -> Offers:
+def results(request: ArgumentRequest, values: list[Value]) -> Offers:
     """Offer the data, the model and the results of earlier calls."""
     offers: Offers = {}
     role, usage = request.role, request.usage
@@ -99,7 +99,7 @@ def looks_like(value: Value, usage: Usage) -> bool:
     return usage.is_multiplied and isinstance(value.live, np.ndarray)
 
 
-def numbers(request: Request) -> Offers:
+def numbers(request: ArgumentRequest) -> Offers:
     """Offer sizes, counts and settings."""
     data, role, usage = request.draft.data, request.role, request.usage
     is_list = usage.has("size", 1) or isinstance(request.parameter.default, list | tuple)
@@ -124,7 +124,7 @@ def numbers(request: Request) -> Offers:
     return {label: (cost, str(texts[label])) for label, cost in costs.items()}
 
 
-def _by_usage(request: Request) -> dict[str, float]:
+def _by_usage(request: ArgumentRequest) -> dict[str, float]:
     usage = request.usage
     if usage.has("size") and request.role not in ("batch", "count"):
         costs = dict.fromkeys(SIZES, USED + 0.5) | {_size_by_place(request): USED}
@@ -141,7 +141,7 @@ def _by_usage(request: Request) -> dict[str, float]:
     }
 
 
-def _size_by_place(request: Request) -> str:
+def _size_by_place(request: ArgumentRequest) -> str:
     """Return which size a parameter is, if the inputs come first and the outputs last."""
     name, sizes = request.parameter.name, size_parameters(request.function)
     if len(sizes) > 1 and name in (sizes[0], sizes[-1]):
@@ -153,7 +153,7 @@ def size_parameters(function: Function) -> list[str]:
     return [p.name for p in function.parameters if function.usage(p.name).has("size")]
 
 
-def _lists_of_sizes(request: Request) -> Offers:
+def _lists_of_sizes(request: ArgumentRequest) -> Offers:
     draft, data = request.draft, request.draft.data
 
     def text(first: list[int], last: list[int]) -> str:
@@ -173,7 +173,7 @@ def _lists_of_sizes(request: Request) -> Offers:
     }
 
 
-def strings(request: Request) -> Offers:
+def strings(request: ArgumentRequest) -> Offers:
     """Offer the strings that the parameter, or each of its items, is compared with."""
     draft, items = request.draft, request.usage.details("choice", 1)
 
@@ -193,7 +193,7 @@ def strings(request: Request) -> Offers:
     return offers
 
 
-def functions(request: Request) -> Offers:
+def functions(request: ArgumentRequest) -> Offers:
     """Offer the learner's own functions, for a parameter that is called."""
     outline, counts = request.draft.outline, request.usage.details("called")
 
@@ -209,7 +209,7 @@ def functions(request: Request) -> Offers:
     }
 
 
-def containers(request: Request) -> Offers:
+def containers(request: ArgumentRequest) -> Offers:
     """Offer the examples as pairs or as objects, and lists of layers."""
     draft, usage = request.draft, request.usage
     offers = _records(draft, usage.details("attribute"), "{}", "XY")
@@ -224,7 +224,7 @@ def containers(request: Request) -> Offers:
     return offers
 
 
-def _records(draft: Draft, fields: list[str], around: str, variables: str) -> Offers:
+def _records(draft: DriverDraft, fields: list[str], around: str, variables: str) -> Offers:
     if len(fields) != 2 or any(field in draft.outline.named for field in fields):
         return {}
 
@@ -238,7 +238,7 @@ def _records(draft: Draft, fields: list[str], around: str, variables: str) -> Of
     return {order: (USED - 0.1, partial(text, order)) for order in (variables, variables[::-1])}
 
 
-def variables(request: Request) -> Offers:
+def variables(request: ArgumentRequest) -> Offers:
     """Offer the script's variable of the same name, or a table of settings with the right keys."""
     namespace, name = request.draft.outline.namespace, request.parameter.name
     offers: Offers = {}

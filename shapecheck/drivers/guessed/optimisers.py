@@ -71,7 +71,7 @@ _HOLDERS = ("holder", "[holder]", "{0: holder}")
 _SETTING_UP = {"init", "initialize", "initialise", "build", "setup", "config"}
 
 
-class Call(NamedTuple):
+class OptimiserCall(NamedTuple):
     text: str
     hands_on: bool  # each average that it may return goes into the next step
     must_remember: bool  # by its name it keeps averages, and it takes none as an argument
@@ -79,7 +79,7 @@ class Call(NamedTuple):
 
 class Candidate(NamedTuple):
     name: str
-    calls: tuple[Call, ...]  # the likeliest first
+    calls: tuple[OptimiserCall, ...]  # the likeliest first
 
 
 def mentions_optimiser(execution: Execution) -> bool:
@@ -97,7 +97,7 @@ def _own_names(execution: Execution) -> set[str]:
 def candidates(outline: Outline, already_run: Set[Location]) -> Iterator[Candidate]:
     """Yield what the named file defines or calls, if it may be an optimiser and has not run."""
     own = _own_names(outline.execution)
-    found: dict[str, list[Call]] = {}
+    found: dict[str, list[OptimiserCall]] = {}
     for function in outline.functions:
         name = outline.classes[function.owner] if function.owner else function.name
         reach = _own(function) if function.owner else function.reach
@@ -137,7 +137,7 @@ def _takes_gradients(function: Function) -> bool:
     return computes and any(_role(name) in ("gradient", "pairs") for name in names)
 
 
-def _calls(outline: Outline, function: Function) -> Iterator[Call]:
+def _calls(outline: Outline, function: Function) -> Iterator[OptimiserCall]:
     methods = list(outline.methods[function.owner].values()) if function.owner else []
     setups = [f for f in methods if f.name != "__init__" and _SETTING_UP & set(words(f.name))]
     setups = [f for f in setups if f not in function.reach and not f.is_stub]
@@ -159,7 +159,7 @@ def _calls(outline: Outline, function: Function) -> Iterator[Call]:
         yield writer.call(callee)
 
 
-def _with_own_loop(function: Function) -> Call | None:
+def _with_own_loop(function: Function) -> OptimiserCall | None:
     """Return a call of one that is given the function for the gradient, and takes all its steps."""
     called = [p.name for p in function.parameters if function.usage(p.name).has("called")]
     drawing = [name for name in called if _role(name) == "gradient" or name[0] == "d"] or called
@@ -178,7 +178,7 @@ def _with_own_loop(function: Function) -> Call | None:
         f"    return {GRADIENT}",
     ]
     lines = [*writer.before, *draw, f"{function.name}({', '.join(given)})", ""]
-    return Call("\n".join(lines), hands_on=True, must_remember=False)
+    return OptimiserCall("\n".join(lines), hands_on=True, must_remember=False)
 
 
 def _keyed_layouts(function: Function) -> Iterator[_Layout]:
@@ -281,7 +281,7 @@ class _Writer:
             return _PLAIN[role]
         return next((number for word, number in _NUMBERS.items() if word in name), "0.01")
 
-    def call(self, callee: str) -> Call:
+    def call(self, callee: str) -> OptimiserCall:
         function = self._function
         wanted = [
             p
@@ -305,7 +305,7 @@ class _Writer:
         hands_on = len(targets) == 1 or set(averages) <= set(targets)
         is_adaptive = function.owner and _ADAPTIVE.search(function.owner.__name__)
         must_remember = bool(is_adaptive) and not averages and len(targets) == 1
-        return Call("\n".join([*self.before, *loop, ""]), hands_on, must_remember)
+        return OptimiserCall("\n".join([*self.before, *loop, ""]), hands_on, must_remember)
 
     def _targets(self, averages: list[str]) -> list[str]:
         """Return our variable for each result: by its name, as with `v` or `v_new`, or else `_`."""

@@ -14,7 +14,7 @@ from shapecheck.drivers.execution import CLAIM
 from shapecheck.drivers.functions import Function
 from shapecheck.drivers.guessed.building import build, call, ranked
 from shapecheck.drivers.guessed.data import SINGLE, STACKED
-from shapecheck.drivers.guessed.draft import UPDATES, DeadEndError, Draft, Value
+from shapecheck.drivers.guessed.draft import UPDATES, DeadEndError, DriverDraft, Value
 from shapecheck.drivers.guessed.probe import Arrays, EndlessError, arrays_in
 from shapecheck.drivers.names import DRAWS, value_role
 from shapecheck.drivers.outline import Outline
@@ -23,7 +23,7 @@ _PATIENCE = 1200  # lines without a new one, after which a trainer is taken to b
 _ACTIVATIONS = {"exp", "tanh", "maximum"}
 
 
-def train(subject: Function, draft: Draft) -> None:
+def train(subject: Function, draft: DriverDraft) -> None:
     """Write a driver that calls a function which updates the weights."""
     _start(draft, subject)
     if cost := draft.choices.get("cost"):
@@ -45,7 +45,7 @@ def train(subject: Function, draft: Draft) -> None:
     finish(draft)
 
 
-def chain(backward: Function, draft: Draft) -> None:
+def chain(backward: Function, draft: DriverDraft) -> None:
     """Write a driver that calls the passes one by one."""
     draft.forbid("layout", STACKED)  # one pass could take these only by broadcasting
     _start(draft, backward)
@@ -82,19 +82,19 @@ def chain(backward: Function, draft: Draft) -> None:
     finish(draft)
 
 
-def keep_batches(draft: Draft, subject: Function) -> None:
+def keep_batches(draft: DriverDraft, subject: Function) -> None:
     """Never give one example to code that is written for a batch, as that hides its faults."""
     if any(f.reduces_an_axis and f.transposes and "exp" not in f.called for f in subject.reach):
         draft.forbid("layout", SINGLE)
 
 
-def _start(draft: Draft, subject: Function) -> None:
+def _start(draft: DriverDraft, subject: Function) -> None:
     keep_batches(draft, subject)
     build(draft, subject)
     draft.lines = draft.body
 
 
-def has_outputs(draft: Draft) -> bool:
+def has_outputs(draft: DriverDraft) -> bool:
     """Return whether the model may be as wide as the labels. Others could run by broadcasting."""
     drawn = [array.shape for array in draft.weights.values() if array.any()]
     if len(drawn) < 2:
@@ -118,7 +118,7 @@ def _forward_passes(outline: Outline, partner: Function) -> dict[Function, float
     return ranked(found, "forward", partner)
 
 
-def _run_forward(draft: Draft, forward: Function) -> None:
+def _run_forward(draft: DriverDraft, forward: Function) -> None:
     draft.stages.append("forward")
     before = draft.snapshot()
     returned = draft.keep(forward, call(draft, forward), "cache")
@@ -156,14 +156,14 @@ def _run_forward(draft: Draft, forward: Function) -> None:
     ]
 
 
-def offer_upstream(draft: Draft, output: Value) -> None:
+def offer_upstream(draft: DriverDraft, output: Value) -> None:
     """Offer the gradient of a usual loss, for a backward pass that is handed one."""
     labels = draft.probe.own("Y")
     if np.shape(labels) == output.live.shape:
         draft.values.append(Value(f"{output.text} - Y", output.live - labels, "upstream"))
 
 
-def _measure(draft: Draft, cost: Function, partner: Function) -> None:
+def _measure(draft: DriverDraft, cost: Function, partner: Function) -> None:
     """Add the author's cost, after a forward pass if it needs one."""
     if not draft.output and not cost.products:
         _run_forward(draft, draft.choose("forward pass", _forward_passes(draft.outline, partner)))
@@ -180,7 +180,7 @@ def _measure(draft: Draft, cost: Function, partner: Function) -> None:
         raise DeadEndError("it is no cost")
 
 
-def _responds(draft: Draft, expression: str, before: float, cost: Function) -> bool:
+def _responds(draft: DriverDraft, expression: str, before: float, cost: Function) -> bool:
     """Return whether a number moves with the output, as a cost does and an accuracy does not."""
     uses_output = draft.output and not cost.products
     array = draft.output.live if draft.output and uses_output else draft.probe.own("X")
@@ -203,7 +203,7 @@ def _is_number(value: Any) -> bool:
     return is_numeric and np.size(value) == 1 and bool(np.isfinite(value).all())
 
 
-def take_gradients(draft: Draft, returned: list[Value], before: Arrays) -> None:
+def take_gradients(draft: DriverDraft, returned: list[Value], before: Arrays) -> None:
     """Note what a backward pass returned or else stored, if some of it is as large as a weight."""
     numbers = [value for value in returned if _is_number(value.live)]
     costs = [value.text for value in numbers if value_role(value.name or "") != "gradients"]
@@ -227,7 +227,7 @@ def take_gradients(draft: Draft, returned: list[Value], before: Arrays) -> None:
             return
 
 
-def _update(draft: Draft, update: Function) -> None:
+def _update(draft: DriverDraft, update: Function) -> None:
     draft.stages.append("update")
     unwanted = ("inputs", "labels", "output", "upstream")
     draft.values = [v for v in draft.values if v.role not in unwanted or update.owner]
@@ -244,7 +244,7 @@ def _update(draft: Draft, update: Function) -> None:
         raise DeadEndError("the weights stay as they are")
 
 
-def clear_gradients(draft: Draft, kind: type | None, names: list[str]) -> None:
+def clear_gradients(draft: DriverDraft, kind: type | None, names: list[str]) -> None:
     """Call the method that sets summed gradients back to zero, as the author's loop would."""
     outline = draft.outline
     summed = set().union(*(function.accumulates for function in outline.everything))
@@ -264,7 +264,7 @@ def clear_gradients(draft: Draft, kind: type | None, names: list[str]) -> None:
             return
 
 
-def _check_model_is_used(draft: Draft) -> None:
+def _check_model_is_used(draft: DriverDraft) -> None:
     """Refuse a call that runs without some of the weights: the data took their place."""
     used = set(re.findall(r"\w+", " ".join(draft.body)))
     weights = [v for v in draft.model if isinstance(v.live, float) or arrays_in(v.live, "")]
@@ -272,13 +272,13 @@ def _check_model_is_used(draft: Draft) -> None:
         raise DeadEndError("it is not given the weights")
 
 
-def _complete(draft: Draft) -> None:
+def _complete(draft: DriverDraft) -> None:
     if draft.uses_data and not has_outputs(draft):
         raise DeadEndError("the labels fit no layer")
     draft.is_complete = True
 
 
-def finish(draft: Draft) -> None:
+def finish(draft: DriverDraft) -> None:
     """Repeat a step that has changed the weights, or else claim its gradients."""
     _complete(draft)
     if draft.gradients and not draft.has_stepped():
@@ -300,7 +300,7 @@ def finish(draft: Draft) -> None:
     _check_shapes(draft)
 
 
-def _parameters(draft: Draft) -> list[str]:
+def _parameters(draft: DriverDraft) -> list[str]:
     """Return expressions for the weights, without the inputs and results that objects now hold."""
     held, changed = draft.held(), draft.changed_since(draft.weights)
     paths = {id(held[path]): path for path in reversed(held) if path not in changed}
@@ -321,7 +321,7 @@ def _listed(texts: list[str]) -> str:
     return texts[0] if len(texts) == 1 else f"[{', '.join(texts)}]"
 
 
-def _check_shapes(draft: Draft) -> None:
+def _check_shapes(draft: DriverDraft) -> None:
     """Refuse a call that only runs because broadcasting made a parameter larger."""
     held, last = draft.held(), list(draft.matrices())[-1:]
     draft.skips_last_layer = not set(last) <= set(draft.changed_since(draft.weights))
@@ -333,5 +333,5 @@ def _check_shapes(draft: Draft) -> None:
             raise DeadEndError("a parameter changes its shape")
 
 
-def _may_be_bias(draft: Draft, array: np.ndarray) -> bool:
+def _may_be_bias(draft: DriverDraft, array: np.ndarray) -> bool:
     return any(array.size in matrix.shape for matrix in draft.matrices().values())

@@ -24,7 +24,7 @@ _MOST_PARTS = 600  # of a nested value, that are searched for arrays
 _LARGEST = 2_000_000  # elements; anything larger is data, which no step changes
 
 
-class RaisedError(Exception):
+class ProbeRaisedError(Exception):
     """The learner's code raised `error`."""
 
     def __init__(self, error: BaseException) -> None:
@@ -128,7 +128,7 @@ class Probe:
                 finally:
                     sys.settrace(tracer)
         except (Exception, SystemExit, Stopped) as error:
-            raise RaisedError(error) from None
+            raise ProbeRaisedError(error) from None
 
     def _enter(self, frame: FrameType, event: str, argument: object) -> Any:
         code = frame.f_code

@@ -15,11 +15,11 @@ import numpy as np
 from shapecheck.drivers.crashes import traceback_in
 from shapecheck.drivers.functions import Location
 from shapecheck.drivers.guessed.data import BATCH
-from shapecheck.drivers.guessed.draft import Choices, DeadEndError, Draft, Workspace
-from shapecheck.drivers.guessed.probe import EndlessError, RaisedError, arrays_in
+from shapecheck.drivers.guessed.draft import Choices, DeadEndError, DriverDraft, Workspace
+from shapecheck.drivers.guessed.probe import EndlessError, ProbeRaisedError, arrays_in
 from shapecheck.isolation import Stopped
 
-Plan = Callable[[Draft], None]
+Plan = Callable[[DriverDraft], None]
 
 TRIALS = 150  # for one search
 _CLEAN_BUT_USELESS = 12  # after so many, the function is not what it was taken for
@@ -33,10 +33,10 @@ _LARGEST_SIZE, _MOST_CLASSES, _MOST_INPUTS = 50_000, 200, 2_000_000
 
 
 @dataclass
-class Outcome:
+class PlanTrial:
     """One trial of a plan."""
 
-    draft: Draft
+    draft: DriverDraft
     lines: int  # how many of the learner's lines it reached
     called: set[Location]
     error: BaseException | None = None
@@ -66,15 +66,15 @@ class Outcome:
         return not isinstance(self.error, AttributeError | KeyError | NameError)
 
 
-def run(space: Workspace, plan: Plan, choices: Choices, confirm: bool = True) -> Outcome:
+def run(space: Workspace, plan: Plan, choices: Choices, confirm: bool = True) -> PlanTrial:
     """Return the outcome of one trial. Every choice that is not given takes its cheapest value."""
     probe = space.probe
     space.trials = space.trials - 1 if time.process_time() < space.deadline else 0
     with probe.trial():
-        draft, error, dead_end = Draft(space, choices), None, None
+        draft, error, dead_end = DriverDraft(space, choices), None, None
         try:
             plan(draft)
-        except RaisedError as raised:
+        except ProbeRaisedError as raised:
             error = raised.error
         except DeadEndError as stop:
             dead_end = str(stop)
@@ -82,7 +82,7 @@ def run(space: Workspace, plan: Plan, choices: Choices, confirm: bool = True) ->
             dead_end = "it is too large"
     space.trials -= sum(array.size for array in draft.weights.values()) // _WEIGHTS_PER_TRIAL
     space.trials -= probe.events // _LINES_PER_TRIAL
-    outcome = Outcome(draft, len(probe.lines), probe.called, error, dead_end)
+    outcome = PlanTrial(draft, len(probe.lines), probe.called, error, dead_end)
     if outcome.is_clean and confirm and not space.works(draft.text()):
         outcome.dead_end = "it neither trains nor gives gradients"
     if not outcome.is_clean:
@@ -90,7 +90,7 @@ def run(space: Workspace, plan: Plan, choices: Choices, confirm: bool = True) ->
     return outcome
 
 
-def _locate(outcome: Outcome) -> None:
+def _locate(outcome: PlanTrial) -> None:
     """Fill in where the trial stopped, and the sizes in its message, line and arrays."""
     draft, text = outcome.draft, ""
     arrays = [array for array in draft.weights.values() if array.any()]
@@ -115,7 +115,7 @@ def _locate(outcome: Outcome) -> None:
     outcome.sizes = [size for size in dict.fromkeys(found) if 0 < size < _LARGEST_SIZE]
 
 
-def _changes(outcome: Outcome, pinned: Choices) -> Iterator[tuple[float, dict[str, Any]]]:
+def _changes(outcome: PlanTrial, pinned: Choices) -> Iterator[tuple[float, dict[str, Any]]]:
     """Yield each small change to a trial's choices, with its cost."""
     draft = outcome.draft
     idle = () if draft.uses_data else ("layout", "labels", "examples")
@@ -140,7 +140,7 @@ def _changes(outcome: Outcome, pinned: Choices) -> Iterator[tuple[float, dict[st
         yield 0.1, {key: roles.get(size, "hidden") for size, key in draft.size_choices.items()}
 
 
-def _other_sizes(outcome: Outcome, pinned: Choices) -> Iterator[tuple[float, dict[str, Any]]]:
+def _other_sizes(outcome: PlanTrial, pinned: Choices) -> Iterator[tuple[float, dict[str, Any]]]:
     draft, data = outcome.draft, outcome.draft.data
     shapes = list(dict.fromkeys(matrix.shape for matrix in draft.matrices().values()))
     ours = {data.m, data.m - 1, *draft.sizes_given}
@@ -155,7 +155,7 @@ def _other_sizes(outcome: Outcome, pinned: Choices) -> Iterator[tuple[float, dic
                 yield cost + extra, {"n_in": size, "layout": layout}
 
 
-def search(space: Workspace, plan: Plan, pinned: Choices, trials: int = TRIALS) -> Outcome:
+def search(space: Workspace, plan: Plan, pinned: Choices, trials: int = TRIALS) -> PlanTrial:
     """Return the first clean outcome, or else the one that got furthest.
 
     Changes to the trial that got furthest are tried first, and among those the cheapest.
@@ -195,7 +195,7 @@ def search(space: Workspace, plan: Plan, pinned: Choices, trials: int = TRIALS) 
     return _simplified(space, plan, outcome, pinned)
 
 
-def _simplified(space: Workspace, plan: Plan, outcome: Outcome, pinned: Choices) -> Outcome:
+def _simplified(space: Workspace, plan: Plan, outcome: PlanTrial, pinned: Choices) -> PlanTrial:
     """Return an outcome that gets as far, without the changes that it turns out not to need."""
     for key in [key for key in outcome.draft.choices if key not in pinned]:
         fewer = {k: label for k, label in outcome.draft.choices.items() if k != key}

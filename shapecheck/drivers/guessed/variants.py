@@ -10,9 +10,9 @@ from itertools import islice
 from shapecheck.drivers.functions import Function, Location
 from shapecheck.drivers.guessed.building import ranked
 from shapecheck.drivers.guessed.data import N_OUT, SINGLE
-from shapecheck.drivers.guessed.draft import Draft, Switch, Workspace
+from shapecheck.drivers.guessed.draft import DriverDraft, Switch, Workspace
 from shapecheck.drivers.guessed.failures import Failure, failure_of
-from shapecheck.drivers.guessed.search import Outcome, Plan, run, search
+from shapecheck.drivers.guessed.search import Plan, PlanTrial, run, search
 from shapecheck.drivers.names import DRAWS, value_role
 
 _EXTRA_TRIALS = 25  # to add one more call to a driver that runs
@@ -50,7 +50,7 @@ class Guess:
         return "\n".join([*ran, *advice, *rest, ""]) if lines else ""
 
 
-def complete(space: Workspace, plan: Plan, found: Outcome, subject: Function, name: str) -> Guess:
+def complete(space: Workspace, plan: Plan, found: PlanTrial, subject: Function, name: str) -> Guess:
     """Return a guess with the author's update and cost added, and with its variants."""
     failure = None
     if found.draft.gradients and not found.draft.repeats and "builder" in found.draft.taken:
@@ -81,7 +81,7 @@ def complete(space: Workspace, plan: Plan, found: Outcome, subject: Function, na
     )
 
 
-def _is_its_cost(draft: Draft, subject: Function) -> bool:
+def _is_its_cost(draft: DriverDraft, subject: Function) -> bool:
     return (
         draft.is_certain
         and draft.choices["cost"].owner is subject.owner
@@ -89,18 +89,18 @@ def _is_its_cost(draft: Draft, subject: Function) -> bool:
     )
 
 
-def _settled(outcome: Outcome) -> dict[str, object]:
+def _settled(outcome: PlanTrial) -> dict[str, object]:
     return {**outcome.draft.choices, **outcome.draft.taken}
 
 
 def _extended(
     space: Workspace,
     plan: Plan,
-    found: Outcome,
+    found: PlanTrial,
     key: str,
     candidates: list[Function],
     every: bool = False,
-) -> tuple[list[Outcome], Failure | None]:
+) -> tuple[list[PlanTrial], Failure | None]:
     """Return the outcomes with one more call, or the failure of a function named for the job."""
     clean, failure = [], None
     for function in candidates:
@@ -135,7 +135,7 @@ def _updates(space: Workspace, subject: Function) -> list[Function]:
     return sorted(costs, key=lambda f: (f.role != "update", len(f.required), costs[f]))
 
 
-def _costs(space: Workspace, subject: Function, found: Outcome) -> list[Function]:
+def _costs(space: Workspace, subject: Function, found: PlanTrial) -> list[Function]:
     """Return the functions that may be the cost, unless the driver computes one already."""
     outline = space.outline
     candidates = [
@@ -160,7 +160,7 @@ def _costs(space: Workspace, subject: Function, found: Outcome) -> list[Function
     return list(ranked(own or used or named or unused, "cost", subject))
 
 
-def _resized(space: Workspace, plan: Plan, found: Outcome) -> Iterator[Outcome]:
+def _resized(space: Workspace, plan: Plan, found: PlanTrial) -> Iterator[PlanTrial]:
     """Yield the same call with one output, with the author's own depth, and on one example."""
     settled = _settled(found)
     changes: list[dict[str, object]] = []
@@ -200,7 +200,7 @@ def _is_size(node: ast.expr) -> bool:
     return isinstance(node, ast.Constant) and type(node.value) is int and node.value > 0
 
 
-def _switched(space: Workspace, plan: Plan, found: Outcome) -> Iterator[tuple[Switch, Outcome]]:
+def _switched(space: Workspace, plan: Plan, found: PlanTrial) -> Iterator[tuple[Switch, PlanTrial]]:
     """Yield the same call with each other value of each setting."""
     for setting, switch in found.draft.switches.items():
         for value in [value for value in switch.values if value != switch.value]:

@@ -16,11 +16,11 @@ import numpy as np
 from shapecheck.drivers.functions import Function
 from shapecheck.drivers.names import words
 from shapecheck.drivers.pairs import collaborators, layouts, offers
-from shapecheck.drivers.pairs.finding import Pair
-from shapecheck.drivers.pairs.layouts import Layout, shape_of
+from shapecheck.drivers.pairs.finding import FunctionPair
+from shapecheck.drivers.pairs.layouts import InputLayout, shape_of
 from shapecheck.drivers.pairs.offers import DEFAULT, INPUT, LABELS, Offer
 from shapecheck.gradients.layout import WEIGHT_NAME
-from shapecheck.gradients.pairs.calls import Call, as_exception
+from shapecheck.gradients.pairs.calls import PairCall, as_exception
 from shapecheck.render.text import shape_text
 from shapecheck.seeding import reseed
 
@@ -50,13 +50,15 @@ class BuildError(Exception):
 class Space:
     """What all the calls of one pair share."""
 
-    pair: Pair
+    pair: FunctionPair
     seed: int
 
     def __post_init__(self) -> None:
         self.offers = cache(self._offers)
 
-    def _offers(self, layout: Layout, function: Function, name: str, is_key: bool) -> list[Offer]:
+    def _offers(
+        self, layout: InputLayout, function: Function, name: str, is_key: bool
+    ) -> list[Offer]:
         every = (*function.parameters, *_keywords(function))
         listed = (p for p in every if p.name == name and not is_key)
         parameter = next(listed, None) or Parameter(
@@ -69,7 +71,7 @@ class Space:
 @dataclass
 class Builder:
     space: Space
-    layout: Layout
+    layout: InputLayout
     choices: Choices
     taken: dict[Slot, Offer] = field(default_factory=dict)
     offered: dict[Slot, list[Offer]] = field(default_factory=dict)
@@ -96,7 +98,7 @@ class Builder:
         self.taken[slot] = self.choices.get(slot, offered[0])
         return self.taken[slot]
 
-    def call(self) -> Call:
+    def call(self) -> PairCall:
         """Return the call that the choices describe. Raises `BuildError`."""
         pair = self.pair
         reseed(self.space.seed)
@@ -217,7 +219,7 @@ class Builder:
                 1 if offer.what == self.layout.axes else 0.5
             )
         if offer.kind == "tokens":
-            return layouts.inputs(Layout(offer.what, "tokens"), self.sizes, rng)[()]
+            return layouts.inputs(InputLayout(offer.what, "tokens"), self.sizes, rng)[()]
         if offer == INPUT:
             return layouts.inputs(self.layout, self.sizes, rng)
         if offer.what in ("labels", "classes"):

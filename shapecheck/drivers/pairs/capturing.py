@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shapecheck.drivers.functions import Function
-from shapecheck.drivers.pairs.finding import Pair
-from shapecheck.gradients.pairs.calls import Call, Given
+from shapecheck.drivers.pairs.finding import FunctionPair
+from shapecheck.gradients.pairs.calls import Given, PairCall
 from shapecheck.gradients.pairs.points import is_mask
 from shapecheck.gradients.pairs.results import has_parts, newly_set
 
@@ -35,11 +35,11 @@ class _Forward(NamedTuple):
 
 
 class Capture:
-    def __init__(self, pairs: list[Pair]) -> None:
-        self.calls: dict[Pair, Call] = {}
+    def __init__(self, pairs: list[FunctionPair]) -> None:
+        self.calls: dict[FunctionPair, PairCall] = {}
         self._wanted = pairs
         self._locations = {f.location for p in pairs for f in (p.forward, p.backward) if f}
-        self._open: dict[Pair, _Forward] = {}  # whose backward pass is still to come
+        self._open: dict[FunctionPair, _Forward] = {}  # whose backward pass is still to come
         self._deadline = time.process_time() + _SECONDS
 
     @property
@@ -71,7 +71,7 @@ class Capture:
             raise _EnoughError
         return tracer
 
-    def _keep_forward(self, pair: Pair, frame: FrameType) -> Any:
+    def _keep_forward(self, pair: FunctionPair, frame: FrameType) -> Any:
         """Return the tracer that hears of its result, if the call can be kept."""
         owner, arguments = _given(pair.forward, frame)
         if pair.owner and type(owner).__name__ != pair.owner.__name__:
@@ -97,7 +97,7 @@ class Capture:
 
         return leave
 
-    def _keep_backward(self, pair: Pair, owner: object, arguments: dict[str, Any]) -> None:
+    def _keep_backward(self, pair: FunctionPair, owner: object, arguments: dict[str, Any]) -> None:
         forward, shown = self._open[pair], {}
         if owner is not forward.owner:
             return
@@ -127,7 +127,7 @@ def _copied(value: Any) -> Any:
         return None
 
 
-def reduced(call: Call, is_loss: bool, rng: np.random.Generator) -> Iterator[Call]:
+def reduced(call: PairCall, is_loss: bool, rng: np.random.Generator) -> Iterator[PairCall]:
     """Yield the call on a few examples and then on all, each with inputs that have no ties."""
     name, x = next(
         ((k, v) for k, v in call.arguments.items() if isinstance(v, np.ndarray)), ("", None)

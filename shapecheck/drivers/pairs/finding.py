@@ -15,7 +15,7 @@ from shapecheck.drivers.functions import Function
 from shapecheck.drivers.names import words
 from shapecheck.drivers.outline import Outline
 from shapecheck.gradients.pairs.binding import UPSTREAM
-from shapecheck.gradients.pairs.calls import Call, Given
+from shapecheck.gradients.pairs.calls import Given, PairCall
 from shapecheck.source.syntax import called_name
 
 # Each in the order of preference.
@@ -35,7 +35,7 @@ _MATHEMATICS |= {"correlate2d", "convolve2d", "tensordot", "mean", "repeat", "tr
 
 
 @dataclass(frozen=True)
-class Pair:
+class FunctionPair:
     outline: Outline
     forward: Function
     backward: Function | None  # None where the forward pass returns a loss with its gradient
@@ -75,14 +75,14 @@ class Pair:
             map(_LOSS.search, [*words(self.name), self.forward.name])
         )
 
-    def call(self, owner: object, arguments: dict[str, Any], positional: int) -> Call:
+    def call(self, owner: object, arguments: dict[str, Any], positional: int) -> PairCall:
         """Return a call of the passes: of those of `owner`, if they are methods."""
 
         def bound(function: Function) -> Any:
             return function.live if owner is None else getattr(owner, function.name)
 
         backward = bound(self.backward) if self.backward else None
-        return Call(
+        return PairCall(
             bound(self.forward),
             backward,
             arguments,
@@ -222,12 +222,12 @@ def _stem(function: Function, patterns: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(w for w in _words(function) if not own.fullmatch(w) and not _FILLER.fullmatch(w))
 
 
-def pairs_in(outline: Outline) -> list[Pair]:
+def pairs_in(outline: Outline) -> list[FunctionPair]:
     """Return the pairs of the entry itself, and those of its modules that it mentions."""
     plain = [function for function in outline.everything if function.owner is None]
     found = [pair for pair in _by_stem(outline, plain) if not pair.name.startswith("_")]
     paired = {function for pair in found for function in (pair.forward, pair.backward)}
-    found += [Pair(outline, f, None) for f in plain if f not in paired and _gives_both(f)]
+    found += [FunctionPair(outline, f, None) for f in plain if f not in paired and _gives_both(f)]
     for kind, methods in outline.methods.items():
         if not {"__add__", "__mul__"} & set(methods) and not inspect.isabstract(kind):
             found += _of_class(outline, list(methods.values()))
@@ -244,7 +244,7 @@ def _is_backward(function: Function) -> bool:
     return rank is not None and any(UPSTREAM.search(name.lower()) for name in function.required)
 
 
-def _by_stem(outline: Outline, functions: list[Function]) -> Iterator[Pair]:
+def _by_stem(outline: Outline, functions: list[Function]) -> Iterator[FunctionPair]:
     for backward in functions:
         if not _is_backward(backward):
             continue
@@ -253,10 +253,10 @@ def _by_stem(outline: Outline, functions: list[Function]) -> Iterator[Pair]:
         fitting += [f for f in functions if _words(f) == stem]
         fitting.sort(key=lambda function: function.live.__globals__ is not scope)
         if fitting and fitting[0] is not backward and fitting[0].parameters:
-            yield Pair(outline, fitting[0], backward)
+            yield FunctionPair(outline, fitting[0], backward)
 
 
-def _of_class(outline: Outline, methods: list[Function]) -> list[Pair]:
+def _of_class(outline: Outline, methods: list[Function]) -> list[FunctionPair]:
     def best(patterns: tuple[str, ...], is_plain: bool = True) -> list[Function]:
         ranked = [f for f in methods if _rank(f, patterns) is not None]
         ranked = [f for f in ranked if not (is_plain and _stem(f, patterns))]
@@ -276,7 +276,7 @@ def _of_class(outline: Outline, methods: list[Function]) -> list[Pair]:
         takers = [f for f in takers if not f.is_stub and f not in forwards and f.name[0] != "_"]
         others = (f for f in backwards if f.required and not f.is_stub and not _only_updates(f))
         backward = next((f for f in takers if f.returns), None) or next(others, backward)
-    return [Pair(outline, _keeping_most(outline, forwards, backward), backward)]
+    return [FunctionPair(outline, _keeping_most(outline, forwards, backward), backward)]
 
 
 def _only_updates(function: Function) -> bool:

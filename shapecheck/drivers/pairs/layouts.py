@@ -10,14 +10,14 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from shapecheck.drivers.functions import Function
-from shapecheck.drivers.pairs.finding import Pair
+from shapecheck.drivers.pairs.finding import FunctionPair
 
 # Examples, inputs, outputs, time steps, a side of an image, a side of a window, and gates.
 _FLAT = {"m": 5, "n": 8, "o": 6, "T": 3, "H": 7, "W": 7, "k": 3, "g": 1}
 _IMAGES = _FLAT | {"m": 2, "n": 3, "o": 4, "H": 6, "W": 6}  # few, since loops may visit each pixel
 
 
-class Layout(NamedTuple):
+class InputLayout(NamedTuple):
     axes: str
     values: Literal["real", "tokens", "probabilities"] = "real"
     labels: Literal["one-hot", "classes"] = "one-hot"
@@ -44,10 +44,10 @@ _REAL = (
     "m n, n m, n 1, n, 1 n, m T n, T m n, n m T, T n 1, m n H, m n H W, m H W n, H W n m, "
     "n H W, H W n, m H W, H W"
 )
-_LAYERS = [Layout(axes) for axes in _REAL.split(", ")]
-_TOKENS = [Layout(axes, "tokens") for axes in ("m T", "T", "m")]
+_LAYERS = [InputLayout(axes) for axes in _REAL.split(", ")]
+_TOKENS = [InputLayout(axes, "tokens") for axes in ("m T", "T", "m")]
 _LOSSES = [
-    Layout(axes, "probabilities", labels, is_swapped)
+    InputLayout(axes, "probabilities", labels, is_swapped)
     for is_swapped in (False, True)
     for axes in ("m n", "n m", "m 1", "1 m", "n 1", "n", "m T n")
     for labels in ("one-hot", "classes")
@@ -66,7 +66,7 @@ def shape_of(axes: str, sizes: dict[str, int]) -> tuple[int, ...]:
     )
 
 
-def layouts_for(pair: Pair) -> list[Layout]:
+def layouts_for(pair: FunctionPair) -> list[InputLayout]:
     """Return the layouts, with those first that the code's text points to."""
     if pair.is_loss:
         return _LOSSES
@@ -75,7 +75,7 @@ def layouts_for(pair: Pair) -> list[Layout]:
     family = "" if re.search(r"cell|step", pair.words) else family
     takes_tokens = bool(re.search(r"embed|lookup", pair.words))
 
-    def doubt(layout: Layout) -> tuple[bool, ...]:
+    def doubt(layout: InputLayout) -> tuple[bool, ...]:
         is_usual = family in layout.axes if family else layout.rank < 3
         is_usual = is_usual and (
             layout.rank > 3 or family != "H" or bool(rank) or "1 d" in pair.words
@@ -88,7 +88,7 @@ def layouts_for(pair: Pair) -> list[Layout]:
 
     takes_log = any("log" in function.attributes for function in pair.functions)
     in_domain = (
-        [Layout("m n", "probabilities")] if takes_log and "softmax" not in pair.words else []
+        [InputLayout("m n", "probabilities")] if takes_log and "softmax" not in pair.words else []
     )
     # An image with one channel or one row would hide what a loop over them gets wrong.
     fitting = [layout for layout in _LAYERS if family != "H" or "1" not in layout.axes]
@@ -105,7 +105,7 @@ def _unpacked_rank(forward: Function) -> int | None:
     return None
 
 
-def inputs(layout: Layout, sizes: dict[str, int], rng: np.random.Generator) -> Any:
+def inputs(layout: InputLayout, sizes: dict[str, int], rng: np.random.Generator) -> Any:
     shape = shape_of(layout.axes, sizes)
     if layout.values == "tokens":  # the first is repeated, since its gradients must add up
         tokens = rng.integers(min(sizes["n"], sizes["o"]), size=shape)
@@ -119,7 +119,7 @@ def inputs(layout: Layout, sizes: dict[str, int], rng: np.random.Generator) -> A
     return np.exp(x) / np.exp(x).sum(layout.axes.split().index("n"), keepdims=True)
 
 
-def labels(layout: Layout, sizes: dict[str, int], rng: np.random.Generator) -> Any:
+def labels(layout: InputLayout, sizes: dict[str, int], rng: np.random.Generator) -> Any:
     axes = layout.axes.split()
     if "n" not in axes or layout.values == "tokens":
         alternating = np.arange(math.prod(shape := shape_of(layout.axes, sizes))) % 2

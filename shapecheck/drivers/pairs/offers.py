@@ -10,8 +10,8 @@ from typing import Any, Literal, NamedTuple
 from shapecheck.drivers.functions import Function
 from shapecheck.drivers.names import role_in, spelling
 from shapecheck.drivers.pairs import collaborators
-from shapecheck.drivers.pairs.finding import Pair
-from shapecheck.drivers.pairs.layouts import Layout
+from shapecheck.drivers.pairs.finding import FunctionPair
+from shapecheck.drivers.pairs.layouts import InputLayout
 from shapecheck.drivers.usage import Usage
 
 Kind = Literal[
@@ -101,7 +101,7 @@ _BIASES = [
 _STATES = ["m o", "o m", "o 1", "o", "1 o"]
 
 
-def role_of(name: str, pair: Pair) -> str | None:
+def role_of(name: str, pair: FunctionPair) -> str | None:
     spelt = spelling(name)
     if spelt == "_p_" and "drop" in pair.words:
         return "drop"
@@ -129,7 +129,7 @@ def _sizes(*texts: str) -> list[Offer]:
     return [Offer("sizes", t.replace(",", " ")) if "," in t else Offer("size", t) for t in texts]
 
 
-def _by_role(role: str | None, pair: Pair, layout: Layout) -> list[Offer]:
+def _by_role(role: str | None, pair: FunctionPair, layout: InputLayout) -> list[Offer]:
     example = ",".join(axis for axis in layout.axes.split() if axis != "m") + ","
     shapes = _sizes(example, layout.axes.replace(" ", ",") + ",", "n,o", "n", "o", "o,")
     steps = _sizes("k", "k,k") if "pool" in pair.words else []
@@ -162,7 +162,7 @@ def _by_role(role: str | None, pair: Pair, layout: Layout) -> list[Offer]:
     return by_role.get(role or "", [])
 
 
-def _arrays(name: str, layout: Layout, pair_words: str) -> list[Offer]:
+def _arrays(name: str, layout: InputLayout, pair_words: str) -> list[Offer]:
     """Return the shapes of its own kind only: a broadcast lets many a wrong one run."""
     spelt, is_by_column = spelling(name), layout.is_by_column
     weights = [*_FILTERS * ("H" in layout.axes), *_WEIGHTS]
@@ -184,7 +184,7 @@ def _arrays(name: str, layout: Layout, pair_words: str) -> list[Offer]:
     return [Offer("array", axes) for axes in dict.fromkeys(order)]
 
 
-def of_attribute(name: str, pair: Pair, layout: Layout) -> list[Offer]:
+def of_attribute(name: str, pair: FunctionPair, layout: InputLayout) -> list[Offer]:
     """Return the arrays for a weight that the constructor leaves to whoever uses the layer."""
     is_weight = _WEIGHT.search(spelling(name)) or _BIAS.search(spelling(name))
     is_read = name in pair.forward.attributes - pair.forward.stores
@@ -218,7 +218,11 @@ def _ordered(strings: list[str]) -> list[str]:
 
 
 def offers(
-    pair: Pair, layout: Layout, function: Function, parameter: Parameter, usage: Usage | None
+    pair: FunctionPair,
+    layout: InputLayout,
+    function: Function,
+    parameter: Parameter,
+    usage: Usage | None,
 ) -> list[Offer]:
     """Return all that a parameter may be given. One with no `usage` is a key of a dict."""
     name, role = parameter.name, role_of(parameter.name, pair)
@@ -274,7 +278,7 @@ def _place_of_default(default: Any, role: str | None, found: list[Offer]) -> int
     return int(isinstance(default, str) and bool(TESTING.search(default)) and role != "pad")
 
 
-def _keys(pair: Pair, name: str, usage: Usage | None) -> tuple[str, ...]:
+def _keys(pair: FunctionPair, name: str, usage: Usage | None) -> tuple[str, ...]:
     """Return the keys that are read from a dict, also by a backward pass that finds it cached."""
     if usage is None:
         return ()
@@ -289,7 +293,9 @@ def _keys(pair: Pair, name: str, usage: Usage | None) -> tuple[str, ...]:
     return tuple(key for key in dict.fromkeys(keys) if key not in guarded)
 
 
-def _objects(pair: Pair, layout: Layout, name: str, usage: Usage | None) -> list[Offer]:
+def _objects(
+    pair: FunctionPair, layout: InputLayout, name: str, usage: Usage | None
+) -> list[Offer]:
     """Return the learner's own activations, initialisers and optimisers, and then ours."""
     if usage is None:
         return []

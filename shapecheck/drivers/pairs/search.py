@@ -11,10 +11,10 @@ from enum import IntEnum
 import numpy as np
 
 from shapecheck.drivers.pairs.building import Builder, BuildError, Choices, Slot, Space
-from shapecheck.drivers.pairs.layouts import Layout, layouts_for
+from shapecheck.drivers.pairs.layouts import InputLayout, layouts_for
 from shapecheck.drivers.pairs.offers import Offer
 from shapecheck.gradients.pairs.binding import guesses
-from shapecheck.gradients.pairs.calls import Binding, Call, Outcome, Passes, RaisedError
+from shapecheck.gradients.pairs.calls import Binding, PairCall, Passes, PassResults, RaisedError
 from shapecheck.gradients.pairs.upstream import sendings
 
 _TRIALS = 1200  # for one pair
@@ -32,11 +32,11 @@ class Stage(IntEnum):
 
 
 @dataclass(eq=False)
-class Trial:
+class CallTrial:
     builder: Builder
     stage: Stage
     offsets: tuple[int, ...]  # how far it came within that stage
-    call: Call | None = None
+    call: PairCall | None = None
     error: Exception | None = None
 
     @property
@@ -48,7 +48,7 @@ class Trial:
         return ".".join(self.builder.texts)
 
 
-def attempt(space: Space, layout: Layout, choices: Choices) -> Trial:
+def attempt(space: Space, layout: InputLayout, choices: Choices) -> CallTrial:
     def offsets(error: Exception) -> tuple[int, ...]:
         return tuple(entry.offset for entry in space.pair.traceback(error))
 
@@ -56,21 +56,21 @@ def attempt(space: Space, layout: Layout, choices: Choices) -> Trial:
     try:
         call = builder.call()
     except BuildError as raised:
-        return Trial(
+        return CallTrial(
             builder, Stage.BUILD, (raised.done, *offsets(raised.error)), None, raised.error
         )
     try:
-        return Trial(builder, Stage.CLEAN, (-_misfits(Passes(call, space.seed)),), call)
+        return CallTrial(builder, Stage.CLEAN, (-_misfits(Passes(call, space.seed)),), call)
     except RaisedError as raised:
         stage = Stage.FORWARD if raised.where == "forward" else Stage.BACKWARD
-        return Trial(builder, stage, offsets(raised.error), call, raised.error)
+        return CallTrial(builder, stage, offsets(raised.error), call, raised.error)
 
 
 def _misfits(passes: Passes) -> int:
     """Return how many returned gradients fit no array in size. Raises `RaisedError`."""
     ways: list[tuple[Binding, dict[str, object]]] = []
 
-    def plan(outcome: Outcome) -> tuple[Binding, dict[str, object]]:
+    def plan(outcome: PassResults) -> tuple[Binding, dict[str, object]]:
         if not first:
             rng, listed = np.random.default_rng(0), guesses(passes.call, outcome)[:_MOST_GUESSES]
             likely = [guess for guess in listed if guess.is_likely] or listed
@@ -94,12 +94,12 @@ def _misfits(passes: Passes) -> int:
             return (returned - Counter(array.size for array in passes.sources.values())).total()
 
 
-class Search:
+class CallSearch:
     def __init__(self, space: Space) -> None:
         self.space, self._left = space, _TRIALS
-        self.furthest: Trial | None = None
+        self.furthest: CallTrial | None = None
 
-    def trials(self) -> Iterator[Trial]:
+    def trials(self) -> Iterator[CallTrial]:
         """Yield a call for each layout in which the forward pass runs, the likeliest first."""
         first, *others = layouts_for(self.space.pair)
         if (found := self._improved(self._attempt(first, {}))).stage >= Stage.BACKWARD:
@@ -119,7 +119,7 @@ class Search:
         """Leave only a few more trials, since a call has been found that tells something."""
         self._left = min(self._left, 2 * _PATIENCE)
 
-    def _attempt(self, layout: Layout, choices: Choices) -> Trial:
+    def _attempt(self, layout: InputLayout, choices: Choices) -> CallTrial:
         self._left -= 1
         found = attempt(self.space, layout, choices)
         while self._left > 0 and (more := _with_missing_key(found)):
@@ -131,7 +131,7 @@ class Search:
             self.furthest = found
         return found
 
-    def _improved(self, best: Trial) -> Trial:
+    def _improved(self, best: CallTrial) -> CallTrial:
         while best.progress != (Stage.CLEAN, 0):
             tried = (
                 self._attempt(best.builder.layout, {**best.builder.choices, slot: offer})
@@ -144,7 +144,7 @@ class Search:
             best = better
         return self._in_training(self._less_square(best)) if best.stage >= Stage.BACKWARD else best
 
-    def _in_training(self, best: Trial) -> Trial:
+    def _in_training(self, best: CallTrial) -> CallTrial:
         """Set each flag of the forward pass so that it keeps most, as it does for training."""
         forward = self.space.pair.forward
         for name in forward.required:
@@ -155,12 +155,12 @@ class Search:
                 best = max(trials, key=self._kept)
         return best
 
-    def _kept(self, trial: Trial) -> int:
+    def _kept(self, trial: CallTrial) -> int:
         if trial.call is None or trial.stage < Stage.BACKWARD:
             return -1
         return len(Passes(trial.call, self.space.seed).forward({}).kept)
 
-    def _less_square(self, best: Trial) -> Trial:
+    def _less_square(self, best: CallTrial) -> CallTrial:
         """Undo each change to the input's size that the forward pass can do without."""
         for slot, offer in list(best.builder.choices.items()):
             if offer == _SQUARE[0]:
@@ -171,7 +171,7 @@ class Search:
         return best
 
 
-def _with_missing_key(trial: Trial) -> Choices:
+def _with_missing_key(trial: CallTrial) -> Choices:
     """Return a dict of ours with the key that the code has worked out and asked for."""
     key = trial.error.args[0] if isinstance(trial.error, KeyError) and trial.error.args else None
     if not trial.error or not isinstance(key, str) or trial.stage > Stage.FORWARD:
@@ -182,7 +182,7 @@ def _with_missing_key(trial: Trial) -> Choices:
     return {s: Offer("keys", (*o.what, key)) for s, o in dicts[:1] if key not in o.what}
 
 
-def _changes(trial: Trial) -> list[tuple[Slot, Offer]]:
+def _changes(trial: CallTrial) -> list[tuple[Slot, Offer]]:
     """Return each choice that could be made otherwise, the most promising first."""
     builder, error = trial.builder, trial.error
     mentioned = set(re.findall(r"\w+", builder.pair.failing_lines(error))) if error else set()

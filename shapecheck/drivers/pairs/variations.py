@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from shapecheck.drivers.call_sites import CallSites
 from shapecheck.drivers.pairs.building import Builder, Choices, Slot
 from shapecheck.drivers.pairs.collaborators import Descent
-from shapecheck.drivers.pairs.finding import Pair
-from shapecheck.drivers.pairs.layouts import Layout
+from shapecheck.drivers.pairs.finding import FunctionPair
+from shapecheck.drivers.pairs.layouts import InputLayout
 from shapecheck.drivers.pairs.offers import DEFAULT, TESTING, Offer, role_of, strings_in
 from shapecheck.source.syntax import identifier
 
@@ -22,7 +22,7 @@ _MODES = re.compile(r"train|test|mode|phase|eval")
 
 class Variation(NamedTuple):
     text: str  # such as "stride=2"
-    calls: Sequence[tuple[Layout, Choices]]  # on several sizes, since its windows must fit one
+    calls: Sequence[tuple[InputLayout, Choices]]  # on several sizes, since its windows must fit one
     role: str | None = None
     name: str | None = None  # of the parameter
     value: Any = None
@@ -54,7 +54,7 @@ def variations(builder: Builder) -> Iterator[Variation]:
         calls = [(layout, choices | larger | side) for side in sides]
         yield Variation("a window of 3", calls, "window")
     if layout.rank == 2 and "ndim" in builder.pair.forward.attributes and not builder.pair.is_loss:
-        images = [(Layout(axes), choices) for axes in ("m n H W", "m H W n")]
+        images = [(InputLayout(axes), choices) for axes in ("m n H W", "m H W n")]
         yield Variation("images", images, "rank")
 
 
@@ -104,7 +104,9 @@ def testing(builder: Builder) -> Iterator[Choices]:
         yield from ({**builder.choices, slot: Offer("value", value)} for value in others)
 
 
-def is_asked_for(variation: Variation, pair: Pair, sites: CallSites, is_ignored: bool) -> bool:
+def is_asked_for(
+    variation: Variation, pair: FunctionPair, sites: CallSites, is_ignored: bool
+) -> bool:
     """Return whether the author's code gives this value, or else never uses the layer at all."""
     first = pair.constructor or pair.forward
     calls = sites.calls[pair.owner.__name__ if pair.owner else pair.forward.node.name]
@@ -131,7 +133,7 @@ def _dicts_given(call: ast.Call, sites: CallSites) -> Iterator[ast.Dict]:
         yield from earlier[-1:] or dicts
 
 
-def is_only_an_option(pair: Pair, sites: CallSites) -> bool:
+def is_only_an_option(pair: FunctionPair, sites: CallSites) -> bool:
     """Return whether the code makes the layer only for a string that it gives nowhere."""
     name, nodes = pair.name.partition(".")[0], sites.nodes
     strings = Counter(n.value for n in nodes if isinstance(n, ast.Constant))

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from shapecheck.gradients.closures import parameters_of
-from shapecheck.gradients.pairs.calls import Binding, Call, Given, Outcome, Plan
+from shapecheck.gradients.pairs.calls import Binding, Given, PairCall, PassResults, Plan
 from shapecheck.gradients.pairs.results import of_parts
 from shapecheck.gradients.pairs.state import floats_in
 
@@ -23,7 +23,7 @@ _NAMED, _LIKELY, _BLIND = 0.0, 1.0, 2.0  # the cost of a guess, by the evidence 
 _WIDTH = 12
 
 
-class Guess(NamedTuple):
+class BindingGuess(NamedTuple):
     binding: Binding  # a name that starts with "=" is passed as a keyword
     doubt: float  # the cost of its least likely part
 
@@ -35,7 +35,7 @@ class Guess(NamedTuple):
     def is_named(self) -> bool:
         return self.doubt < _LIKELY
 
-    def rules_out(self, other: Guess) -> bool:
+    def rules_out(self, other: BindingGuess) -> bool:
         """Return whether, once this one has run, the other could be right only by chance."""
         if other.is_likely or not self.parts("upstream"):
             return False
@@ -53,10 +53,10 @@ class Guess(NamedTuple):
         return lambda _: (self.binding, sent)
 
 
-def guesses(call: Call, outcome: Outcome) -> list[Guess]:
+def guesses(call: PairCall, outcome: PassResults) -> list[BindingGuess]:
     """Return the likeliest ways to call the backward pass, the best first."""
     if call.backward is None:
-        return [Guess({}, _NAMED)]
+        return [BindingGuess({}, _NAMED)]
     listed = parameters_of(call.backward)
     beam: list[tuple[float, float, Binding]] = [(0.0, 0.0, {})]
     for position, parameter in enumerate(listed):
@@ -76,7 +76,7 @@ def guesses(call: Call, outcome: Outcome) -> list[Guess]:
         if has_default or not grown:
             grown += [(total + 0.45, worst, binding) for total, worst, binding in beam]
         beam = sorted(grown, key=lambda each: each[0])[: 2 * _WIDTH]
-    found = [(total + 0.6 * _lacks_upstream(b), Guess(b, worst)) for total, worst, b in beam]
+    found = [(total + 0.6 * _lacks_upstream(b), BindingGuess(b, worst)) for total, worst, b in beam]
     return [guess for _, guess in sorted(found, key=lambda each: each[0])][:_WIDTH]
 
 
@@ -92,7 +92,7 @@ def _lacks_upstream(binding: Binding) -> bool:
 
 
 def _offers(
-    call: Call, outcome: Outcome, name: str, position: int
+    call: PairCall, outcome: PassResults, name: str, position: int
 ) -> Iterator[tuple[float, Given]]:
     word = name.lower()
     is_loss = len(call.arguments) > 1 and any(_LABELS.search(x.lower()) for x in call.arguments)
@@ -127,7 +127,7 @@ def _offers(
 
 
 def _of_result(
-    call: Call, outcome: Outcome, name: str, position: int
+    call: PairCall, outcome: PassResults, name: str, position: int
 ) -> Iterator[tuple[float, Given]]:
     word, last = name.lower(), len(outcome.parts) - 1
     is_upstream, is_cache = bool(UPSTREAM.search(word)), bool(_CACHE.search(word))

@@ -35,7 +35,7 @@ Binding = dict[str, Given]
 
 
 @dataclass(frozen=True, eq=False)
-class Call:
+class PairCall:
     forward: Function
     backward: Function | None  # None where the forward pass returns a loss and its gradients
     arguments: dict[str, Any]  # by name, in order
@@ -78,7 +78,7 @@ class Claim(NamedTuple):
 
 
 @dataclass
-class Outcome:
+class PassResults:
     parts: list[Any]  # of the forward pass's result
     outputs: Arrays  # copies of the arrays among those, by paths such as "0" and "1[2]"
     kept: dict[str, Any] = field(default_factory=dict)  # the attributes that it set
@@ -87,13 +87,13 @@ class Outcome:
 
 
 # The binding, and what is sent: each output's upstream gradient, or else the "labels".
-Plan = Callable[[Outcome], tuple[Binding, Mapping[str, Any]]]
+Plan = Callable[[PassResults], tuple[Binding, Mapping[str, Any]]]
 
 
 class Passes:
     """Runs a call as often as need be, each time from the same state and with the same draws."""
 
-    def __init__(self, call: Call, seed: int) -> None:
+    def __init__(self, call: PairCall, seed: int) -> None:
         self.call, self.seed = call, seed
         self._arguments = dict(call.arguments)
         self._functions = tuple(filter(None, (call.forward, call.backward)))
@@ -123,7 +123,7 @@ class Passes:
     def is_argument(self, path: str) -> bool:
         return path.partition("[")[0].partition(".")[0] in self._arguments
 
-    def forward(self, point: Arrays, draw: int = 0) -> Outcome:
+    def forward(self, point: Arrays, draw: int = 0) -> PassResults:
         with self._from(point, draw):
             return self._forward()[0]
 
@@ -135,7 +135,7 @@ class Passes:
         earlier: Earlier | None = None,
         listener: Listener | None = None,
         with_locals: bool = False,
-    ) -> Outcome:
+    ) -> PassResults:
         """Return what both passes give.
 
         Args:
@@ -206,7 +206,7 @@ class Passes:
 
     def _forward(
         self, hear: Listener | None = None, arguments: dict[str, Any] | None = None
-    ) -> tuple[Outcome, Any]:
+    ) -> tuple[PassResults, Any]:
         items, count = list((arguments or self._arguments).items()), self.call.positional
         before = dict(results.attributes_of(self.call.forward))
         try:
@@ -225,12 +225,12 @@ class Passes:
         }
         if hear:
             hear("outputs", live)
-        return Outcome(parts, {path: np.array(a) for path, a in live.items()}, kept), result
+        return PassResults(parts, {path: np.array(a) for path, a in live.items()}, kept), result
 
     def _backward(
         self,
         arguments: dict[str, Any],
-        outcome: Outcome,
+        outcome: PassResults,
         result: Any,
         binding: Binding,
         sent: Mapping[str, Any],

@@ -9,8 +9,8 @@ from typing import Any, Literal
 import numpy as np
 
 from shapecheck.gradients.pairs import scales
-from shapecheck.gradients.pairs.binding import Guess
-from shapecheck.gradients.pairs.calls import Claim, Outcome, Passes
+from shapecheck.gradients.pairs.binding import BindingGuess
+from shapecheck.gradients.pairs.calls import Claim, Passes, PassResults
 from shapecheck.gradients.pairs.derivatives import Differences
 from shapecheck.gradients.pairs.matching import ClaimMatcher, Gradient, compared, is_named_after
 from shapecheck.gradients.pairs.points import is_mask
@@ -23,9 +23,9 @@ Convention = Literal["softmax-with-loss", "loss-of-logits", "local-derivative"]
 
 
 @dataclass(eq=False)
-class Comparison:
+class PairComparison:
     passes: Passes
-    guess: Guess
+    guess: BindingGuess
     point: Arrays
     sent: dict[str, Any]
     upstream: Arrays
@@ -46,7 +46,7 @@ class Comparison:
         return bool(self.gradients) and not self.wrong and not self.is_flat
 
 
-def compare(differences: Differences, guess: Guess, sending: Sending) -> Comparison:
+def compare(differences: Differences, guess: BindingGuess, sending: Sending) -> PairComparison:
     """Return the comparison under the loss that explains most. Raises `RaisedError`."""
     run = _Backward(differences, guess, sending.sent)
     found = [
@@ -63,7 +63,7 @@ class _Backward:
     decay and whatever earlier calls have added up.
     """
 
-    def __init__(self, differences: Differences, guess: Guess, sent: dict[str, Any]) -> None:
+    def __init__(self, differences: Differences, guess: BindingGuess, sent: dict[str, Any]) -> None:
         self._differences, self.guess, self.sent = differences, guess, sent
         self.has_upstream = bool(guess.parts("upstream"))
         self.outcome = self.at(SMALL)
@@ -72,7 +72,7 @@ class _Backward:
         if self.has_upstream:
             self._split(self.at(-SMALL).claims)
 
-    def at(self, scale: float) -> Outcome:
+    def at(self, scale: float) -> PassResults:
         passes, point = self._differences.passes, self._differences.point
         return passes.both(point, self.guess.plan(self.sent, scale), with_locals=True)
 
@@ -110,9 +110,9 @@ class _ClaimComparer:
         self.true = {path: true for path, true in every.items() if true and true.is_sharp}
         self.is_flat = passes.main is not None and passes.main not in self.true and not self.is_loss
 
-    def comparison(self) -> Comparison:
+    def comparison(self) -> PairComparison:
         run, passes = self.run, self.passes
-        found = Comparison(passes, run.guess, self.differences.point, run.sent, self.upstream)
+        found = PairComparison(passes, run.guess, self.differences.point, run.sent, self.upstream)
         found.is_loss, found.is_flat = self.is_loss, self.is_flat
         matcher = ClaimMatcher(
             passes, self.true, [*run.claims.values(), *self._untouched()], self.size
@@ -133,7 +133,7 @@ class _ClaimComparer:
             found.convention = "loss-of-logits"
         return found
 
-    def _may_have_labels(self, found: Comparison) -> bool:
+    def _may_have_labels(self, found: PairComparison) -> bool:
         """Return whether what we took for a gradient may be labels, as in `output + y`.
 
         The gradients are then far from zero for labels of zero, which only dx would show.
@@ -183,7 +183,7 @@ class _ClaimComparer:
             return scales.of_loss(right, self.counts, self.passes.call.backward is None)
         return scales.of_layer(self.passes, right, self.counts)
 
-    def _with_even_part(self, found: Comparison, gradient: Gradient) -> Gradient:
+    def _with_even_part(self, found: PairComparison, gradient: Gradient) -> Gradient:
         """Return the input's gradient as wrong, unless it changes sign with the upstream one."""
         claim, even = gradient.claim, self.run.even.get(gradient.claim.path)
         if gradient.source != self.passes.main or even is None or even.shape != claim.value.shape:

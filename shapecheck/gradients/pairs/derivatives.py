@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shapecheck.gradients.pairs.calls import Outcome, Passes, RaisedError
+from shapecheck.gradients.pairs.calls import Passes, PassResults, RaisedError
 from shapecheck.gradients.pairs.state import Array, Arrays
 
 DIRECTIONS = 3  # one gives a gradient's factor, and the others test it
@@ -46,7 +46,7 @@ class Differences:
 
     def __init__(self, passes: Passes, point: Arrays, seed: int) -> None:
         self.passes, self.point = passes, point
-        self.base: Outcome = passes.forward(point)
+        self.base: PassResults = passes.forward(point)
         self._rng = np.random.default_rng([seed, 2])
         self._changes: dict[str, list[_Change]] = {}
 

@@ -10,9 +10,9 @@ from typing import Literal
 
 import numpy as np
 
-from shapecheck.gradients.pairs.binding import Guess, guesses
-from shapecheck.gradients.pairs.calls import Call, Earlier, Passes, RaisedError
-from shapecheck.gradients.pairs.comparison import SMALL, Comparison, compare
+from shapecheck.gradients.pairs.binding import BindingGuess, guesses
+from shapecheck.gradients.pairs.calls import Earlier, PairCall, Passes, RaisedError
+from shapecheck.gradients.pairs.comparison import SMALL, PairComparison, compare
 from shapecheck.gradients.pairs.derivatives import Differences
 from shapecheck.gradients.pairs.matching import Gradient
 from shapecheck.gradients.pairs.points import generic_point
@@ -25,11 +25,11 @@ Doubt = Literal["no-output", "not-finite", "unrepeatable", "flat", "no-gradient"
 
 
 @dataclass(eq=False)
-class Judgement:
+class PairJudgement:
     passes: Passes
-    comparison: Comparison | None = None
+    comparison: PairComparison | None = None
     raised: RaisedError | None = None
-    guess: Guess | None = None  # under which the backward pass raised
+    guess: BindingGuess | None = None  # under which the backward pass raised
     doubt: Doubt | None = None
 
     @property
@@ -41,22 +41,22 @@ class Judgement:
         return self.comparison is not None and not self.wrong
 
 
-def judge(call: Call, seed: int) -> Judgement:
+def judge(call: PairCall, seed: int) -> PairJudgement:
     passes, rng = Passes(call, seed), np.random.default_rng([seed, 1])
     if found := quickly(passes, rng):
-        return Judgement(passes, found)
+        return PairJudgement(passes, found)
     try:
         passes = Passes(_with_lazy_weights(passes), seed)
         differences = Differences(passes, generic_point(passes, rng, ()), seed)
         if doubt := _unusable(differences):
-            return Judgement(passes, doubt=doubt)
+            return PairJudgement(passes, doubt=doubt)
         first = _at_first_point(differences, rng)
         return _confirmed(first.comparison, rng) if first.comparison else first
     except RaisedError as raised:
-        return Judgement(passes, raised=raised)
+        return PairJudgement(passes, raised=raised)
 
 
-def _with_lazy_weights(passes: Passes) -> Call:
+def _with_lazy_weights(passes: Passes) -> PairCall:
     """Return the call on a copy of its layer that holds the weights which its first call makes."""
     call = passes.call
     if not isinstance(call.forward, MethodType) or not (made := passes.made_on_first_call()):
@@ -80,9 +80,9 @@ def _unusable(differences: Differences) -> Doubt | None:
     return None if is_same else "unrepeatable"
 
 
-def _at_first_point(differences: Differences, rng: np.random.Generator) -> Judgement:
+def _at_first_point(differences: Differences, rng: np.random.Generator) -> PairJudgement:
     """Try each way to call the backward pass. A wrong one counts only if none is right."""
-    found, tried = Judgement(differences.passes), list[Comparison]()
+    found, tried = PairJudgement(differences.passes), list[PairComparison]()
     listed = guesses(differences.passes.call, differences.base)
     for guess in listed:
         if tried and listed[0].rules_out(guess):
@@ -94,9 +94,9 @@ def _at_first_point(differences: Differences, rng: np.random.Generator) -> Judge
                 found.raised, found.guess = found.raised or raised, found.guess or guess
                 continue
             if tried[-1].is_right and _is_whole(tried[-1], tried):
-                return Judgement(differences.passes, tried[-1])
+                return PairJudgement(differences.passes, tried[-1])
     if telling := [each for each in tried if _is_telling(each, differences)]:
-        return Judgement(differences.passes, min(telling, key=_doubt))
+        return PairJudgement(differences.passes, min(telling, key=_doubt))
     if any(each.guess is listed[0] for each in tried):
         found.raised = None
     if not found.raised:
@@ -104,21 +104,21 @@ def _at_first_point(differences: Differences, rng: np.random.Generator) -> Judge
     return found
 
 
-def _doubt(found: Comparison) -> tuple[bool, bool, int]:
+def _doubt(found: PairComparison) -> tuple[bool, bool, int]:
     """Return the rank of a way to call it. Labels are borne out by a gradient that is right."""
     right = len(found.gradients) - len(found.wrong)
     is_usual = found.is_loss or bool(found.guess.parts("upstream") or found.guess.parts("labels"))
     return not found.is_linear, not is_usual, -right
 
 
-def _is_whole(right: Comparison, tried: list[Comparison]) -> bool:
+def _is_whole(right: PairComparison, tried: list[PairComparison]) -> bool:
     """Return whether it accounts for as many arrays as the ways that were tried before."""
     return all(
         len(each.gradients) <= len(right.gradients) for each in tried if each.guess.is_likely
     )
 
 
-def _is_telling(found: Comparison, differences: Differences) -> bool:
+def _is_telling(found: PairComparison, differences: Differences) -> bool:
     """Return whether a difference is the layer's doing, and not that of our guess."""
     if not found.wrong or found.is_flat or not found.guess.is_likely:
         return False
@@ -136,7 +136,7 @@ def _is_telling(found: Comparison, differences: Differences) -> bool:
     return is_alone and not is_softmax(output) and bool(claim.value.any())
 
 
-def _confirmed(first: Comparison, rng: np.random.Generator) -> Judgement:
+def _confirmed(first: PairComparison, rng: np.random.Generator) -> PairJudgement:
     """Return what two points agree on. The first has the code's own zeros, which hide faults."""
     shown = [first]
     for again in _at_other_points(first, rng):
@@ -148,12 +148,12 @@ def _confirmed(first: Comparison, rng: np.random.Generator) -> Judgement:
                 again.gradients = [g for g in again.gradients if not g.rule or g.source in blamed]
                 if not blamed:
                     _mark_stale(again, rng)
-                return Judgement(first.passes, again)
+                return PairJudgement(first.passes, again)
         shown.append(again)
-    return Judgement(first.passes, doubt="unconfirmed")
+    return PairJudgement(first.passes, doubt="unconfirmed")
 
 
-def _at_other_points(first: Comparison, rng: np.random.Generator) -> Iterator[Comparison]:
+def _at_other_points(first: PairComparison, rng: np.random.Generator) -> Iterator[PairComparison]:
     passes = first.passes
     weights = [gradient.source for gradient in first.gradients]
     for _ in range(2):
@@ -164,7 +164,7 @@ def _at_other_points(first: Comparison, rng: np.random.Generator) -> Iterator[Co
             yield replace(compare(differences, first.guess, forms[first.form]), form=first.form)
 
 
-def _mark_stale(right: Comparison, rng: np.random.Generator) -> None:
+def _mark_stale(right: PairComparison, rng: np.random.Generator) -> None:
     """Mark the gradients that change when the layer has been called before."""
     passes, main = right.passes, right.passes.main
     if not right.guess.parts("upstream") or not main or not passes.state.has_memory:

@@ -11,8 +11,8 @@ from shapecheck.findings import Check, Finding, GradientError, Report, Status, S
 from shapecheck.gradients import places
 from shapecheck.gradients.closures import parameters_of
 from shapecheck.gradients.pairs import wording
-from shapecheck.gradients.pairs.calls import Call, Function, RaisedError
-from shapecheck.gradients.pairs.judging import Judgement, judge
+from shapecheck.gradients.pairs.calls import Function, PairCall, RaisedError
+from shapecheck.gradients.pairs.judging import PairJudgement, judge
 from shapecheck.seeding import preserved_generators
 
 _FORWARDS = ("forward", "forward_pass", "forward_propagation", "feedforward", "fprop", "__call__")
@@ -54,7 +54,7 @@ def check_layer(
     names = [p.name for p in parameters_of(forward) if p.kind is not p.VAR_POSITIONAL]
     names += [f"input{place}" if place else "x" for place in range(len(names), len(inputs))]
     arguments = dict(zip(names, inputs, strict=False))
-    return _report(name, Call(forward, backward, arguments, len(arguments)), int(seed))
+    return _report(name, PairCall(forward, backward, arguments, len(arguments)), int(seed))
 
 
 def assert_layer(
@@ -75,7 +75,9 @@ def with_own_gradients(
     names = [parameter.name for parameter in parameters_of(forward)]
     is_in_order = list(inputs) == names[: len(inputs)] or not set(inputs) <= set(names)
     positional = len(inputs) if is_in_order else 0
-    own = _report("the layer's own gradients", Call(forward, backward, inputs, positional), seed)
+    own = _report(
+        "the layer's own gradients", PairCall(forward, backward, inputs, positional), seed
+    )
     rows = tuple(row for row in own.gradients if row.tensor[1:] not in inputs)
     if not rows and own.verdict == "pass":
         return replace(report, found=(*report.found, *own.found[1:]))
@@ -94,7 +96,7 @@ def _method(layer: object, names: tuple[str, ...]) -> Function | None:
     return layer if is_function else name and getattr(layer, name)  # type: ignore[return-value]
 
 
-def _report(name: str, call: Call, seed: int) -> Report:
+def _report(name: str, call: PairCall, seed: int) -> Report:
     with preserved_generators():
         judgement = judge(call, seed)
     findings = tuple(replace(finding, check=name) for finding in _findings(judgement, call))
@@ -112,7 +114,7 @@ def _report(name: str, call: Call, seed: int) -> Report:
     )
 
 
-def _findings(judgement: Judgement, call: Call) -> Iterator[Finding]:
+def _findings(judgement: PairJudgement, call: PairCall) -> Iterator[Finding]:
     if judgement.comparison and judgement.wrong:
         # Weights' gradients come before the input's, which most layers work out last.
         wrong = sorted(judgement.wrong, key=lambda each: each.source == judgement.passes.main)
@@ -126,7 +128,7 @@ def _raises(raised: RaisedError) -> str:
     return f"the {raised.where} pass raises {type(raised.error).__name__}: {raised.error}"
 
 
-def _reason(judgement: Judgement) -> str | None:
+def _reason(judgement: PairJudgement) -> str | None:
     if judgement.raised:
         advice = "wrap it in a function that takes the upstream gradient and the cache"
         return f"{_raises(judgement.raised)}; we may have called it wrongly, so {advice}"

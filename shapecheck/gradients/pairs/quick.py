@@ -4,9 +4,16 @@ from __future__ import annotations
 
 import numpy as np
 
-from shapecheck.gradients.pairs.binding import Guess, guesses
-from shapecheck.gradients.pairs.calls import Binding, Claim, Earlier, Outcome, Passes, RaisedError
-from shapecheck.gradients.pairs.comparison import Comparison
+from shapecheck.gradients.pairs.binding import BindingGuess, guesses
+from shapecheck.gradients.pairs.calls import (
+    Binding,
+    Claim,
+    Earlier,
+    Passes,
+    PassResults,
+    RaisedError,
+)
+from shapecheck.gradients.pairs.comparison import PairComparison
 from shapecheck.gradients.pairs.derivatives import scale_of
 from shapecheck.gradients.pairs.matching import Gradient, is_named_after
 from shapecheck.gradients.pairs.points import generic_point
@@ -21,11 +28,15 @@ def _noise(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
     return rng.uniform(-(3**0.5), 3**0.5, shape)  # of size 1, and faster to draw than a normal
 
 
-def quickly(passes: Passes, rng: np.random.Generator) -> Comparison | None:
+def quickly(passes: Passes, rng: np.random.Generator) -> PairComparison | None:
     """Return a right comparison, or None if it takes a closer look. All arrays move at once."""
-    point, listed, upstream = generic_point(passes, rng, passes.sources), list[Guess](), Arrays()
+    point, listed, upstream = (
+        generic_point(passes, rng, passes.sources),
+        list[BindingGuess](),
+        Arrays(),
+    )
 
-    def plan(outcome: Outcome) -> tuple[Binding, Arrays]:
+    def plan(outcome: PassResults) -> tuple[Binding, Arrays]:
         nonlocal listed, upstream
         listed = listed or guesses(passes.call, outcome)
         if not (outputs := of_parts(outcome.outputs, listed[0].parts("upstream"))):
@@ -54,7 +65,7 @@ def quickly(passes: Passes, rng: np.random.Generator) -> Comparison | None:
             gradients = [
                 Gradient(k, a.shape, owned[k], 1.0, 0.0) for k, a in values.items() if k in owned
             ]
-            return Comparison(passes, listed[0], point, upstream, upstream, gradients)
+            return PairComparison(passes, listed[0], point, upstream, upstream, gradients)
     return None
 
 

@@ -4,12 +4,12 @@ import dis
 from types import CodeType, FunctionType
 
 from shapecheck.gradients.closures import names_in
-from shapecheck.gradients.pairs.calls import Call
+from shapecheck.gradients.pairs.calls import PairCall
 
 _EMPTYING = {"clear", "fill", "pop"}
 
 
-def can_be_reset(call: Call) -> bool:
+def can_be_reset(call: PairCall) -> bool:
     """Return whether other code assigns or empties an attribute that is not a weight."""
     kind = type(getattr(call.forward, "__self__", call.forward))
     methods = {

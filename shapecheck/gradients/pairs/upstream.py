@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shapecheck.gradients.pairs.binding import Guess
+from shapecheck.gradients.pairs.binding import BindingGuess
 from shapecheck.gradients.pairs.results import of_parts
 from shapecheck.gradients.pairs.state import Array, Arrays
 
@@ -18,7 +18,7 @@ class Sending(NamedTuple):
     is_of_logits: bool = False  # it is the gradient of the input of the output's softmax
 
 
-def sendings(guess: Guess, outputs: Arrays, rng: np.random.Generator) -> Iterator[Sending]:
+def sendings(guess: BindingGuess, outputs: Arrays, rng: np.random.Generator) -> Iterator[Sending]:
     """Yield a random gradient, or labels in each form, or nothing if the output is a loss."""
     if parts := guess.parts("upstream"):
         upstream = {k: rng.normal(size=a.shape) for k, a in of_parts(outputs, parts).items()}

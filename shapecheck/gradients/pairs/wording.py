@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from shapecheck.findings import Finding, GradientRow, Status
-from shapecheck.gradients.pairs.comparison import Comparison, Convention
+from shapecheck.gradients.pairs.comparison import Convention, PairComparison
 from shapecheck.gradients.pairs.judging import Doubt
 from shapecheck.gradients.pairs.matching import Gradient
 from shapecheck.gradients.pairs.properties import ForwardFault
@@ -88,7 +88,7 @@ def _worded(rule: str, stage: str, **words: object) -> Finding:
     return Finding(rule, headline.format(**words), help=advice.format(**words), check=stage)
 
 
-def finding(comparison: Comparison, wrong: list[Gradient]) -> Finding:
+def finding(comparison: PairComparison, wrong: list[Gradient]) -> Finding:
     """Return the one finding for a pair's wrong gradients. The first is nearest to the cause."""
     first, *others = wrong
     assert first.rule is not None
@@ -114,7 +114,7 @@ def _names(gradients: list[Gradient]) -> str:
     return listed([short(gradient.source) for gradient in gradients])
 
 
-def facts(comparison: Comparison) -> Iterator[str]:
+def facts(comparison: PairComparison) -> Iterator[str]:
     """Yield what was compared, and what was not."""
     yield f"compared the gradients of {_names(comparison.gradients)}"
     if comparison.without:
@@ -127,7 +127,7 @@ def facts(comparison: Comparison) -> Iterator[str]:
             yield f"its gradient is {factor_text(factor or 1)} times the derivative of its loss"
 
 
-def rows(comparison: Comparison) -> Iterator[GradientRow]:
+def rows(comparison: PairComparison) -> Iterator[GradientRow]:
     for each in comparison.gradients:
         factor = each.factor if each.rule else None
         error = abs(factor - 1) if factor else min(each.error, 1.0)

@@ -87,7 +87,7 @@ def stray_squeeze(region: Region, node: Node) -> Changes:
             yield PLAUSIBLE, region.put(node, region.text(node.value))
 
 
-def _reduction(region: Region, found: idioms.Operation, axis: str | None, keeps: bool) -> Splice:
+def _reduction(region: Region, found: idioms.ArrayCall, axis: str | None, keeps: bool) -> Splice:
     """Return the call with another axis and `keepdims`, and its other options as they are."""
     call = found.call
     options = [region.text(k) for k in call.keywords if k.arg not in ("axis", "keepdims")]
@@ -96,7 +96,7 @@ def _reduction(region: Region, found: idioms.Operation, axis: str | None, keeps:
     return region.put(call, f"{region.text(call.func)}({', '.join(subject + options)})")
 
 
-def _options(region: Region, found: idioms.Operation) -> tuple[ast.expr | None, bool]:
+def _options(region: Region, found: idioms.ArrayCall) -> tuple[ast.expr | None, bool]:
     given = {keyword.arg: keyword.value for keyword in found.call.keywords}
     axis = given.get("axis") or next(iter(found.rest), None)
     return axis, bool(getattr(given.get("keepdims"), "value", False))

@@ -7,13 +7,13 @@ from types import FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 from shapecheck.repair.region import ATOM, PRODUCT, SIGN, Node, Region, bound
-from shapecheck.repair.scopes import Value, described
+from shapecheck.repair.scopes import SeenValue, described
 from shapecheck.source.syntax import called_name, names_in, root_name
 
 _MOST_INDICES = 5
 
 
-class Operation(NamedTuple):
+class ArrayCall(NamedTuple):
     """`np.sum(x, 1)` or `x.sum(1)`."""
 
     call: ast.Call
@@ -22,7 +22,7 @@ class Operation(NamedTuple):
     rest: list[ast.expr]
 
 
-def operation(region: Region, node: ast.AST, *names: str) -> Operation | None:
+def operation(region: Region, node: ast.AST, *names: str) -> ArrayCall | None:
     if not isinstance(node, ast.Call) or (name := called_name(node)) not in names:
         return None
     owner = node.func.value if isinstance(node.func, ast.Attribute) else None
@@ -31,7 +31,7 @@ def operation(region: Region, node: ast.AST, *names: str) -> Operation | None:
         region.namespace.get(name_of_owner or ""), ModuleType
     )
     operands = node.args if owner is None or is_module else [owner, *node.args]
-    return Operation(node, name, operands[0], operands[1:]) if name and operands else None
+    return ArrayCall(node, name, operands[0], operands[1:]) if name and operands else None
 
 
 class Product(NamedTuple):
@@ -217,7 +217,7 @@ def _takes(value: object, arguments: int) -> bool:
 
 
 @lru_cache(maxsize=256)
-def entries(region: Region, statement: ast.stmt) -> dict[str, Value]:
+def entries(region: Region, statement: ast.stmt) -> dict[str, SeenValue]:
     """The arrays in lists and dicts that a statement could read."""
     values = {text: region.value_at(statement, text) for text in _entries(region, statement)}
     return {text: value for text, value in values.items() if value.kind == "array"}

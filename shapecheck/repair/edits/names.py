@@ -13,7 +13,7 @@ from shapecheck.repair.draft import Splice
 from shapecheck.repair.edits import idioms
 from shapecheck.repair.edits.table import COMMON, EVIDENT, PLAUSIBLE, RARE, Changes, edit
 from shapecheck.repair.region import Node, Region
-from shapecheck.repair.scopes import Value
+from shapecheck.repair.scopes import SeenValue
 from shapecheck.source.syntax import called_name, names_in
 
 _MISTAKEN_FOR = {
@@ -62,13 +62,13 @@ def _is_variable(region: Region, node: Node) -> bool:
     return (isinstance(node, ast.Name) or is_own) and idioms.is_read(region, node)
 
 
-def _fits(old: Value, new: Value) -> bool:
+def _fits(old: SeenValue, new: SeenValue) -> bool:
     kinds = {_ALIKE.get(value.kind, value.kind) for value in (old, new)}
     is_cache = {old.kind, new.kind} <= {"array", "list", "dict"}
     return len(kinds) == 1 or "unknown" in kinds or is_cache
 
 
-def _loses_m(region: Region, node: ast.expr, new: Value) -> bool:
+def _loses_m(region: Region, node: ast.expr, new: SeenValue) -> bool:
     """Return whether m would become 1, which only hides a stray division."""
     old, up = region.value(node), region.parents[node]
     name = called_name(up) if isinstance(up, ast.Call) else getattr(up, "attr", None)
