@@ -156,7 +156,7 @@ class Guesser:
         if seen.crashes and seen.crashes[0].kind != "own":
             return reason_for(seen.crashes[0], seen.execution)
         if failure.error is None:
-            return f"we could not make {failure.function} train"
+            return f"we found no call of {failure.function} that leads to a training"
         message = explained(failure.error, self._execution).message
         return f"{message}; but that may come from how we called it"
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -152,8 +153,8 @@ def _as_unchosen(result: Result) -> Result:
 
 def _is_named_by_entry(pair: FunctionPair) -> bool:
     execution, name = pair.outline.execution, re.escape(pair.name.partition(".")[0])
-    texts = (unit.text for unit in execution.units.values() if unit.file == execution.entry)
-    return any(re.search(rf"\b{name}\b", text) for text in texts)
+    trees = (unit.tree for unit in execution.units.values() if unit.file == execution.entry)
+    return any(re.search(rf"\b{name}\b", ast.unparse(tree)) for tree in trees)  # and no comment
 
 
 def with_shared_errors(results: list[Result], pairs: list[FunctionPair]) -> list[Result]:
