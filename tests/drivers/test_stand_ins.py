@@ -89,6 +89,13 @@ PLAIN = {
         """,
         ((2, 400), (1, 400), 1, 2),
     ),
+    "labels that come from scikit-learn, which a minus sign does not wrap around": (
+        """
+        import init_utils, opt_utils
+        x = [int((-utils.load_dataset()[1]).min()) for utils in (init_utils, opt_utils)]
+        """,
+        [-1, -1],
+    ),
     "the course's digits": (
         """
         from scipy.io import loadmat

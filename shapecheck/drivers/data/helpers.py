@@ -100,7 +100,9 @@ class Helpers:
     def _planar(self, parts: int, module: str, *args: Any) -> tuple[Array, ...]:
         self._supply.record(module, "points in two spirals")
         drawn = (curves.spiral_data(200, 2) for _ in range(parts))
-        return tuple(array for X, y in drawn for array in (X.T, y[None]))
+        # These two take their labels from scikit-learn. The others' are unsigned, so -Y wraps.
+        kind = int if module.startswith(("init_utils", "opt_utils")) else "uint8"
+        return tuple(array for X, y in drawn for array in (X.T, y[None].astype(kind)))
 
     def _nielsen(self, module: str, *args: Any) -> tuple[list[tuple[Array, Any]], ...]:
         train, test = (part.first(2000) for part in self._parts(module, "mnist"))
