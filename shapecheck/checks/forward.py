@@ -67,6 +67,8 @@ def _misplaced_softmax(last: Layer, replay: Replay, forward: set[Node]) -> Node 
             continue
         below = ancestors(node.parents[1:], lambda each: each.index > last.Z.index)
         total = next((n for n in in_order(below) if n.name in ("sum", "builtin_sum")), None)
+        if total and total.parents[0].size > node.size:
+            continue  # it is one class's share, in a loop over the classes
         if total and last.Z in ancestors([node], lambda each: each.index >= last.Z.index):
             sums = last.columns(replay.array(node)).sum(axis=0)
             is_wrong = np.isfinite(sums).all() and not np.allclose(sums, 1, atol=1e-2)

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from shapecheck.checks.flow import Flow
+from shapecheck.checks.flow import Flow, descendants
 from shapecheck.checks.points import is_weight, other_operand
 from shapecheck.checks.roles import Parameter
 from shapecheck.recording.derivatives import SAME_ELEMENTS
-from shapecheck.recording.nodes import PRODUCTS, Array, Node, in_order
+from shapecheck.recording.nodes import PRODUCTS, Array, Node, ancestors, in_order
 from shapecheck.recording.replay import Replay
 
 _MOST_TRIED = 40  # values between two layers
@@ -26,7 +26,8 @@ def _softmax(Z: Array) -> Array:
 
 def _leaky(Z: Array, A: Array) -> Array:
     ratios = (A / Z)[Z < 0]
-    return np.where(Z > 0, Z, Z * ratios[0]) if ratios.size and 0 < ratios[0] < 1 else Z * np.nan
+    is_shown = Z.size > 1 and ratios.size > 0  # one number is a multiple of any other
+    return np.where(Z > 0, Z, Z * ratios[0]) if is_shown and 0 < ratios[0] < 1 else Z * np.nan
 
 
 # Each takes Z and the supposed A, with a column for each example.
@@ -79,9 +80,17 @@ def dense_layers(flow: Flow, replay: Replay, forward: set[Node]) -> list[Layer]:
         is_matrix, shape = len(read.operand.shape) == 2, read.node.shape
         by_column = is_matrix and read.node.parents[0] is read.operand
         units = shape[0 if by_column else -1] if shape and len(read.operand.shape) != 1 else 1
+        if is_matrix and len(shape) == 2 and _is_transposed(Z, read.node):
+            by_column = not by_column
         layer = Layer(weights, bias, inputs, Z, Z, None, by_column, units)
         layers.append(_activated(layer, replay, consumers))
     return layers
+
+
+def _is_transposed(Z: Node, product: Node) -> bool:
+    """Return whether the product is transposed before it gets its bias: `(W.T @ X.T).T + b`."""
+    between = descendants([product], in_order(ancestors([Z], lambda n: n.index > product.index)))
+    return sum(node.name == "transpose" for node in between) % 2 == 1
 
 
 def _with_bias(

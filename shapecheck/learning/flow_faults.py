@@ -45,8 +45,12 @@ def with_label_cause(results: list[Result], report: Report) -> Report:
     `A - Y` is the gradient of a cross-entropy only for labels that are probabilities.
     """
     own = own_training(results)
-    is_alone = own is not None and len(own.errors) == len(report.errors)
-    if not own or not is_alone or {error.rule for error in own.errors} != {"wrong-gradient"}:
+    is_alone = sum(bool(result.errors) for result in results) == 1
+    if not own or not is_alone or own.judgement is None:
+        return report
+    # With no cost to go by, such labels make it look like squared error that lacks a derivative.
+    caused = {"wrong-gradient"} if own.judgement.has_cost else {"wrong-gradient", "missing-slope"}
+    if not own.errors or any(error.rule not in caused for error in own.errors):
         return report
     network = Network.of(own)
     is_bounded = network and network.layers and network.layers[-1].activation in _PROBABILITIES

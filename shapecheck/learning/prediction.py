@@ -23,6 +23,9 @@ _SAME_VALUES = SAME_ELEMENTS | {"getitem", "view", "assign", "mul", "truediv"}
 _DECISIONS = {"argmax", "round", "around", "rint", "gt", "ge", "lt", "le"}
 
 
+_MOST_ELEMENTS = 100_000_000  # in one pass; a plot's fine grid may be too large to hold twice
+
+
 @dataclass(frozen=True)
 class Prediction:
     """The first pass through all of a network's layers after its training."""
@@ -50,6 +53,8 @@ def predictions(network: Network, later: list[Step]) -> Iterator[Prediction]:
         if not twins or not network.layers:
             continue
         flow = Flow(replace(step, parameters=tuple(twins), constants=()))
+        if sum(node.size for node in flow.reach) > _MOST_ELEMENTS:
+            continue
         try:
             replay = Replay(flow.nodes, generic_point(flow, np.random.default_rng(0)))
             layers = dense_layers(flow, replay, set(flow.reach))

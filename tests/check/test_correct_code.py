@@ -133,3 +133,34 @@ for x, y in [(0, 1), (2, 0), (3, 1)] * 10:
 """
     report = audit(tmp_path, source)
     assert not report.errors, report
+
+
+def test_a_product_may_be_transposed_before_its_bias_and_softmax(tmp_path):
+    source = """import numpy as np
+X, Y = np.random.randn(12, 4), np.eye(3)[np.arange(12) % 3]
+W, b = np.random.randn(4, 3), np.zeros((1, 3))
+for step in range(10):
+    E = np.exp(np.dot(W.T, X.T).T + b)
+    d = E / E.sum(axis=1, keepdims=True) - Y
+    W -= 0.1 * X.T @ d
+    b -= 0.1 * d.sum(axis=0)
+"""
+    report = audit(tmp_path, source)
+    assert report.verdict == "pass", report
+    wrong = audit(tmp_path, changed(source, "E.sum(axis=1", "E.sum(axis=0"))
+    assert [error.rule for error in wrong.errors] == ["softmax-axis"]
+
+
+def test_a_softmax_may_be_worked_out_class_by_class(tmp_path):
+    source = """import numpy as np
+X, W = np.random.randn(12, 4), np.random.randn(4, 3)
+for i in range(12):
+    z, g = np.zeros(3), np.zeros((4, 3))
+    for j in range(3):
+        z[j] = X[i] @ W[:, j]
+    for j in range(3):
+        g[:, j] += (np.exp(z[j]) / np.sum(np.exp(z)) - (1 if j == i % 3 else 0)) * X[i]
+    W -= 0.1 * g
+"""
+    report = audit(tmp_path, source)
+    assert not report.errors, report

@@ -147,6 +147,15 @@ FAULTS = {
         "rate-too-low",
         "2e-6",
     ),
+    "labels from 1 in two columns, with no cost": (
+        changed(
+            BATCHES,
+            *("cost = -np.mean(np.log(P[np.arange(len(y)), y] + 1e-9))", "cost = None"),
+            *("P[np.arange(len(y)), y] -= 1", "P = P - np.stack((1 - y, y, 0 * y), -1)"),
+        ),
+        "labels-out-of-range",
+        "P = P - ",
+    ),
     "labels that a softmax cannot reach": (
         changed(BATCHES, "P[np.arange(len(y)), y] -= 1", "P = P - (np.eye(3)[y] + 1)"),
         "labels-out-of-range",
