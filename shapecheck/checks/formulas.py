@@ -197,6 +197,8 @@ def _raised(term: Term, node: Node, exponent: float) -> Term:
         scalings = tuple(s._replace(value=abs(s.value)) for s in scalings)
     if not factors and term.weights:
         raise UnknownFormulaError
+    if exponent == 2 and any(average.is_mixed for average, _ in factors):
+        raise UnknownFormulaError  # a variance, as in AdaBelief's (g - m)**2
     return replace(term, factors=factors, scalings=scalings, weights=0.0, nodes=(*term.nodes, node))
 
 

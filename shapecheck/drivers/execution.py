@@ -148,8 +148,11 @@ class Execution:
 
     def has_made_up_data(self, until: float) -> bool:
         """Return whether any data is ours, but for answers after a moment of processor time."""
-        has_answered = any(moment <= until for moment in self._surroundings.asked_at)
-        return has_answered or any(item.is_data for item in self.stood_in)
+        return self.has_made_up_answers(until) or any(item.is_data for item in self.stood_in)
+
+    def has_made_up_answers(self, until: float) -> bool:
+        """Return whether we had answered a question, or given an argument, by that moment."""
+        return any(moment <= until for moment in self._surroundings.asked_at)
 
     @property
     def has_other_variant(self) -> bool:

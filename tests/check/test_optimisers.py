@@ -297,3 +297,10 @@ class RMSprop:
 """
     assert checked(source).verdict == "pass"
     assert checked(source.replace("gradient**2", "gradient")).verdict == "fail"
+
+
+def test_a_variance_around_the_average_may_stand_for_the_mean_square(checked):
+    body = ADAM.replace("g**2", "(g - v[k]) ** 2")
+    assert body != ADAM
+    report = checked(training(body))
+    assert report.verdict == "pass", report

@@ -234,3 +234,24 @@ def test_a_mistake_behind_an_option_passes_only_if_it_is_unused(tmp_path, kinds,
     report = audit(tmp_path, changed(TWO_ACTIVATIONS, "KINDS", str(kinds)))
     assert report.verdict == verdict
     assert [note.rule for note in report.findings if words in note.message] == ["wrong-slope"]
+
+
+def test_first_weights_that_our_made_up_argument_chose_are_a_note(tmp_path):
+    source = """import sys
+import numpy as np
+X, Y = np.random.randn(9, 4), np.random.randn(9, 2)
+if int(sys.argv[1]) == 1:
+    U, V = np.random.randn(4, 3), np.random.randn(3, 2)
+else:
+    U, V = np.zeros((4, 3)), np.zeros((3, 2))
+for step in range(20):
+    H = 1 / (1 + np.exp(-X @ U))
+    top = H @ V - Y
+    U -= 0.1 * X.T @ (top @ V.T * H * (1 - H))
+    V -= 0.1 * H.T @ top
+"""
+    report = audit(tmp_path, source)
+    assert report.verdict == "pass", report
+    assert "symmetric-weights" in [finding.rule for finding in report.findings]
+    own = audit(tmp_path, source.replace("sys.argv[1]", "2"))
+    assert [error.rule for error in own.errors] == ["symmetric-weights"]

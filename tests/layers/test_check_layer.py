@@ -145,3 +145,19 @@ def test_each_layer_of_a_file_is_one_pytest_item(pytester):
     pytester.makepyfile(net="import numpy as np\n" + source.replace("1 - self.out**2", "self.out"))
     result, _ = run_pytest(pytester, "--shapecheck=net.py", in_process=True)
     result.assert_outcomes(passed=2, failed=1)
+
+
+@pytest.mark.parametrize(("sign", "verdict"), [(1, "pass"), (-1, "fail")])
+def test_a_gradient_may_be_stored_as_a_list_of_numbers(sign, verdict):
+    class Shift:
+        def __init__(self):
+            self.b, self.db = draw(3), np.zeros((1, 3))
+
+        def forward(self, x):
+            return x + self.b
+
+        def backward(self, dout):
+            self.db = [sign * each for each in dout.sum(axis=0)]
+            return dout
+
+    assert check_layer(Shift(), draw(5, 3)).verdict == verdict

@@ -195,6 +195,9 @@ class Passes:
 
     def _held(self) -> Arrays:
         arrays = State(self._arguments, self._functions).arrays
+        for name, value in results.attributes_of(self.call.forward).items():
+            if type(value) is list and value and all(isinstance(x, np.floating) for x in value):
+                arrays[f"self.{name}"] = np.array(value)  # a gradient may be stored so
         return {path: a for path, a in arrays.items() if a.dtype.kind == "f" and a.size}
 
     def _earlier_call(self, earlier: Earlier, plan: Plan) -> None:
