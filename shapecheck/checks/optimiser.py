@@ -92,12 +92,14 @@ def _response(
     rate = factor / found.factor if is_linear else float(np.sign(found.factor)) * factor
     is_noise = np.abs(drift).max() <= 1e-12 * np.abs(before).max() or not before.any()
     shrinks = fit(drift, before)
+    # Momentum drifts too, and among a few numbers it may point roughly along the weights.
+    is_decay = shrinks.error <= (0.7 if before.size >= 6 else _LINEAR)
     following = later.get(parameter.origin, np.zeros(0))
     repeated = fit(following, change) if following.size == change.size else None
     return Response(
         rate,
         is_linear,
-        decay=0.0 if is_noise or shrinks.error > 0.7 else shrinks.factor,
+        decay=shrinks.factor if is_decay and not is_noise else 0.0,
         carried=repeated.factor if is_linear and repeated and repeated.error < _LINEAR else 0.0,
     )
 

@@ -304,3 +304,23 @@ def test_a_variance_around_the_average_may_stand_for_the_mean_square(checked):
     assert body != ADAM
     report = checked(training(body))
     assert report.verdict == "pass", report
+
+
+def test_adam_s_momentum_on_two_numbers_is_no_growth_of_the_weights(checked):
+    source = """import numpy as np
+def adam(w, g, t, m, v):
+    m, v = 0.9 * m + 0.1 * g, 0.999 * v + 0.001 * g**2
+    w = w - 0.1 * (m / (1 - 0.9**t)) / (np.sqrt(v / (1 - 0.999**t)) + 1e-7)
+    return w, m, v
+x, y = np.array([0, 1, 3, 5, 2]), np.array([100, 200, 300, 400, 200])
+w = np.array([0.2, 1.3])
+m, v = np.zeros_like(w), np.zeros_like(w)
+for t in range(1, 200):
+    guess = x * w[0] + w[1]
+    cost = np.mean((guess - y) ** 2)
+    miss = guess - y
+    slopes = np.array([0.4 * np.sum(miss * x), 0.4 * np.sum(miss)])
+    w, m, v = adam(w, slopes, t, m, v)
+"""
+    report = checked(source)
+    assert report.verdict == "pass", report
