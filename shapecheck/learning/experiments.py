@@ -22,7 +22,8 @@ from shapecheck.learning.taps import as_number
 from shapecheck.repair.draft import Draft
 from shapecheck.subjects.runs import Observation, Runner
 
-_LOWER, _HIGHER = (0.1, 0.01, 1e-3, 1e-4, 1e-6), (10.0, 100.0, 1e3, 1e4, 1e6)
+_HIGHER = tuple(10.0**power for power in range(1, 7))
+_LOWER = tuple(1 / factor for factor in _HIGHER)
 _LONGER = 10
 _LEAST_TRIES = 8
 _TYPICAL_RATE = 0.3

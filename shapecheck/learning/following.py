@@ -187,6 +187,7 @@ class _Follower:
         self._tapper = Tapper(network.units, plan.draft)
         self._deadline = time.process_time() + plan.seconds
         self._steps_before = 0  # the top-level statement that is running
+        self._tests_left = network.tests_in_its_statement
         self._start()
         self._place_taps()
 
@@ -239,7 +240,9 @@ class _Follower:
             self._trial.costs.add(sign * cost, self._step())
 
     def _hear_first_weights(self, value: Any) -> None:
-        if self._step() > 1:
+        if self._step() > 1 and self._tests_left:
+            self._tests_left -= 1
+        elif self._step() > 1:
             self.close(is_finished=True)
             if self._plan.draft is not None or self._plan.seed_offset or self._trial.learns:
                 raise _Enough
@@ -264,7 +267,7 @@ class _Follower:
         is_late = time.process_time() > self._deadline
         if is_late or self._windows % _WINDOWS_PER_LOOK == 0:
             self._measure()
-            if is_late or self._plan.is_enough(self._trial):
+            if is_late or (not self._tests_left and self._plan.is_enough(self._trial)):
                 self.close(is_finished=False)
                 raise _Enough
 
@@ -314,7 +317,7 @@ class _Follower:
 
     def close(self, *, is_finished: bool) -> None:
         self._measure()
-        if self._trial.progress is not None and self._trial not in self.trials:
+        if self._trial.progress and not self._tests_left and self._trial not in self.trials:
             side = int(self._network.reading.output_is_left)
             sampled = (pair[side] for w in self._pair.samples.windows for pair in w.operands)
             self._trial.labels = np.concatenate(list(sampled), axis=None)

@@ -68,6 +68,15 @@ class Network:
             if statement and before.trainings < after.trainings <= number
         }
 
+    @cached_property
+    def tests_in_its_statement(self) -> int:
+        """How many such tests cannot be left out, since one call such as `main()` runs all."""
+        trainings, own = self.seen.run.trainings, self.judgement.training
+        number = trainings.index(own) if self.is_later else 0
+        starts = (each.trainings for each in self.seen.progress.values())
+        first = max((start for start in starts if start <= number), default=0)
+        return sum(len(t.steps) > 1 and t.places == own.places for t in trainings[first:number])
+
     @property
     def execution(self) -> Execution:
         return self.seen.execution

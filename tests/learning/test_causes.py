@@ -308,10 +308,17 @@ def test_a_fault_of_the_data_gets_a_fix_that_learns(tmp_path, text, added):
     assert added in error.fix.split("\n")
 
 
-def test_a_first_training_on_random_labels_is_passed_over(tmp_path):
+@pytest.mark.parametrize(
+    "calls",
+    [
+        "train(X, np.random.rand(1, 60) > 0.5)\ntrain(X, Y)\n",
+        "def main():\n    train(X, np.random.randn(1, 60) * 3)\n    train(X, Y)\nmain()\n",
+    ],
+    ids=["in statements of their own", "in one function"],
+)
+def test_a_first_training_on_random_labels_is_passed_over(tmp_path, calls):
     head, body = changed(COLUMNS, "rate = 0.5", "rate = 2e-6").split("W1, b1 =")
     body = f"W1, b1 ={body}".replace("\n", "\n    ")
-    calls = "train(X, np.random.rand(1, 60) > 0.5)\ntrain(X, Y)\n"
     report = checked(tmp_path, f"{head}def train(X, Y):\n    {body}\n{calls}")
     assert [finding.rule for finding in report.findings] == ["rate-too-low"], report
 
