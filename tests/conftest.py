@@ -25,7 +25,6 @@ def _import_once():
     for name in [*names, "threadpoolctl"]:
         import_module(name)
     engine = [name for name in names if name.split(".")[1] in _ON_DEMAND]
-    gc.freeze()  # or every full collection, here and in a fork, searches all that pytest loaded
     modules = runner._modules
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(
@@ -34,3 +33,10 @@ def _import_once():
             lambda job, own: modules(job, [*own, *engine] if job == JOB else own),
         )
         yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _quick_collections():
+    """Else every full collection, here and in a fork, searches all that earlier tests loaded."""
+    gc.collect()
+    gc.freeze()
