@@ -9,6 +9,7 @@ from support.learners import (
     ONE_CLASS,
     PAIRS,
     TRAINER,
+    audit,
     changed,
 )
 from support.renaming import renamed
@@ -244,3 +245,22 @@ def test_an_update_that_changes_nothing_is_told_beside_the_gradients(tmp_path):
 
 def test_a_file_with_no_network_gives_nothing(tmp_path):
     assert guesses(tmp_path, "def greet(name):\n    return 'hello ' + name\n") == []
+
+
+@pytest.mark.parametrize(("slope", "verdict"), [("H * (1 - H)", "pass"), ("H", "fail")])
+def test_weights_may_be_unrolled_into_one_vector(tmp_path, slope, verdict):
+    source = f"""import numpy as np
+def cost_function(theta, input_size, hidden_size, num_labels, X, y):
+    split = hidden_size * (input_size + 1)
+    U = theta[:split].reshape(hidden_size, input_size + 1)
+    V = theta[split:].reshape(num_labels, hidden_size + 1)
+    m = len(X)
+    A0 = np.hstack([np.ones((m, 1)), X])
+    H = 1 / (1 + np.exp(-A0 @ U.T))
+    A1 = np.hstack([np.ones((m, 1)), H])
+    P = 1 / (1 + np.exp(-A1 @ V.T))
+    cost = -np.sum(y * np.log(P) + (1 - y) * np.log(1 - P)) / m
+    low = (P - y) @ V[:, 1:] * {slope}
+    return cost, np.concatenate([(low.T @ A0).ravel(), ((P - y).T @ A1).ravel()]) / m
+"""
+    assert audit(tmp_path, source).verdict == verdict

@@ -104,6 +104,38 @@ PLAIN = {
         """,
         (400, (5000, 1), 10),
     ),
+    "the first TensorFlow tutorial's MNIST": (
+        """
+        from tensorflow.examples.tutorials.mnist import input_data
+        X, Y = input_data.read_data_sets("data", one_hot=True).train.next_batch(8)
+        x = X.shape, Y.shape
+        """,
+        ((8, 784), (8, 10)),
+    ),
+    "mlxtend's MNIST": (
+        """
+        from mlxtend.data import loadlocal_mnist
+        X, y = loadlocal_mnist("train-images-idx3-ubyte", "train-labels-idx1-ubyte")
+        x = X.shape[1], len(X) == len(y)
+        """,
+        (784, True),
+    ),
+    "a missing helper's CIFAR": (
+        """
+        from data_utils import load_CIFAR10
+        X, y, _, _ = load_CIFAR10("cifar-10-batches-py")
+        x = X.shape[1:], len(X) == len(y)
+        """,
+        ((32, 32, 3), True),
+    ),
+    "a pickle of pairs": (
+        """
+        data = pickle.load(open("train.pkl", "rb"))
+        for example, label in data:
+            x = np.ndim(example)
+        """,
+        1,
+    ),
     "keras": (
         """
         import tensorflow as tf

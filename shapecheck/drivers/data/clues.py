@@ -6,6 +6,7 @@ import ast
 import re
 from collections.abc import Iterable
 from functools import cached_property
+from typing import Literal
 
 from shapecheck.drivers.data.columns import TableUse, table_use
 from shapecheck.source.syntax import called_name, named_values, walk
@@ -42,6 +43,16 @@ class Clues:
     @cached_property
     def numbers(self) -> set[int]:
         return self._numbers(node for node in self._nodes if isinstance(node, ast.Constant))
+
+    def use_of(self, variable: str) -> Literal["pairs", "rows"] | None:
+        """Return whether a variable is looped over in pairs, or treated as a table."""
+        for node in self._nodes:
+            match node:
+                case ast.For(target, ast.Name(name)) if name == variable:
+                    return "pairs" if isinstance(target, ast.Tuple) else "rows"
+                case ast.Subscript(ast.Name(name), index) if name == variable:
+                    return "rows" if isinstance(index, ast.Tuple | ast.Slice) else None
+        return None
 
     def calls(self, *names: str) -> list[ast.Call]:
         return [call for call in self._calls if called_name(call) in names]

@@ -83,6 +83,11 @@ def unpickled(supply: Supply, name: str, has_bytes: bool = False) -> Any:
     if name.endswith("mnist.pkl.gz"):
         return tuple(pairs(supply, name))
     examples = supply.examples(name)
+    match supply.clues.use_of(getattr(target, "id", "")):
+        case "pairs":
+            return list(zip(*_pair(examples), strict=True))
+        case "rows":
+            return np.column_stack(_pair(examples)[:: -1 if examples.other_layout else 1])
     if examples.other_layout and "_batch" not in name:
         return _pair(examples)
     container = Container(supply, name, flat=True)

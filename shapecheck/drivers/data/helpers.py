@@ -80,6 +80,8 @@ class Helpers:
                 containers.pairs(self._supply, self._noted(module, "mnist"))
             ),
             r"mnist\.load_mnist": self._saito,
+            r"\w+\.load_CIFAR10": self._cifar,
+            r"\w+\.get_CIFAR10_data": self._prepared_cifar,
         }
 
     def _noted(self, module: str, name: str) -> str:
@@ -119,3 +121,16 @@ class Helpers:
             return images / np.float32(255) if normalize else images, labels
 
         return tuple(map(pair, self._parts(module, "mnist")))
+
+    def _cifar(self, module: str, *args: Any) -> tuple[Array, ...]:
+        parts = self._parts(module, "cifar10")
+        return tuple(a for part in parts for a in (part.images().astype(np.float16), part.labels()))
+
+    def _prepared_cifar(self, module: str, *args: Any, **kwargs: Any) -> dict[str, Array]:
+        part = self._parts(module, "cifar10")[0].first(600)
+        images = part.images().transpose(0, 3, 1, 2) - 127.5
+        return {
+            f"{letter}_{name}": array.copy()
+            for name in ("train", "val", "test")
+            for letter, array in (("X", images), ("y", part.labels()))
+        }

@@ -13,7 +13,7 @@ from shapecheck.drivers.functions import Function
 from shapecheck.drivers.guessed.arguments import call_text, construction, instance
 from shapecheck.drivers.guessed.data import N_IN
 from shapecheck.drivers.guessed.draft import DriverDraft
-from shapecheck.drivers.guessed.offers import is_self_contained
+from shapecheck.drivers.guessed.offers import SIZES, is_self_contained
 from shapecheck.drivers.names import DRAWS, value_role
 from shapecheck.drivers.outline import Outline
 from shapecheck.source.syntax import called_name, root_name
@@ -72,6 +72,10 @@ def build(draft: DriverDraft, subject: Function) -> None:
     chosen = draft.choose("builder", _ways_to_build(draft, subject, builders))
     if isinstance(chosen, Function):
         draft.model += draft.keep(chosen, call(draft, chosen), "model")
+    elif chosen == "one vector":  # two layers and their biases, unrolled
+        data, hidden = draft.data, draft.data.hidden[0]
+        text = f"rng.normal(size={hidden} * {data.n_in + 1} + {data.n_out} * {hidden + 1})"
+        draft.model.append(draft.define(draft.variable(subject.required[0], "w"), text, "model"))
     elif chosen:
         _invent_weights(draft, subject, by_rows=chosen == "rows")
     if not subject.owner:
@@ -89,13 +93,16 @@ def _ways_to_build(
         for builder, cost in ranked(builders, "build", subject).items()
     }
     has_own = any(f.called & DRAWS and f.draws for f in subject.reach)
-    takes = {"model", "weight"} & set(map(value_role, subject.required))
+    roles = set(map(value_role, subject.required))
+    takes = roles & {"model", "weight"}
     has_weights = any(array.ndim > 1 for array in draft.held().values())
     if has_weights:
         costs = {f: cost for f, cost in costs.items() if getattr(f, "owner", None)}
     costs[None] = 0 if has_weights or (has_own and not takes) else 2.0
     if not subject.owner and _weight_names(subject)[0] and not any(map(_makes_weights, builders)):
         costs |= {"rows": 1.9 if takes else 2.4, "columns": 2.0 if takes else 2.5}
+    if not subject.owner and "reshape" in subject.called and roles >= set(SIZES):
+        costs["one vector"] = 0.5
     return costs
 
 

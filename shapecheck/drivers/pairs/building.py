@@ -79,7 +79,7 @@ class Builder:
 
     def __post_init__(self) -> None:
         self.pair = self.space.pair
-        gates = 4 if "lstm" in self.pair.words else 1
+        gates = 4 if "lstm" in self.pair.words and not self.pair.has_gates_apart else 1
         usual = self.layout.sizes | {"k": 2 if "pool" in self.pair.words else 3, "g": gates}
         others = {"g": (1, 4, 3), "n": (1,), "H": (7, 8, 9), "k": (2, 3)}
         if self.pair.is_network:  # its layers may fit only the images of MNIST or CIFAR

@@ -16,7 +16,7 @@ from shapecheck.drivers.names import words
 from shapecheck.drivers.outline import Outline
 from shapecheck.gradients.pairs.binding import UPSTREAM
 from shapecheck.gradients.pairs.calls import Given, PairCall
-from shapecheck.source.syntax import called_name
+from shapecheck.source.syntax import called_name, identifier
 
 # Each in the order of preference.
 _FORWARD = (
@@ -157,6 +157,13 @@ class FunctionPair:
             called = getattr(self.outline.constructor(kind), "called", ())
             kinds += [k for k in self.outline.methods if k.__name__ in called and k not in kinds]
         return set(kinds[1:])
+
+    @cached_property
+    def has_gates_apart(self) -> bool:
+        """Return whether it names a forget gate's weights, which else lie beside the others'."""
+        nodes = (node for function in self.functions for node in function.nodes)
+        names = (identifier(node) or getattr(node, "value", "") for node in nodes)
+        return any(isinstance(name, str) and re.fullmatch(r"[Ww]\w{0,2}f", name) for name in names)
 
     @cached_property
     def computes(self) -> bool:

@@ -105,10 +105,16 @@ def role_of(name: str, pair: FunctionPair) -> str | None:
     spelt = spelling(name)
     if spelt == "_p_" and "drop" in pair.words:
         return "drop"
+    if name == "G":
+        return "groups"
     beside = [spelling(p.name) for p in pair.constructor.parameters] if pair.constructor else []
     if spelt in ("_size_", "_shape_") and "pool" in pair.words:
         has_window = any(re.search(_ROLES["window"], each) for each in beside)
         return "shape" if has_window and spelt == "_shape_" else "window"
+    if re.fullmatch("_(in|out)(put)?_shape_", spelt) and {"_out_shape_", "_output_shape_"} & {
+        *beside
+    }:
+        return "in" if "_in" in spelt else "out"
     if spelt in ("_units_", "_unit_") and any(
         each != spelt and re.search(_ROLES["in"], each) for each in beside
     ):
