@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass, field, replace
 
-from shapecheck.checks.faults import Fault
 from shapecheck.checks.idle import first_round, unapplied
 from shapecheck.checks.judgement import Judgement
 from shapecheck.checks.roles import Training
@@ -15,7 +14,6 @@ from shapecheck.drivers import Crash
 from shapecheck.findings import Finding, Stage
 from shapecheck.isolation import Stopped
 from shapecheck.recording.nodes import Caller, CodePlace, Node, ancestors
-from shapecheck.source.syntax import is_main_guard, spans
 from shapecheck.subjects import crashes
 from shapecheck.subjects.confirming import confirmed
 from shapecheck.subjects.programs import SCRIPT_SECONDS, Driver
@@ -100,8 +98,6 @@ def _of_run(runner: Runner, seen: Observation, about: str | None) -> Authored:
                 return found
             if not judgement.errors and _stops_within_update(seen, training):
                 judgement.doubt = judgement.doubt or "half-updated"
-            if seen.execution.has_made_up_answers(seen.run.trained_at):
-                judgement.faults = [_if_chosen(fault, seen) for fault in judgement.faults]
             result = of_judgement(name_of(training, seen), seen, judgement)
             if any(_is_corrected_later(error, seen) for error in result.errors):
                 found.notes += [_as_earlier_draft(error) for error in result.errors]
@@ -112,16 +108,6 @@ def _of_run(runner: Runner, seen: Observation, about: str | None) -> Authored:
         found.results.append(lost)
     _add_crashes(runner, found, about)
     return found
-
-
-def _if_chosen(fault: Fault, seen: Observation) -> Fault:
-    """Return a note for first weights that are one option of several, as our answer chose it."""
-    site = fault.node.site if fault.node and fault.stage == "initialisation" else None
-    if site is None or (unit := seen.execution.units.get(site.filename)) is None:
-        return fault
-    choices = (n for n in ast.walk(unit.tree) if isinstance(n, ast.If) and not is_main_guard(n))
-    is_option = any(spans(choice, site.node.lineno) for choice in choices)
-    return replace(fault, severity="note") if is_option else fault
 
 
 def _stops_within_update(seen: Observation, training: Training) -> bool:
