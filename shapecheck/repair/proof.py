@@ -62,9 +62,11 @@ def is_invalid(before: DraftRun, after: DraftRun) -> bool:
 
 
 def _refits_network(old: Judgement, new: Judgement) -> bool:
-    """Return whether an activation has changed, though only the cost and the gradients disagree."""
+    """Return whether an activation is gone, or has changed to settle a mismatch of two losses."""
     before, after = ([layer.activation for layer in each.layers] for each in (old, new))
-    return before != after and any(fault.rule == "cost-mismatch" for fault in old.errors)
+    is_mismatch = any(fault.rule == "cost-mismatch" for fault in old.errors)
+    is_gone = len(before) == len(after) and after.count("linear") > before.count("linear")
+    return is_gone or (is_mismatch and before != after)
 
 
 def _hides_slip(old: Judgement, new: Judgement, edit: Edit) -> bool:

@@ -404,3 +404,14 @@ def test_an_output_s_activation_is_not_dropped_to_suit_the_printed_cost(tmp_path
     finding = only_error(tmp_path, source)
     assert finding.rule == "cost-mismatch"
     assert "P = Z2" not in (finding.fix or "")
+
+
+def test_a_softmax_that_lacks_its_divisor_is_not_dropped(tmp_path):
+    source = changed(
+        FLAT,
+        *("E = np.exp(A1 @ W2 + b2)", "Z2 = A1 @ W2 + b2"),
+        *("E / E.sum(axis=1, keepdims=True)", "softmax(Z2)"),
+        *("hidden = 5", "hidden = 5\ndef softmax(z):\n    return np.exp(z - z.max())"),
+        *("    loss = -np.sum(Y * np.log(P)) / len(X)\n", ""),
+    )
+    assert "P = Z2" not in (only_error(tmp_path, source).fix or "")
