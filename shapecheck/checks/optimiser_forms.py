@@ -13,6 +13,7 @@ from shapecheck.checks.formulas import Average, FormulaReader, Scaling, Term, Un
 from shapecheck.checks.matching import Match
 from shapecheck.checks.roles import Parameter, Training
 from shapecheck.recording.nodes import CodePlace, Node
+from shapecheck.source.syntax import called_name
 
 _EXACT = 1e-6  # constants are read, not measured; this allows for float32
 _ARRAYS = range(2, 13)  # that one optimiser may update in a step
@@ -80,7 +81,22 @@ def form_of(steps: Sequence[Term]) -> OptimiserForm:
     name = _name(steps[-1], first, second)
     averages = [a for a in (first, second) if a and name in ("Adam", "AdamW", "RMSprop")]
     is_textbook = len({a.decay for a in averages}) == len(averages) and all(map(_is_mean, averages))
+    if first and second and _has_odd_correction(steps, (first.decay, second.decay)):
+        is_textbook = False
     return OptimiserForm(name, tuple(slips[:1]), is_textbook and name is not None)
+
+
+def _has_odd_correction(steps: Sequence[Term], betas: tuple[float, float]) -> bool:
+    """Return whether a constant is written much as a bias correction is, and yet is none."""
+    is_readable = all(0 < beta < 1 for beta in betas)
+    odd = (line for line in _changing(steps) if is_readable and not _correction(line, betas))
+    parts = (part for line in odd for part in ast.walk(line[-1].node.site.node))
+    return any(is_complement(part) or _is_power(part) for part in parts)
+
+
+def _is_power(node: ast.AST) -> bool:
+    is_call = isinstance(node, ast.Call) and called_name(node) in ("pow", "power")
+    return is_call or isinstance(node, ast.Pow)
 
 
 def _is_mean(average: Average) -> bool:

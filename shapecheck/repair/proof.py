@@ -79,8 +79,10 @@ def _hides_slip(old: Judgement, new: Judgement, edit: Edit) -> bool:
     if not new.optimiser:
         return True
     forms = training_forms(new.training, new.comparison.matches).values()
-    is_usual = suits_optimiser(edit) and all(form.is_textbook for form in forms)
-    return not slips <= _OF_STATE and not is_usual
+    is_textbook = all(form.is_textbook for form in forms)
+    if "division-by-zero" in slips:  # any edit near it avoids the 0
+        return not is_textbook
+    return not slips <= _OF_STATE and not (suits_optimiser(edit) and is_textbook)
 
 
 def suits_optimiser(edit: Edit) -> bool:
