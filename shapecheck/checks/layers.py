@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from shapecheck.checks.flow import Flow, descendants
+from shapecheck.checks.flow import Flow
 from shapecheck.checks.points import is_weight, other_operand
 from shapecheck.checks.roles import Parameter
 from shapecheck.recording.derivatives import SAME_ELEMENTS
-from shapecheck.recording.nodes import PRODUCTS, Array, Node, ancestors, in_order
+from shapecheck.recording.nodes import PRODUCTS, Array, Node, in_order
 from shapecheck.recording.replay import Replay
 
 _MOST_TRIED = 40  # values between two layers
@@ -76,34 +76,30 @@ def dense_layers(flow: Flow, replay: Replay, forward: set[Node]) -> list[Layer]:
             continue
         if len(read.operand.shape) > 2 or len(read.node.shape) > 2:
             continue
-        Z, bias = _with_bias(read.node, consumers, biases)
+        Z, bias, is_transposed = _with_bias(read.node, consumers, biases)
         is_matrix, shape = len(read.operand.shape) == 2, read.node.shape
         by_column = is_matrix and read.node.parents[0] is read.operand
         units = shape[0 if by_column else -1] if shape and len(read.operand.shape) != 1 else 1
-        if is_matrix and len(shape) == 2 and _is_transposed(Z, read.node):
+        if is_matrix and len(shape) == 2 and is_transposed:
             by_column = not by_column
         layer = Layer(weights, bias, inputs, Z, Z, None, by_column, units)
         layers.append(_activated(layer, replay, consumers))
     return layers
 
 
-def _is_transposed(Z: Node, product: Node) -> bool:
-    """Return whether the product is transposed before it gets its bias: `(W.T @ X.T).T + b`."""
-    between = descendants([product], in_order(ancestors([Z], lambda n: n.index > product.index)))
-    return sum(node.name == "transpose" for node in between) % 2 == 1
-
-
 def _with_bias(
     product: Node, consumers: dict[Node, list[Node]], biases: dict[Node, Parameter]
-) -> tuple[Node, Parameter | None]:
-    node = product
+) -> tuple[Node, Parameter | None, bool]:
+    """Return Z, its bias, and whether the product is transposed first: `(W.T @ X.T).T + b`."""
+    node, is_transposed = product, False
     while following := consumers.get(node):
         node = following[0]
         if node in biases:
-            return node, biases[node]
+            return node, biases[node], is_transposed
         if node.name not in SAME_ELEMENTS:
             break
-    return product, None
+        is_transposed ^= node.name == "transpose"
+    return product, None, False
 
 
 def _activated(layer: Layer, replay: Replay, consumers: dict[Node, list[Node]]) -> Layer:

@@ -88,8 +88,7 @@ def form_of(steps: Sequence[Term]) -> OptimiserForm:
 
 def _has_odd_correction(steps: Sequence[Term], betas: tuple[float, float]) -> bool:
     """Return whether a constant is written much as a bias correction is, and yet is none."""
-    is_readable = all(0 < beta < 1 for beta in betas)
-    odd = (line for line in _changing(steps) if is_readable and not _correction(line, betas))
+    odd = _odd_lines(steps, betas) if all(0 < beta < 1 for beta in betas) else []
     parts = (part for line in odd for part in ast.walk(line[-1].node.site.node))
     return any(is_complement(part) or _is_power(part) for part in parts)
 
@@ -216,7 +215,7 @@ def _in_correction(
         return
     found = [(line[-1], _correction(line, betas)) for line in _changing(steps)]
     corrections = [(scaling, powers) for scaling, powers in found if powers]
-    odd_lines = [line for line in _changing(steps) if not _correction(line, betas)]
+    odd_lines = _odd_lines(steps, betas)
     if odd_lines and any(all(_correction(x, betas, n) for x in odd_lines) for n in _ARRAYS):
         yield _slip("shared-counter", odd_lines[0][-1].node)
     if odd_lines:
@@ -246,6 +245,11 @@ def _powerless(step: Term, average: Average) -> list[Node]:
         if isinstance(written := scaling.node.site.node, ast.BinOp)
         if isinstance(written.op, ast.Div) and ast.unparse(written.right) in own
     ]
+
+
+def _odd_lines(steps: Sequence[Term], betas: tuple[float, float]) -> list[list[Scaling]]:
+    """Return the constants that change from step to step, and are no bias correction."""
+    return [line for line in _changing(steps) if not _correction(line, betas)]
 
 
 def _changing(steps: Sequence[Term]) -> Iterator[list[Scaling]]:

@@ -24,7 +24,7 @@ from shapecheck.isolation import Steps
 from shapecheck.learning.network import Network
 from shapecheck.learning.places import Tapper, operand_source
 from shapecheck.learning.progress import Progress, Summary, summary
-from shapecheck.learning.samples import Samples, Stretch
+from shapecheck.learning.samples import Samples, SampleWindow
 from shapecheck.learning.taps import PairTap, ValueTap, as_number
 from shapecheck.recording.nodes import Array, Caller, Node
 from shapecheck.repair.draft import Draft
@@ -186,7 +186,7 @@ class _Follower:
         self._pair = PairTap(self._hear_window)
         self._tapper = Tapper(network.units, plan.draft)
         self._deadline = time.process_time() + plan.seconds
-        self._steps_before = 0  # the top-level statement that is running
+        self._steps_before = 0  # taken before the running top-level statement
         self._tests_left = network.tests_in_its_statement
         self._start()
         self._place_taps()
@@ -195,7 +195,7 @@ class _Follower:
         is_one_example = self._network.pair.output.size == (self._network.reading.units or 1)
         costs = Costs(_FIRST_EXAMPLES if is_one_example else 1)
         self._trial, self._pair.samples = Trial(costs=costs), Samples()
-        self._summaries: dict[Stretch, Summary | None] = {}
+        self._summaries: dict[SampleWindow, Summary | None] = {}
         self._started, self._windows = time.process_time(), 0
 
     def _place_taps(self) -> None:
@@ -290,7 +290,9 @@ class _Follower:
 
     def _measure(self) -> None:
         samples, trial, known = self._pair.samples, self._trial, self._summaries
-        known.pop(samples.windows[-1] if samples.windows else Stretch(0), None)  # it may have grown
+        known.pop(
+            samples.windows[-1] if samples.windows else SampleWindow(0), None
+        )  # it may have grown
         self._summaries = {
             window: known.get(window) or summary(window, self._network.reading)
             for window in samples.windows

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, pairwise
 
-from shapecheck.checks.flow import Flow
+from shapecheck.checks.flow import Flow, descendants
 from shapecheck.checks.judgement import Judgement
 from shapecheck.checks.layers import Layer
 from shapecheck.checks.objectives import Pair, pair_groups
 from shapecheck.checks.points import is_weight, other_operand
-from shapecheck.checks.roles import Parameter, Read
+from shapecheck.checks.roles import Parameter, Read, Training
 from shapecheck.checks.training import judge, step_to_judge
 from shapecheck.diagnosis.places import Units
 from shapecheck.drivers import Execution
@@ -58,24 +58,27 @@ class Network:
         return replace(real, is_later=True) if real else first
 
     @cached_property
+    def _tests(self) -> list[Training]:
+        """The trainings before this one, if they only tested the code."""
+        trainings = self.seen.run.trainings
+        return trainings[: trainings.index(self.judgement.training)] if self.is_later else []
+
+    @cached_property
     def earlier_trainings(self) -> set[str]:
         """The text of the statements that ran such tests, which need not run again."""
-        trainings, own = self.seen.run.trainings, self.judgement.training
-        number = trainings.index(own) if self.is_later else 0
         return {
             ast.unparse(statement)
             for (statement, before), (_, after) in pairwise(self.seen.progress.items())
-            if statement and before.trainings < after.trainings <= number
+            if statement and before.trainings < after.trainings <= len(self._tests)
         }
 
     @cached_property
     def tests_in_its_statement(self) -> int:
         """How many such tests cannot be left out, since one call such as `main()` runs all."""
-        trainings, own = self.seen.run.trainings, self.judgement.training
-        number = trainings.index(own) if self.is_later else 0
         starts = (each.trainings for each in self.seen.progress.values())
-        first = max((start for start in starts if start <= number), default=0)
-        return sum(len(t.steps) > 1 and t.places == own.places for t in trainings[first:number])
+        first = max((start for start in starts if start <= len(self._tests)), default=0)
+        places = self.judgement.training.places
+        return sum(len(test.steps) > 1 and test.places == places for test in self._tests[first:])
 
     @property
     def execution(self) -> Execution:
@@ -97,7 +100,7 @@ class Network:
     def of_weights_alone(self) -> set[Node]:
         """Such as their decay. With an embedding there are no inputs, but the outputs count."""
         flow = self.judgement.flow
-        return flow.alone.difference(Replay(flow.nodes, {self.pair.output: None}).reached)
+        return flow.alone.difference(descendants([self.pair.output], flow.nodes))
 
     @cached_property
     def first(self) -> Parameter:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shapecheck.findings import Curve
-from shapecheck.learning.samples import Stretch
+from shapecheck.learning.samples import SampleWindow
 from shapecheck.recording.nodes import Array
 
 FEWEST_STEPS = 20  # a shorter training is not meant to learn
@@ -41,7 +41,7 @@ class Summary(NamedTuple):
     accuracy: float | None  # None where the labels are no classes
 
 
-def summary(window: Stretch, reading: Reading) -> Summary | None:
+def summary(window: SampleWindow, reading: Reading) -> Summary | None:
     """Return None where the operands do not pair each output with one label."""
     rows = [
         (_rows(left, reading), _rows(right, reading))

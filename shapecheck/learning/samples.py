@@ -17,7 +17,7 @@ _NUMBERS = (np.ndarray, np.number, float, int, list)
 
 
 @dataclass(eq=False)
-class Stretch:
+class SampleWindow:
     """The two operands of a few steps in a row."""
 
     step: int
@@ -30,7 +30,7 @@ class Samples:
     def __init__(self) -> None:
         self.steps = 0
         self.due: float = 1  # the next step to sample
-        self.windows: list[Stretch] = []
+        self.windows: list[SampleWindow] = []
         self._spacing = 1
 
     def add(self, left: Array, right: Array) -> bool:
@@ -38,7 +38,7 @@ class Samples:
         if not self.windows or self.steps >= self.windows[-1].step + self._spacing:
             if len(self.windows) == _MOST_WINDOWS:
                 self.windows, self._spacing = self.windows[::2], 2 * self._spacing
-            self.windows.append(Stretch(self.steps))
+            self.windows.append(SampleWindow(self.steps))
         window = self.windows[-1]
         window.operands.append((left, right))
         count = len(window.operands)

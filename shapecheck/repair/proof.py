@@ -32,7 +32,7 @@ from shapecheck.repair.outcomes import DraftRun
 
 _SHAPING = ("outer-broadcast", "unused-parameter")  # they are fixed in the forward pass
 # Slips that no formula holds.
-_OF_STATE = {"lost-state", "division-by-zero", "negated", "no-update"}
+_OF_STATE = {"lost-state", "negated", "no-update"}
 _EXACT = 1e-9
 _OBVIOUS = 0.7  # a cheaper edit, such as that of a misspelt name, needs no gradient to vouch for it
 

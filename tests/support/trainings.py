@@ -1,5 +1,7 @@
 """Small scripts that learn, for tests to break."""
 
+from shapecheck import check
+
 BATCHES = """\
 import numpy as np
 
@@ -100,6 +102,11 @@ for step in range(200):
     W1 -= rate * low @ X.T
     b1 -= rate * low.sum(axis=1, keepdims=True)
 """
+
+
+def checked(folder, text):
+    (folder / "net.py").write_text(text)
+    return check(folder / "net.py")
 
 
 def changed(text, *pairs):
