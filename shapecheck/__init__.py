@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from shapecheck.api import check as check
+    from shapecheck.errors import GradientError as GradientError
+    from shapecheck.errors import InputError as InputError
+    from shapecheck.errors import ShapeError as ShapeError
+    from shapecheck.errors import SpecError as SpecError
+    from shapecheck.errors import UsageError as UsageError
     from shapecheck.findings import Finding as Finding
-    from shapecheck.findings import GradientError as GradientError
-    from shapecheck.findings import InputError as InputError
     from shapecheck.findings import Report as Report
-    from shapecheck.findings import ShapeError as ShapeError
-    from shapecheck.findings import SpecError as SpecError
-    from shapecheck.findings import UsageError as UsageError
     from shapecheck.gradients.api import assert_gradients as assert_gradients
     from shapecheck.gradients.api import check_gradients as check_gradients
     from shapecheck.gradients.pairs.live import assert_layer as assert_layer
@@ -30,7 +30,8 @@ if TYPE_CHECKING:
 
 # Each name is imported on first use, so that a caller pays only for the part that it needs.
 _EXPORTS = {
-    "findings": "Finding Report ShapeError GradientError UsageError SpecError InputError",
+    "findings": "Finding Report",
+    "errors": "ShapeError GradientError UsageError SpecError InputError",
     "shapes": "checked assert_shape assert_network checks_off Parameters Gradients Caches",
     "gradients.api": "check_gradients assert_gradients",
     "gradients.pairs.live": "check_layer assert_layer",

@@ -6,7 +6,13 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Literal, TypeVar
 
-from shapecheck.render.text import exception_lines, finding_lines, plain, report_lines
+from shapecheck.errors import CheckError as CheckError
+from shapecheck.errors import GradientError as GradientError
+from shapecheck.errors import InputError as InputError
+from shapecheck.errors import ShapeError as ShapeError
+from shapecheck.errors import SpecError as SpecError
+from shapecheck.errors import UsageError as UsageError
+from shapecheck.render.text import finding_lines, plain, report_lines
 
 SCHEMA = 1
 
@@ -107,6 +113,7 @@ class Check:
     reason: str | None = None  # why it is unchecked, and the way forward
     decisive: bool = True  # left unchecked, it keeps the whole verdict from passing
     stage: Stage | None = None  # the part of a network that it tests
+    absent: bool = False  # it is unchecked because the code has no such part
 
 
 @dataclass(frozen=True)
@@ -269,53 +276,3 @@ def _rebuild(kind: type[_Record], data: Mapping[str, Any]) -> _Record:
         elif isinstance(value, list):
             values[name] = tuple(value)
     return kind(**values)
-
-
-class CheckError(AssertionError):
-    """The checked code has a mistake, which `report` describes."""
-
-    def __init__(self, report: Report) -> None:
-        super().__init__(report)
-        self.report = report
-
-    @property
-    def findings(self) -> tuple[Finding, ...]:
-        return self.report.findings
-
-    def __str__(self) -> str:
-        return plain(exception_lines(self.report))
-
-    def _repr_html_(self) -> str:
-        from shapecheck.render.html import notebook_html
-
-        return notebook_html("error", self.report)
-
-
-class ShapeError(CheckError, TypeError):
-    """An array does not have the shape or dtype that was promised."""
-
-    __module__ = "shapecheck"
-
-
-class GradientError(CheckError):
-    """A gradient is wrong, or could not be checked."""
-
-    __module__ = "shapecheck"
-
-
-class UsageError(ValueError):
-    """shapecheck itself was called wrongly; this says nothing about the checked code."""
-
-    __module__ = "shapecheck"
-
-
-class SpecError(UsageError):
-    """A shape annotation is malformed, or cannot be resolved."""
-
-    __module__ = "shapecheck"
-
-
-class InputError(UsageError):
-    """A file cannot be read, holds no code, or is past a limit."""
-
-    __module__ = "shapecheck"

@@ -14,6 +14,7 @@ from shapecheck.findings import Finding, Shape
 from shapecheck.gradients.ratios import factor_text, same
 from shapecheck.shapes.matching import Sizes
 from shapecheck.shapes.mismatches import recognise, words
+from shapecheck.shapes.nodes import Headline
 from shapecheck.shapes.spec import Spec, parse_spec
 
 UNEXPLAINED = "wrong-values"
@@ -35,15 +36,16 @@ class Difference:
         return shaped_like(self.got, self.true) is not None
 
 
-def describe(name: str, differences: Sequence[Difference]) -> Finding:
-    """The finding for one array that is wrong in these calls. Its message may end in a comma."""
+def describe(name: str, differences: Sequence[Difference], place: str | None = None) -> Finding:
+    """Return the finding for one array that is wrong in these calls, of the function `place`."""
     first = differences[0]
     if first.in_values:
         finding = _in_values(name, [other for other in differences if other.in_values])
+        finding = replace(finding, message=Headline(finding.message).at(place))
     elif is_numeric(first.true) and (shape := _shape(first.got)) is not None:
-        finding = _in_shape(name, shape, first)
+        finding = _in_shape(name, shape, first, place)
     else:
-        finding = _in_form(name, first.got, first.true)
+        finding = _in_form(name, first.got, first.true, place)
     return replace(finding, tensor=name)
 
 
@@ -93,27 +95,29 @@ def _shape(value: Any) -> Shape | None:
     return np.shape(value) if is_numeric(value) else None
 
 
-def _in_shape(name: str, shape: Shape, difference: Difference) -> Finding:
+def _in_shape(name: str, shape: Shape, difference: Difference, place: str | None) -> Finding:
     spec, expected = difference.spec, np.shape(difference.true)
     if spec is None or spec.variadic is not None:
         spec = parse_spec(" ".join(map(str, expected)))
     slip = replace(recognise(spec, shape, difference.sizes, {}), expected=expected)
-    rule, headline, advice = words(slip, name, computed=True)
-    advice = advice.partition(". If it is right as it is")[0]  # here the shape is beyond doubt
-    return Finding(rule, headline, help=advice, operands=(slip.operand(name),))
+    rule, headline, advice = words(slip, name, computed=True, is_certain=True)
+    return Finding(rule, headline.at(place), help=advice, operands=(slip.operand(name),))
 
 
-def _in_form(name: str, got: Any, true: Any) -> Finding:
+def _in_form(name: str, got: Any, true: Any, place: str | None) -> Finding:
     wanted, given = parts(true), parts(got)
     if wanted is not None and given is not None and not isinstance(true, list | tuple):
         lacking = path_text(name, (next(key for key in wanted if key not in given),))
-        return Finding("missing-array", f"{lacking} is missing", help="check its spelling")
+        return Finding(
+            "missing-array", Headline(f"{lacking} is missing").at(place), help="check its spelling"
+        )
     if isinstance(got, str) and isinstance(true, str):
-        return Finding(UNEXPLAINED, f"{name} is the wrong text")
+        return Finding(UNEXPLAINED, Headline(f"{name} is the wrong text").at(place))
     advice = "return what the assignment asks for, in that order"
     if got is None:
         advice = "a function without a return gives None, and so does a gap that is not filled in"
-    return Finding("wrong-type", f"{name} is {_kind(got)}, not {_kind(true)},", help=advice)
+    headline = Headline(f"{name} is {_kind(got)}", f"not {_kind(true)}")
+    return Finding("wrong-type", headline.at(place), help=advice)
 
 
 def _kind(value: Any) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import re
 from dataclasses import replace
 from difflib import get_close_matches
 from traceback import walk_tb
@@ -16,6 +15,7 @@ from shapecheck.drivers.crashes import learners_frames
 from shapecheck.drivers.unavoidable import kept_none
 from shapecheck.findings import Finding
 from shapecheck.isolation import Stopped
+from shapecheck.shapes.refusals import refusal_in
 from shapecheck.source import Unit
 from shapecheck.source.records import syntax_error
 
@@ -26,10 +26,6 @@ _LIMIT_ADVICE = {
     "out-of-memory": "look for an array or a list that grows without end",
     "output-flood": "take the print out of the loop",
 }
-# Python's and NumPy's own wording, which is all that tells these kinds of error apart.
-_ABOUT_SHAPES = re.compile(
-    "broadcast|not aligned|mismatch in its core|reshape|dimension|boolean index"
-)
 _LONGEST_TEXT = 300
 
 
@@ -71,7 +67,7 @@ def described(error: BaseException, subject: str) -> Finding:
         advice = "either the value or the assert is wrong: print the shapes that it compares"
         notes = (text,) if text else ()
         return Finding("failed-assert", f"an assert in {subject} fails", help=advice, notes=notes)
-    if isinstance(error, ValueError | IndexError) and _ABOUT_SHAPES.search(text):
+    if (refusal := refusal_in(error)) and refusal.is_clash:
         advice = (
             "write down each array's shape on this line; `shapecheck dims` prints the right ones"
         )

@@ -53,7 +53,7 @@ def points_lines(report: Report | None, grade: Grade, rubric: Rubric) -> Iterato
         lost = [grade.lost[name] for name in names if name in grade.lost.keys() - grade.decided]
         first = titles.index(title) + 1 if title in titles and grade.lost.keys() & names else None
         if lost:
-            said.append(errors[first - 1].message.partition("\n")[0] if first else lost[0])
+            said.append(errors[first - 1].message if first else lost[0])
         points = f"{number_text(got)}/{number_text(most)}"
         yield PointsLine(title, points, "; ".join(dict.fromkeys(said)), got < most, first)
     for each in grade.adjustments:

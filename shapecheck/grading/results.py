@@ -45,10 +45,16 @@ class Outcome:
         try:
             if (saved := json.loads(text))["format"] != FORMAT:
                 return None
-            report = Report.from_dict(saved["report"]) if saved["report"] else None
+            report = Report.from_dict(_migrated(saved["report"])) if saved["report"] else None
             return cls(report, saved["failure"], saved["reason"], tuple(saved["defined"]))
         except (ValueError, LookupError, TypeError):
             return None
+
+
+def _migrated(report: dict[str, Any]) -> dict[str, Any]:
+    """Return a saved report in today's form. The first release had only words for `absent`."""
+    checks = [{"absent": c["reason"] == f"no {c['name']} was found", **c} for c in report["checks"]]
+    return {**report, "checks": checks}
 
 
 @dataclass(frozen=True)

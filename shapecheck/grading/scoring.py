@@ -108,8 +108,7 @@ def _why_not(checks: list[Check], report: Report) -> str | None:
 
 
 def _is_open(check: Check) -> bool:
-    """Unchecked, and not, as in a saved result of the first release, only missing."""
-    return check.status == "unchecked" and check.reason != f"no {check.name} was found"
+    return check.status == "unchecked" and not check.absent
 
 
 def _rules(checks: Iterable[Check], report: Report) -> str:

@@ -10,13 +10,32 @@ For tools that are built on them:
 - `shapecheck.shapes.network` holds the dimension rule as a pure function.
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from shapecheck.shapes.arrays import ArrayHint, array_hint
-from shapecheck.shapes.asserts import assert_shape, check_value
 from shapecheck.shapes.decorator import checked, is_checked
-from shapecheck.shapes.network_assert import DimensionTable, assert_network
 from shapecheck.shapes.network_hints import Caches, Gradients, Parameters
 from shapecheck.shapes.nodes import UncheckedWarning
 from shapecheck.shapes.switches import checks_off, on_violation
+
+# These import the reports, which `@checked` needs only when a call fails.
+_LATER = {
+    "assert_shape": "asserts",
+    "check_value": "asserts",
+    "assert_network": "network_assert",
+    "DimensionTable": "network_assert",
+}
+if TYPE_CHECKING:
+    from shapecheck.shapes.asserts import assert_shape, check_value
+    from shapecheck.shapes.network_assert import DimensionTable, assert_network
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _LATER:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_LATER[name]}"), name)
+
 
 __all__ = [
     "ArrayHint",

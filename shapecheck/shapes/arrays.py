@@ -1,15 +1,19 @@
 """What a jaxtyping annotation says about one array, and what an array says about itself."""
 
+from __future__ import annotations
+
 import re
 import sys
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from shapecheck.findings import Shape
 from shapecheck.shapes.spec import Axis, Spec, parse_spec
+
+if TYPE_CHECKING:
+    from shapecheck.findings import Shape
 
 Dtypes = tuple[str | re.Pattern[str], ...]
 

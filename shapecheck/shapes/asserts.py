@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from shapecheck.findings import Finding, ShapeError, SpecError, UsageError
+from shapecheck.findings import ShapeError, SpecError, UsageError
 from shapecheck.shapes.arrays import array_hint, shape_of
-from shapecheck.shapes.blame import Seen
 from shapecheck.shapes.call import Call
 from shapecheck.shapes.contract import Contract
 from shapecheck.shapes.explain import report_of
@@ -19,7 +18,7 @@ from shapecheck.shapes.frames import FrameView
 from shapecheck.shapes.hints import Reader
 from shapecheck.shapes.matching import Sizes, demands
 from shapecheck.shapes.network_values import array_shape
-from shapecheck.shapes.nodes import Array, HintNode, Item, TypeFault
+from shapecheck.shapes.nodes import Array, Headline, HintNode, Item, Seen, TypeFault
 from shapecheck.shapes.numpy_errors import statement_at
 from shapecheck.shapes.scope import Scope
 from shapecheck.shapes.spec import Computed, Spec, parse_spec
@@ -135,9 +134,9 @@ def _require_sizes(spec: Spec, call: Call, given: Sizes) -> None:
 def _require_agreement(given: Sizes, call: Call) -> None:
     for name, size in given.items():
         if all(reading.get(name, size) != size for reading in call.at_entry):
-            message = f"{name} = {size} is asserted, but the arguments make it "
-            finding = Finding("shape-mismatch", f"{message}{call.at_entry[0][name]},")
-            raise ShapeError(report_of(TypeFault(finding), call.contract.name))
+            made = f"but the arguments make it {call.at_entry[0][name]}"
+            fault = TypeFault("shape-mismatch", Headline(f"{name} = {size} is asserted", made))
+            raise ShapeError(report_of(fault, call.contract.name))
 
 
 def _name_of(array: Any, frame: FrameType) -> str:

@@ -5,27 +5,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from shapecheck.findings import Operand, Shape
+from shapecheck.findings import Operand
 from shapecheck.shapes.matching import Sizes, bind, match
 from shapecheck.shapes.mismatches import Mismatch, recognise
-from shapecheck.shapes.spec import Spec
+from shapecheck.shapes.nodes import Seen
 
 # Weighing each array against all others is quadratic. Past this many, the first ones are trusted.
 _MOST_WEIGHED = 40
 
 
-@dataclass(eq=False, slots=True)
-class Seen:
-    """An array's shape beside its spec."""
-
-    name: str
-    spec: Spec
-    shape: Shape
-    derived: bool = False  # no real array, but a summary such as a network's layer sizes
-
-    @property
-    def operand(self) -> Operand:
-        return Operand(self.name, self.shape, str(self.spec))
+def operand_of(array: Seen) -> Operand:
+    return Operand(array.name, array.shape, str(array.spec))
 
 
 @dataclass(frozen=True)

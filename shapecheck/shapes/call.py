@@ -7,15 +7,13 @@ import textwrap
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
-from types import FrameType
 from typing import Any
 
-from shapecheck.findings import Finding, Operand, Report, SpecError
-from shapecheck.shapes.blame import Seen
+from shapecheck.findings import Operand, Report, SpecError
 from shapecheck.shapes.contract import Contract
 from shapecheck.shapes.explain import explain, likeliest, report_of
 from shapecheck.shapes.matching import Sizes
-from shapecheck.shapes.nodes import HintNode, Item, TypeFault
+from shapecheck.shapes.nodes import Headline, HintNode, Item, Seen, TypeFault
 from shapecheck.shapes.solving import solve
 from shapecheck.shapes.switches import violated
 
@@ -42,7 +40,7 @@ class Call:
         else:
             call.broken = True
             fault = explain(items, arguments)
-            violated(report_of(call._swap(fault.finding) or fault, contract.name))
+            violated(report_of(call._swap(fault) or fault, contract.name))
         return call
 
     def leave(self, result: Any) -> None:
@@ -123,24 +121,23 @@ class Call:
         tensor = finding.tensor and finding.tensor.removeprefix("returned ")
         return replace(report, findings=(replace(finding, tensor=tensor),))
 
-    def _swap(self, finding: Finding) -> TypeFault | None:
+    def _swap(self, fault: TypeFault) -> TypeFault | None:
         """Return two swapped arguments, unless one familiar mismatch explains it all."""
-        marked = [row.name for row in finding.operands if row.remark]
-        if len(marked) == 1 and finding.rule in _FAMILIAR:
+        marked = [row.name for row in fault.operands if row.remark]
+        if len(marked) == 1 and fault.rule in _FAMILIAR:
             return None
         names = [name for name in self.contract.parameters if name in self.arguments]
         for a, b in combinations(names[:10], 2):
             swapped = {**self.arguments, a: self.arguments[b], b: self.arguments[a]}
             if _fits(self._items(swapped), swapped):
-                swap = Finding(
+                return TypeFault(
                     "swapped-arguments",
-                    f"{a} and {b} look swapped",
+                    Headline(f"{a} and {b} look swapped"),
                     help=f"the order is {self.contract.name}({', '.join(self.arguments)})",
                     tensor=a,
-                    operands=tuple(_mark_swap(finding.operands, {a: b, b: a})),
+                    operands=tuple(_mark_swap(fault.operands, {a: b, b: a})),
                     notes=("every hint holds with the two exchanged",),
                 )
-                return TypeFault(swap)
         return None
 
 
@@ -174,8 +171,3 @@ def _returned_names(function: Any) -> dict[str, str]:
         case [ast.Tuple(parts)] if not any(isinstance(part, ast.Starred) for part in parts):
             return {f"{_RESULT}[{i}]": p.id for i, p in enumerate(parts) if isinstance(p, ast.Name)}
     return {}
-
-
-# A guard keeps its sizes in local variables, and makes no Call. One is made only when the body
-# asks for those sizes, and waits here, under the wrapper's frame, for the result.
-OPEN_CALLS: dict[FrameType, Call] = {}

@@ -8,7 +8,7 @@ from collections import abc
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from shapecheck.findings import SpecError
+from shapecheck.errors import SpecError
 from shapecheck.shapes.hints import Reader, or_none
 from shapecheck.shapes.network_hints import EXAMPLES, LAYER_SIZES, NetworkHint
 from shapecheck.shapes.nodes import Array, Each, HintNode, RecordHint, Tuple, UncheckedWarning

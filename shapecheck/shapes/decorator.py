@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from shapecheck.findings import UsageError
+from shapecheck.errors import UsageError
 from shapecheck.shapes.contract import FieldContract, FunctionContract
 from shapecheck.shapes.scope import Scope
 from shapecheck.shapes.switches import off_by_environment

@@ -1,14 +1,13 @@
 """From a walk that did not fit to a report that says what to change."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from shapecheck.findings import Check, Finding, Operand, Report
-from shapecheck.shapes.blame import Seen, blame, sources_of
+from shapecheck.shapes.blame import blame, operand_of, sources_of
 from shapecheck.shapes.matching import match, rank_fits
-from shapecheck.shapes.mismatches import headline_in, source_note, words
-from shapecheck.shapes.nodes import Item, TypeFault, UnionHint
+from shapecheck.shapes.mismatches import source_note, words
+from shapecheck.shapes.nodes import Headline, Item, Seen, TypeFault, UnionHint
 from shapecheck.shapes.solving import solve
 
 _TABLE_ROWS = 12
@@ -32,16 +31,16 @@ def explain(
     if faults := [item for item in flat if isinstance(item, TypeFault)]:
         if faults[0].dimensions:
             return faults[0]
-        rows = [array.operand for array in witnesses]
+        rows = [operand_of(array) for array in witnesses]
         for item in flat:
-            rows += [item.operand] if isinstance(item, Seen) else item.finding.operands
-        return TypeFault(_with_table(faults[0].finding, rows))
+            rows += [operand_of(item)] if isinstance(item, Seen) else item.operands
+        return _with_table(faults[0], rows)
 
     verdict = blame(arrays, dict(given), arguments)
     first = next(iter(verdict.mismatches))
     rule, headline, advice = words(verdict.mismatches[first], first.name, computed)
     if first.derived:
-        headline = f"{first.name} must agree with the other arguments"
+        headline = Headline(f"{first.name} must agree with the other arguments")
         advice = "the arguments must all belong to one network, and to one batch of examples"
     origins = {**dict.fromkeys(given, "the arguments"), **sources_of(witnesses), **sources}
     notes = source_note(
@@ -50,11 +49,10 @@ def explain(
     rows = [
         verdict.mismatches[array].operand(array.name)
         if array in verdict.mismatches
-        else array.operand
+        else operand_of(array)
         for array in (*witnesses, *arrays)
     ]
-    finding = Finding(rule, headline, help=advice, tensor=first.name, notes=notes)
-    return TypeFault(_with_table(finding, rows))
+    return _with_table(TypeFault(rule, headline, advice, first.name, notes=notes), rows)
 
 
 def likeliest(
@@ -80,21 +78,25 @@ def likeliest(
             yield item
 
 
-def _with_table(finding: Finding, rows: Sequence[Operand]) -> Finding:
-    """Return the finding with a table: of a long list, the culprits and the first rows."""
+def _with_table(fault: TypeFault, rows: Sequence[Operand]) -> TypeFault:
+    """Return the fault with a table: of a long list, the culprits and the first rows."""
     wrong = [place for place, row in enumerate(rows) if row.remark][: _TABLE_ROWS // 2]
     kept = sorted(list(dict.fromkeys([*wrong, *range(len(rows))]))[:_TABLE_ROWS])
-    notes = finding.notes
+    notes = fault.notes
     if len(kept) < len(rows):
         notes = (f"... and {len(rows) - len(kept)} more arrays", *notes)
-    return replace(finding, operands=tuple(rows[place] for place in kept), notes=notes)
+    return fault._replace(operands=tuple(rows[place] for place in kept), notes=notes)
 
 
 def report_of(fault: TypeFault, function: str) -> Report:
-    message = headline_in(fault.finding.message, function and f"{function}()")
-    return Report(
-        function or fault.finding.tensor or "array",
-        checks=(Check("shapes", "fail"),),
-        findings=(replace(fault.finding, message=message, function=function or None),),
-        dimensions=fault.dimensions,
+    finding = Finding(
+        fault.rule,
+        fault.headline.at(function and f"{function}()"),
+        help=fault.help,
+        function=function or None,
+        tensor=fault.tensor,
+        operands=fault.operands,
+        notes=fault.notes,
     )
+    target = function or fault.tensor or "array"
+    return Report(target, (Check("shapes", "fail"),), (finding,), dimensions=fault.dimensions)

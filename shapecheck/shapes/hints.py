@@ -12,7 +12,7 @@ from typing import Annotated, Any, ForwardRef, Literal, TypeVar, get_args, get_o
 
 import numpy as np
 
-from shapecheck.findings import SpecError
+from shapecheck.errors import SpecError
 from shapecheck.shapes.arrays import array_hint
 from shapecheck.shapes.network_hints import NetworkHint, NetworkPart
 from shapecheck.shapes.nodes import Again, Array, Each, Either, HintNode, Plain, RecordHint, Tuple

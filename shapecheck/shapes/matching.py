@@ -1,11 +1,15 @@
 """The one rule for whether shapes fit their specs. The result never depends on their order."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from shapecheck.findings import Shape
 from shapecheck.shapes.spec import Axis, Computed, Fixed, Spec, Variadic, parse_spec
+
+if TYPE_CHECKING:
+    from shapecheck.findings import Shape
 
 # "n" and "n+1" hold an int, "*batch" a shape, and "#batch" what all `*#batch` broadcast to.
 Sizes = dict[str, Any]

@@ -7,6 +7,7 @@ from typing import Any
 from shapecheck.findings import Operand, Shape
 from shapecheck.render.text import listed, shape_text
 from shapecheck.shapes.matching import Sizes, demands, expected_shape, match, rank_fits
+from shapecheck.shapes.nodes import Headline
 from shapecheck.shapes.spec import Computed, Fixed, Named, Spec
 
 _EXAMPLES = (Named("m"), Named("batch"), Named("n_samples"), Named("n_examples"))
@@ -106,8 +107,13 @@ def _bad_sum(spec: Spec, shape: Shape, sizes: Sizes) -> str | None:
     return "other axis" if shape in ((m,), (1, m) if spec.axes[1] == Fixed(1) else (m, 1)) else None
 
 
-def words(mismatch: Mismatch, name: str, computed: bool) -> tuple[str, str, str]:
-    """Return the rule, the headline and the help. `computed` is for a result, not an input."""
+def words(
+    mismatch: Mismatch, name: str, computed: bool, is_certain: bool = False
+) -> tuple[str, Headline, str]:
+    """Return the rule, the headline and the help.
+
+    `computed` is for a result, not an input. `is_certain` says that the spec is beyond doubt.
+    """
     spec, shape = mismatch.spec, mismatch.shape
     if mismatch.kind in ("all axes", "other axis") and not computed:
         mismatch = replace(mismatch, kind="size" if rank_fits(spec, len(shape)) else "rank")
@@ -116,74 +122,73 @@ def words(mismatch: Mismatch, name: str, computed: bool) -> tuple[str, str, str]
     line, other = ("column", "row") if column else ("row", "column")
     keep = f"sum(..., axis={int(column)}, keepdims=True)"
     reshape = f".reshape({'-1, 1' if column else '1, -1'})"
-    reshape_it = (
-        f"{name} needs the shape {expected}{', where ? is any size' * (None in mismatch.expected)}"
-        ". If it is right as it is, the mistake lies where that shape comes from"
-    )
+    reshape_it = f"{name} needs the shape {expected}"
+    if None in mismatch.expected:
+        reshape_it += ", where ? is any size"
+    if not is_certain:
+        reshape_it += ". If it is right as it is, the mistake lies where that shape comes from"
     if mismatch.kind == "flat" and computed:
         return (
             "lost-keepdims",
-            f"{name} has lost an axis, as from a sum without keepdims,",
+            Headline(f"{name} has lost an axis", "as from a sum without keepdims"),
             f"a sum or a mean drops its axis unless you pass keepdims=True; {name} must be "
             f"{expected}, or it will broadcast the wrong way",
         )
+    rank = f"{'' if spec.variadic is None else 'at least '}{_axes(len(mismatch.expected))}"
+    given, wanted = (
+        ("rows", "columns") if spec.axes and spec.axes[-1] in _EXAMPLES else ("columns", "rows")
+    )
     headline, advice = {
         "size": (_size_headline(mismatch, name), reshape_it),
         "rank": (
-            f"{name} has {_axes(len(shape))}, where {spec} needs "
-            f"{'' if spec.variadic is None else 'at least '}{_axes(len(mismatch.expected))},",
+            Headline(f"{name} has {_axes(len(shape))}", f"where {spec} needs {rank}"),
             reshape_it,
         ),
-        "transposed": (f"{name} looks transposed", _transpose_help(mismatch, name)),
+        "transposed": (Headline(f"{name} looks transposed"), _transpose_help(mismatch, name)),
         "row": (
-            f"{name} looks transposed: it is a {other} where a {line} belongs,",
+            Headline(
+                f"{name} looks transposed: it is a {other} where a {line} belongs", is_long=True
+            ),
             f"{name}.T is the {line} {expected}",
         ),
         "examples": (
-            f"{name} looks transposed: its examples are "
-            + ("rows, not columns," if spec.axes[-1:] and spec.axes[-1] in _EXAMPLES
-               else "columns, not rows,"),
+            Headline(f"{name} looks transposed: its examples are {given}", f"not {wanted}"),
             f"{name}.T has the shape {expected}. Transpose it; a reshape would mix the examples up",
         ),
         "flat": (
-            f"{name} is a rank-1 array where a {line} belongs"
+            Headline(f"{name} is a rank-1 array where a {line} belongs")
             if len(shape) == 1
-            else f"{name} lacks an axis of size 1",
+            else Headline(f"{name} lacks an axis of size 1"),
             f"{shape_text(shape)} broadcasts differently from {expected}. Create it with the "
             f"shape {expected}{f', or use {name}{reshape}' * (len(shape) == 1)}; if it comes "
             "from a sum or a mean, pass keepdims=True",
         ),
         "all axes": (
-            f"{name} is one number, as from a sum over all axes,",
+            Headline(f"{name} is one number", "as from a sum over all axes"),
             f"each unit needs its own sum over the examples: use {keep}",
         ),
         "other axis": (
-            f"{name} has one entry for each example, as from a sum over the wrong axis,",
+            Headline(f"{name} has one entry for each example", "as from a sum over the wrong axis"),
             f"add up the examples, not the units: use {keep}",
         ),
-    }[mismatch.kind]  # fmt: skip
+    }[mismatch.kind]
     return _RULES[mismatch.kind], headline, advice
-
-
-def headline_in(headline: str, place: str | None) -> str:
-    """Return the headline with its place, or else without the comma that would set it off."""
-    return f"{headline} in {place}" if place else headline.rstrip(",")
 
 
 def _axes(count: int) -> str:
     return {0: "no axes", 1: "1 axis"}.get(count, f"{count} axes")
 
 
-def _size_headline(mismatch: Mismatch, name: str) -> str:
+def _size_headline(mismatch: Mismatch, name: str) -> Headline:
     if len(mismatch.clashing_axes) != 1 or len(mismatch.shape) != len(mismatch.expected):
-        return f"{name} has the wrong shape"
+        return Headline(f"{name} has the wrong shape")
     (place,) = mismatch.clashing_axes
     wanted = str(mismatch.expected[place])
     for demand in demands(mismatch.spec):
         here = demand.place in (place, place - len(mismatch.shape))
         if here and isinstance(demand.wanted, str):
             wanted = f"{demand.wanted} = {wanted}"
-    return f"axis {place} of {name} has size {mismatch.shape[place]}, not {wanted},"
+    return Headline(f"axis {place} of {name} has size {mismatch.shape[place]}", f"not {wanted}")
 
 
 def _transpose_help(mismatch: Mismatch, name: str) -> str:

@@ -12,7 +12,7 @@ from numbers import Integral
 from typing import NamedTuple
 
 from shapecheck.findings import Check, DimensionRow, Report, Shape, UsageError
-from shapecheck.shapes.blame import Blame, Seen, blame
+from shapecheck.shapes.blame import Blame, blame
 from shapecheck.shapes.matching import Sizes, expected_shape
 from shapecheck.shapes.network_findings import key_findings, shape_findings
 from shapecheck.shapes.network_names import (
@@ -27,7 +27,10 @@ from shapecheck.shapes.network_names import (
     spec_of,
 )
 from shapecheck.shapes.network_names import Layout as Layout
+from shapecheck.shapes.nodes import Seen
 from shapecheck.shapes.spec import Spec, parse_spec
+
+_UNNUMBERED = ("W", "b", "dW", "db")
 
 
 class NetworkCheck(NamedTuple):
@@ -47,7 +50,8 @@ def network_report(
 ) -> Report:
     """Return the report on arrays named W1, b1, Z1, A0, AL, dW1, db1, dZ1, dA1, X, Y and so on.
 
-    `layout=None` takes the layout that fits best. With `partial`, missing names are fine.
+    `layout=None` takes the layout that fits best. With `partial`, missing names are fine, and so
+    are one layer's W, b, dW and db without a number.
     """
     kinds = {role.kind for name in shapes if name != "X" and (role := role_of(name, 1))}
     needed = {"W", "b"}
@@ -119,7 +123,8 @@ class _Network:
         self.roles: dict[str, Role] = {}
         self.arrays: list[Seen] = []
         for name, shape in shapes.items():
-            role = role_of(name, depth)
+            is_lone = not depth_known and name in _UNNUMBERED
+            role = Role(name, 1) if is_lone else role_of(name, depth)
             if role is None or not (role.kind[-1] != "A") <= role.layer <= depth:
                 continue
             if role.kind == "dA" and name[-1].isdigit():

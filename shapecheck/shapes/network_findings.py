@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from shapecheck.findings import Finding, Operand
 from shapecheck.render.text import listed
-from shapecheck.shapes.blame import Blame, Seen
-from shapecheck.shapes.mismatches import headline_in, source_note, words
-from shapecheck.shapes.network_names import Convention, Role, Shapes
+from shapecheck.shapes.blame import Blame, operand_of
+from shapecheck.shapes.mismatches import source_note, words
+from shapecheck.shapes.network_names import Convention, Role, Shapes, role_of
+from shapecheck.shapes.nodes import Seen
 
 _MISSING_HELP = {
     "W": "every layer needs a W and a b, numbered from 1 with no gap",
@@ -83,13 +84,14 @@ def shape_findings(
         elif kind == "Y" and mismatch.kind in ("size", "rank"):
             advice = "Y has the shape of the network's output: one-hot, if there are several units"
         sources = {verdict.sources.get(name) for name in first.spec.text.split()}
-        witnesses = [array.operand for array in arrays if array.name in sources]
+        witnesses = [operand_of(array) for array in arrays if array.name in sources]
         notes = source_note([first.spec], verdict.sizes, verdict.sources)
         if others:
             notes += (f"the same goes for {listed([array.name for array in others])}",)
+        is_numbered = layer and kind != "Y" and role_of(first.name, layer)
         yield Finding(
             rule,
-            headline_in(headline, f"layer {layer}" if layer and kind != "Y" else None),
+            headline.at(f"layer {layer}" if is_numbered else None),
             help=advice,
             tensor=first.name.partition(" ")[0],
             operands=(*witnesses, mismatch.operand(first.name)),

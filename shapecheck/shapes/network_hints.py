@@ -1,18 +1,22 @@
 """Hints for a whole network: `Parameters`, `Gradients` and `Caches`."""
 
-from dataclasses import dataclass, field, replace
+from __future__ import annotations
+
+from dataclasses import dataclass, field
 from enum import Enum
 from functools import lru_cache
-from typing import Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 from numpy import ndarray
 
-from shapecheck.findings import Shape, UsageError
-from shapecheck.shapes.blame import Seen
-from shapecheck.shapes.network import NetworkCheck, judge
+from shapecheck.errors import UsageError
 from shapecheck.shapes.network_values import GROUP, cache_shapes, dict_shapes
-from shapecheck.shapes.nodes import Item, Shaped, TypeFault
+from shapecheck.shapes.nodes import Headline, Item, Seen, Shaped, TypeFault
 from shapecheck.shapes.spec import parse_spec
+
+if TYPE_CHECKING:
+    from shapecheck.findings import Shape
+    from shapecheck.shapes.network import NetworkCheck
 
 
 class NetworkPart(Enum):
@@ -30,7 +34,7 @@ Caches: TypeAlias = Annotated[list[Any], NetworkPart.Caches]
 # What a sound network shows to the other arguments.
 LAYER_SIZES = parse_spec("n_x *hidden_layers n_y")
 EXAMPLES = parse_spec("m")
-NetworkSizes = tuple[Shape, Shape | None]  # as those two specs take them
+NetworkSizes: TypeAlias = "tuple[Shape, Shape | None]"  # as those two specs take them
 _REMEMBERED = 256
 
 
@@ -48,8 +52,10 @@ class NetworkHint(Shaped):
         except UsageError as error:
             return self.wrong_type(value, name, str(error))
         if errors := check.report.errors:
-            finding = replace(errors[0], message=f"{name}: {errors[0].message},")
-            return [TypeFault(finding, check.report.dimensions)]
+            first = errors[0]
+            headline = Headline(f"{name}: {first.message}", is_long=True)
+            parts = first.help, first.tensor, first.operands, first.notes
+            return [TypeFault(first.rule, headline, *parts, check.report.dimensions)]
         layer_sizes, examples = _sizes(check)
         items: list[Item] = [Seen(f"{name} (layer sizes)", LAYER_SIZES, layer_sizes, True)]
         return [*items, Seen(f"{name} (examples)", EXAMPLES, examples, True)] if examples else items
@@ -91,6 +97,8 @@ def _caches_key(caches: list[Any]) -> tuple[Any, ...]:
 
 @lru_cache(maxsize=_REMEMBERED)
 def _judged(part: NetworkPart, shapes: tuple[tuple[str, Shape | None], ...]) -> NetworkCheck:
+    from shapecheck.shapes.network import judge  # most functions take no whole network
+
     return judge(dict(shapes), part.value, "columns")
 
 

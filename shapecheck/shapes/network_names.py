@@ -1,14 +1,19 @@
 """What each array of a network is called, and the spec that its name implies."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Mapping
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from shapecheck.findings import Shape, UsageError
+from shapecheck.errors import UsageError
 from shapecheck.shapes.spec import Spec, parse_spec
 
+if TYPE_CHECKING:
+    from shapecheck.findings import Shape
+
 Layout = Literal["columns", "rows"]
-Shapes = Mapping[str, Shape | None]  # None for a value that is no array
+Shapes = Mapping[str, "Shape | None"]  # None for a value that is no array
 
 
 class Convention(NamedTuple):

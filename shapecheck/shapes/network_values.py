@@ -1,17 +1,22 @@
 """Parameters, gradients and caches, as people keep them, read into names and shapes."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import permutations, product
 from numbers import Number
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from shapecheck.findings import Shape, UsageError
+from shapecheck.errors import UsageError
 from shapecheck.shapes.arrays import shape_of
 from shapecheck.shapes.matching import match
 from shapecheck.shapes.network_names import Convention, Role, conventions, spec_of
 
-Named = dict[str, Shape | None]
+if TYPE_CHECKING:
+    from shapecheck.findings import Shape
+
+Named = dict[str, "Shape | None"]
 
 ROLES = {"A_prev": Role("A", 0), "W": Role("W", 1), "b": Role("b", 1), "Z": Role("Z", 1)}
 GROUP = (tuple, list)  # not a sequence pattern, which the arrays of newer NumPy versions match

@@ -1,31 +1,61 @@
 """A hint as a tree, and the walk that takes a value apart along it."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from threading import get_ident
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from shapecheck.findings import DimensionRow, Finding, Operand
 from shapecheck.shapes.arrays import ArrayHint, dtype_names, shape_of
-from shapecheck.shapes.blame import Seen
+from shapecheck.shapes.spec import Spec
+
+if TYPE_CHECKING:
+    from shapecheck.findings import DimensionRow, Operand, Shape
 
 
 class UncheckedWarning(UserWarning):
     """A hint could not be enforced, so that part of a call went unchecked."""
 
 
-@dataclass(frozen=True)
-class UnionHint:
+@dataclass(eq=False, slots=True)
+class Seen:
+    """An array's shape beside its spec."""
+
+    name: str
+    spec: Spec
+    shape: Shape
+    derived: bool = False  # no real array, but a summary such as a network's layer sizes
+
+
+class UnionHint(NamedTuple):
     """A union, of which more than one option has the right types."""
 
     options: list[list["Item"]]
 
 
-class TypeFault(NamedTuple):
-    """Wrong whatever the sizes are. The message still lacks the function's name."""
+class Headline(NamedTuple):
+    """What is wrong, before it is known where."""
 
-    finding: Finding
+    statement: str
+    aside: str = ""  # which commas set off: "W has 3 axes, not 2, in layer 1"
+    is_long: bool = False  # a comma sets the place off, even without an aside
+
+    def at(self, place: str | None) -> str:
+        text = f"{self.statement}, {self.aside}" if self.aside else self.statement
+        return f"{text}{',' if self.aside or self.is_long else ''} in {place}" if place else text
+
+
+class TypeFault(NamedTuple):
+    """Wrong whatever the sizes are: a finding, but for the function's name."""
+
+    rule: str
+    headline: Headline
+    help: str | None = None
+    tensor: str | None = None
+    operands: tuple[Operand, ...] = ()
+    notes: tuple[str, ...] = ()
     dimensions: tuple[DimensionRow, ...] = ()  # for a network, which has a table of its own
 
 
@@ -61,7 +91,8 @@ class HintNode:
 
     def wrong_type(self, value: Any, name: str, advice: str | None = None) -> list[Item]:
         got = "None" if value is None else f"of type {type(value).__name__}"
-        return [fault(name, value, f"{name} is {got}, not {self.text},", self.text, advice)]
+        headline = Headline(f"{name} is {got}", f"not {self.text}")
+        return [fault(name, value, headline, self.text, advice)]
 
 
 class Shaped(HintNode):
@@ -69,10 +100,18 @@ class Shaped(HintNode):
 
 
 def fault(
-    name: str, value: Any, message: str, wanted: str, advice: str | None, rule: str = "wrong-type"
+    name: str,
+    value: Any,
+    headline: Headline,
+    wanted: str,
+    advice: str | None = None,
+    rule: str = "wrong-type",
+    spec: str | None = None,
 ) -> TypeFault:
-    operand = Operand(name, shape_of(value), None, f"expected {wanted}")
-    return TypeFault(Finding(rule, message, help=advice, tensor=name, operands=(operand,)))
+    from shapecheck.findings import Operand  # a call that passes pays nothing
+
+    operand = Operand(name, shape_of(value), spec, f"expected {wanted}")
+    return TypeFault(rule, headline, advice, name, (operand,))
 
 
 def is_a(value: Any, kind: Any) -> bool:
@@ -109,7 +148,7 @@ class Plain(HintNode):
         if self.accepts(value):
             return []
         if self.strings and isinstance(value, str):
-            return [fault(name, value, f"{name} is none of {self.text}", self.text, None)]
+            return [fault(name, value, Headline(f"{name} is none of {self.text}"), self.text)]
         return self.wrong_type(value, name)
 
 
@@ -127,16 +166,15 @@ class Array(Shaped):
             return self.wrong_type(value, name, f"use np.array({name})" if convertible else None)
         if hint.allows_dtype(value.dtype):
             return [Seen(name, hint.spec, shape)]
-        message = f"{name} has the dtype {dtype_names(value.dtype)[0]}, not {hint.dtype_name},"
+        dtype = dtype_names(value.dtype)[0]
+        headline = Headline(f"{name} has the dtype {dtype}", f"not {hint.dtype_name}")
         usual = [dtype for dtype in hint.dtypes or () if isinstance(dtype, str)]
         advice = "widen the hint (Shaped takes any dtype)"
         if usual and "ndarray" in self.text:
             dtype = next((d for d in ("float64", "int64", "bool") if d in usual), usual[-1])
             advice = f'convert it with {name}.astype("{dtype}"), or {advice}'
-        remark = f"expected a dtype of {hint.dtype_name}"
-        operand = Operand(name, shape, str(hint.spec), remark)
-        finding = Finding("wrong-dtype", message, help=advice, tensor=name, operands=(operand,))
-        return [TypeFault(finding)]
+        wanted = f"a dtype of {hint.dtype_name}"
+        return [fault(name, value, headline, wanted, advice, "wrong-dtype", str(hint.spec))]
 
 
 @dataclass(eq=False, kw_only=True)
@@ -159,8 +197,8 @@ class Tuple(HintNode):
         if len(value) != len(self.items):
             count = f"{len(value)} item{'s' * (len(value) != 1)}"
             advice = f"it must hold ({', '.join(fields)})" if fields else None
-            message = f"{name} has {count}, not {len(self.items)},"
-            return [fault(name, value, message, self.text, advice)]
+            headline = Headline(f"{name} has {count}", f"not {len(self.items)}")
+            return [fault(name, value, headline, self.text, advice)]
         names = [f"{name}.{field}" for field in fields] or [
             f"{name}[{place}]" for place in range(len(value))
         ]
@@ -234,7 +272,8 @@ class RecordHint(HintNode):
             if key in present:
                 items += node.look(present[key], path)
             elif key not in self.optional:
-                items += [fault(path, None, f"{path} is missing", node.text, None, "missing-array")]
+                headline = Headline(f"{path} is missing")
+                items += [fault(path, None, headline, node.text, rule="missing-array")]
         return items
 
 

@@ -2,7 +2,6 @@
 
 import ast
 import linecache
-import re
 from collections.abc import Iterator
 from functools import lru_cache
 from traceback import walk_tb
@@ -11,16 +10,10 @@ from types import FrameType
 from shapecheck.findings import Check, Finding, Operand, Report, ShapeError
 from shapecheck.shapes.call import Call
 from shapecheck.shapes.frames import FrameView
+from shapecheck.shapes.refusals import Refusal, refusal_in
 from shapecheck.shapes.spec import Named
 from shapecheck.shapes.tracebacks import is_wrapper
 
-# NumPy's and Python's own wording, which is all that tells these errors from others of their type.
-_CLASH = re.compile(
-    r"broadcast|not aligned|core dimension|enough dimensions|cannot reshape|shape.mismatch"
-    r"|input array|same shape|boolean index|too many indices|axes don't match|to squeeze out"
-)
-_PAST_AN_AXIS = re.compile(r"out of bounds for axis")
-_OF_A_SHAPE = re.compile(r"values to unpack|tuple index out of range")
 _MOST_ARRAYS = 8
 
 
@@ -41,10 +34,7 @@ _KINDS: dict[type, type[ExplainedError]] = {
 
 def may_be_about_shapes(error: BaseException) -> bool:
     """Return whether its source is worth reading."""
-    if type(error) is AssertionError:
-        return True
-    patterns = _CLASH, _PAST_AN_AXIS, _OF_A_SHAPE
-    return type(error) in _KINDS and any(pattern.search(str(error)) for pattern in patterns)
+    return type(error) is AssertionError or refusal_in(error) is not None
 
 
 def explained(error: BaseException, call: Call) -> ExplainedError | None:
@@ -117,10 +107,11 @@ def _words(error: BaseException, statement: ast.stmt) -> tuple[str, str] | None:
     if isinstance(error, AssertionError):
         is_about_shapes = isinstance(statement, ast.Assert) and reads_shape
         return ("an assert about shapes fails", advice) if is_about_shapes else None
-    if _PAST_AN_AXIS.search(str(error)):
+    refusal = refusal_in(error)
+    if refusal is Refusal.PAST_AN_AXIS:
         advice = "either the index is too large, or the array's axes are not the ones you expect"
         return "an index is past the end of an axis", advice
-    if _CLASH.search(str(error)) or (reads_shape and _OF_A_SHAPE.search(str(error))):
+    if refusal and (refusal.is_clash or reads_shape):
         return "the shapes do not fit", advice
     return None
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from types import FrameType
 from typing import Any
 
-from shapecheck.findings import SpecError
+from shapecheck.errors import SpecError
 from shapecheck.shapes.spec import parse_spec
 
 

@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from shapecheck.shapes.blame import Seen
 from shapecheck.shapes.matching import Sizes, bind, lasting, settled
-from shapecheck.shapes.nodes import Item, UnionHint
+from shapecheck.shapes.nodes import Item, Seen, UnionHint
 
 
 def solve(items: Iterable[Item], start: list[Sizes], arguments: Mapping[str, Any]) -> list[Sizes]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from shapecheck.findings import SpecError
+from shapecheck.errors import SpecError
 from shapecheck.shapes.arithmetic import names_in, value_of
 
 

@@ -1,12 +1,17 @@
 """Turning checks off, and sending violations somewhere other than up the stack."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from shapecheck.findings import Report, ShapeError
+from shapecheck.errors import ShapeError
+
+if TYPE_CHECKING:
+    from shapecheck.findings import Report
 
 __tracebackhide__ = True
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from types import FrameType, TracebackType
 
-from shapecheck.findings import ShapeError
+from shapecheck.errors import ShapeError
 
 
 def trim(error: BaseException) -> None:

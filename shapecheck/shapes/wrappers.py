@@ -1,22 +1,30 @@
 """The function that stands in for a checked one."""
 
+from __future__ import annotations
+
 import builtins
 import functools
 import inspect
 import sys
 from collections.abc import AsyncIterator, Callable, Generator, Mapping
 from types import FrameType, FunctionType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from shapecheck.shapes import numpy_errors, switches
-from shapecheck.shapes.call import OPEN_CALLS, Call
+from shapecheck.shapes import switches
 from shapecheck.shapes.contract import PREPARING, FieldContract, FunctionContract
 from shapecheck.shapes.guard import Guard, bound, has_choice
 from shapecheck.shapes.tracebacks import trim
 
+if TYPE_CHECKING:
+    from shapecheck.shapes.call import Call
+
 __tracebackhide__ = True
 
 Function = Callable[..., Any]
+
+# A guard keeps its sizes in local variables, and makes no Call. One is made only when the body
+# asks for those sizes, and waits here, under the wrapper's frame, for the result.
+OPEN_CALLS: dict[FrameType, Call] = {}
 
 # `_sc_call` is None where the guard has vouched for the arguments, and a Call where it has not.
 _TEMPLATE = """
@@ -168,8 +176,16 @@ def _arguments(contract: FunctionContract, variables: Mapping[str, Any]) -> dict
     return {name: variables[name] for name in contract.signature.parameters}
 
 
+@functools.cache
+def _call_type() -> type[Call]:
+    """Return `Call`, imported on first use: what a guard lets through needs no report."""
+    from shapecheck.shapes.call import Call
+
+    return Call
+
+
 def enter(contract: FunctionContract) -> Call:
-    return Call.enter(contract, _arguments(contract, sys._getframe(1).f_locals))
+    return _call_type().enter(contract, _arguments(contract, sys._getframe(1).f_locals))
 
 
 def resume(sizes: Mapping[str, str], frame: FrameType | None = None) -> Call:
@@ -177,12 +193,16 @@ def resume(sizes: Mapping[str, str], frame: FrameType | None = None) -> Call:
     frame = frame or sys._getframe(1)
     contract, variables = frame.f_globals["_sc_contract"], frame.f_locals
     values = [variables[variable] for variable in sizes.values()]
-    return Call(contract, _arguments(contract, variables), bound(sizes, values))
+    return _call_type()(contract, _arguments(contract, variables), bound(sizes, values))
 
 
 def explain(error: Exception) -> None:
     """Raise a ShapeError in the place of an error about shapes, unless a tool handles those."""
-    if numpy_errors.may_be_about_shapes(error) and not switches.is_handled():
+    if type(error) not in (ValueError, IndexError, AssertionError) or switches.is_handled():
+        return
+    from shapecheck.shapes import numpy_errors
+
+    if numpy_errors.may_be_about_shapes(error):
         call = _call_of(sys._getframe(1))
         if refused := call and numpy_errors.explained(error, call):
             raise refused from None
@@ -235,12 +255,14 @@ def _begin(
     contract.prepare()
     if (values := bind(contract, args, kwargs)) is None:
         return None
-    return Call.enter(contract, dict(zip(contract.signature.parameters, values, strict=True)))
+    return _call_type().enter(
+        contract, dict(zip(contract.signature.parameters, values, strict=True))
+    )
 
 
-def _hand_out(call: Call | None, check: Callable[[Call, Any], None], value: Any) -> Any:
+def _hand_out(call: Call | None, value: Any, *, is_last: bool = False) -> Any:
     if call is not None and not switches.OFF.get():
-        check(call, value)
+        (call.leave if is_last else call.step)(value)
     return value
 
 
@@ -248,7 +270,7 @@ def _coroutine(contract: FunctionContract) -> Function:
     async def wrapper(*args: Any, **kwargs: Any) -> Any:
         try:
             _sc_call = _begin(contract, args, kwargs)
-            return _hand_out(_sc_call, Call.leave, await contract.function(*args, **kwargs))
+            return _hand_out(_sc_call, await contract.function(*args, **kwargs), is_last=True)
         except Exception as error:
             trim(error)
             raise
@@ -264,7 +286,7 @@ def _generator(contract: FunctionContract) -> Function:
             advance, message = inner.send, None
             try:
                 while True:
-                    item = _hand_out(_sc_call, Call.step, advance(message))
+                    item = _hand_out(_sc_call, advance(message))
                     try:
                         advance, message = inner.send, (yield item)
                     except GeneratorExit:
@@ -275,7 +297,7 @@ def _generator(contract: FunctionContract) -> Function:
                 result = stop.value
             finally:
                 inner.close()
-            return _hand_out(_sc_call, Call.leave, result)
+            return _hand_out(_sc_call, result, is_last=True)
         except Exception as error:
             trim(error)
             raise
@@ -291,7 +313,7 @@ def _async_generator(contract: FunctionContract) -> Function:
             advance, message = inner.asend, None
             try:
                 while True:
-                    item = _hand_out(_sc_call, Call.step, await advance(message))
+                    item = _hand_out(_sc_call, await advance(message))
                     try:
                         advance, message = inner.asend, (yield item)
                     except GeneratorExit:
@@ -318,7 +340,7 @@ def constructor(make: Function, contract: FieldContract) -> Function:
             made = make(first, *args, **kwargs)
             if not switches.OFF.get():
                 contract.prepare()
-                Call.enter(contract, contract.arguments(first if made is None else made))
+                _call_type().enter(contract, contract.arguments(first if made is None else made))
             return made
         except Exception as error:
             trim(error)

@@ -214,7 +214,7 @@ def never_updated(runner: Runner, seen: Observation) -> Result | None:
             left = dict.fromkeys(STAGES[:-1], reason)
             if right := judge_unapplied(step, seen.own_files, runner.seed):
                 left = {} if right.has_cost else {"cost": reason}
-            return replace(result, kind="training", found=[], open_stages=left)
+            return replace(result, kind="training", found=[], open_stages=left, lacks_update=False)
     return None
 
 

@@ -61,7 +61,7 @@ class Guesser:
             is_right = result is not None and result.status == "pass"
             failed = self._of_failure(found, found.failure, is_right)
             if result and "update" in result.open_stages and failed.reason:
-                result.open_stages["update"] = failed.reason
+                result.open_stages["update"], result.lacks_update = failed.reason, False
             if is_right and result and found.failure.evidence is Evidence.NO_UPDATE:
                 failed.open_stages = {s: w for s, w in result.open_stages.items() if s != "update"}
             result = failed if failed.errors or result is None else result

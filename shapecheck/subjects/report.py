@@ -69,8 +69,9 @@ def report_of(found: Examination, target: str) -> Report:
 
 def _key(finding: Finding) -> tuple[object, ...]:
     """Two subjects that share a faulty line share its finding."""
-    place = finding.file, finding.cell, finding.line
-    return finding.severity, place, finding.rule if finding.line else finding.message
+    if not finding.line:
+        return (replace(finding, check=None),)
+    return finding.severity, finding.rule, finding.file, finding.cell, finding.line
 
 
 def _checks(result: Result, prefix: str, counts: bool) -> Iterator[Check]:
@@ -81,7 +82,8 @@ def _checks(result: Result, prefix: str, counts: bool) -> Iterator[Check]:
     for stage in STAGES:
         reason = None if stage in failed else result.open_stages.get(stage)
         status = "fail" if stage in failed else "unchecked" if reason else "pass"
-        yield Check(prefix + stage, status, reason, counts and stage in _DECISIVE, stage)  # type: ignore[arg-type]
+        absent = stage == "update" and result.lacks_update and not result.reason
+        yield Check(prefix + stage, status, reason, counts and stage in _DECISIVE, stage, absent)  # type: ignore[arg-type]
 
 
 def _of_blocks(result: Result) -> list[Check]:

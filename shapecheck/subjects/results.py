@@ -35,6 +35,7 @@ class Result:
     is_used: bool = False  # by the author's own run
     is_unchosen: bool = False  # only an option that nobody chooses leads to it
     is_absent: bool = False  # the file has no network at all
+    lacks_update: bool = False  # it only works out gradients
     found: list[str] = field(default_factory=list)
     # The evidence, for whoever looks for a fix.
     judgement: Judgement | None = None
@@ -96,6 +97,7 @@ def of_judgement(name: str, seen: Observation, judgement: Judgement) -> Result:
         result.open_stages["cost"] = "the training step computes no cost to check"
     if is_claim:
         result.open_stages["update"] = "no update was found"
+        result.lacks_update = True
     if judgement.doubt:
         doubted = STAGES[3:] if judgement.doubt == "half-updated" else STAGES[1:]
         result.open_stages |= dict.fromkeys(doubted, wording.DOUBTS[judgement.doubt])

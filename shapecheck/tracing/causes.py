@@ -2,12 +2,12 @@
 
 import ast
 import math
-import re
 from typing import NamedTuple
 
 from shapecheck.findings import Shape
 from shapecheck.render.text import shape_text
 from shapecheck.shapes.matching import broadcast
+from shapecheck.shapes.refusals import Refusal
 from shapecheck.tracing import names
 from shapecheck.tracing import operations as ops
 from shapecheck.tracing.lineage import dropped_axis
@@ -22,45 +22,50 @@ class OperandPart(NamedTuple):
 
 Cause = tuple[str, str, list[tuple[int, ...]]]  # headline, help, each part's clashing axes
 
-# By a phrase of NumPy's message: the headline, and the help.
+_TOO_FEW_AXES = (
+    "{text} has {axes}, and this line expects more",
+    "a sum without keepdims=True, an index or a squeeze may have dropped one. "
+    "reshape(-1, 1) makes a column, and reshape(1, -1) a row",
+)
+# The headline, and the help.
 _OTHERS = {
-    "reshape": (
+    Refusal.RESHAPE: (
         "{text} has {size} values, which do not fill the new shape",
         "reshape keeps the number of values. Write -1 for the size that should follow from the "
         "others, and use .T to swap rows and columns",
     ),
-    "could not broadcast|shape mismatch": (
+    Refusal.STORE: (
         "the value does not fit the place where it is stored",
         "both sides of = need the same shape; ravel() turns a column (n, 1) into (n,)",
     ),
-    "boolean index": (
+    Refusal.MASK: (
         "the mask does not have the shape of {text}",
         "make the mask from an array of the same shape",
     ),
-    "input array": (
+    Refusal.JOIN: (
         "these arrays cannot be joined",
         "they need the same number of axes, and the same size on all but the joined one",
     ),
-    "out of bounds for array|too many indices|tuple index|not enough values": (
-        "{text} has {axes}, and this line expects more",
-        "a sum without keepdims=True, an index or a squeeze may have dropped one. "
-        "reshape(-1, 1) makes a column, and reshape(1, -1) a row",
-    ),
-    "too many values": (
+    Refusal.MISSING_AXIS: _TOO_FEW_AXES,
+    Refusal.SHORT_TUPLE: _TOO_FEW_AXES,
+    Refusal.LONG_TUPLE: (
         "{text} has {axes}, and this line expects fewer",
         "flatten each example first, as with reshape(m, -1)",
     ),
-    "": ("NumPy cannot do this with these shapes", "compare them with the shapes that you expect"),
+    Refusal.OTHER: (
+        "NumPy cannot do this with these shapes",
+        "compare them with the shapes that you expect",
+    ),
 }
 
 
-def cause(source: Source, node: ast.AST, parts: list[OperandPart], said: str) -> Cause:
-    """Return the words for an operation that raised. `said` is NumPy's own message."""
+def cause(source: Source, node: ast.AST, parts: list[OperandPart], refusal: Refusal) -> Cause:
+    """Return the words for an operation that raised."""
     if (operation := ops.operation(node)) and len(parts) == 2:
         kind = operation.kind
         return _product(*parts) if kind == "matmul" else _elementwise(source, kind, *parts)
     first = parts[0]
-    headline, advice = next(words for phrase, words in _OTHERS.items() if re.search(phrase, said))
+    headline, advice = _OTHERS[refusal]
     axes = "1 axis" if len(first.shape) == 1 else f"{len(first.shape)} axes"
     headline = headline.format(text=first.text, size=math.prod(first.shape), axes=axes)
     return headline, advice, [()] * len(parts)

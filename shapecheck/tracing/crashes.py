@@ -1,7 +1,6 @@
 """Explain a shape error that NumPy raised, from its traceback and the shapes that were seen."""
 
 import ast
-import re
 import traceback
 from collections.abc import Iterator
 from itertools import islice
@@ -11,33 +10,29 @@ from typing import Any
 from shapecheck.findings import CheckError, Finding, Operand, Shape
 from shapecheck.shapes.frames import FrameView, shape_in
 from shapecheck.shapes.numpy_errors import ExplainedError
+from shapecheck.shapes.refusals import Refusal, refusal_in
 from shapecheck.shapes.tracebacks import entries
 from shapecheck.tracing import operations as ops
 from shapecheck.tracing.causes import OperandPart, cause
 from shapecheck.tracing.source import position
 from shapecheck.tracing.watched import WatchedSource, source_of
 
-_ABOUT_SHAPES = re.compile(
-    r"broadcast|not aligned|core dimension|dimensions?\b|reshape|shapes?\b|axis|axes"
-    r"|too many indices|values to unpack|tuple index out of range"
-)
-_ABOUT_VALUES = re.compile(r"index -?\d+ is out of bounds")
 _FALLIBLE = (ast.BinOp, ast.Compare, ast.AugAssign, ast.Call, ast.Subscript, ast.Tuple)
 
 
 def explain(error: BaseException) -> Finding | None:
     """Return the finding for shapes that watched code gave NumPy, and that it refused."""
     error = error.original if isinstance(error, ExplainedError) else error
-    if not isinstance(error, ValueError | IndexError) or isinstance(error, CheckError):
+    refusal = None if isinstance(error, CheckError) else refusal_in(error)
+    if refusal is None or refusal is Refusal.PAST_AN_AXIS:  # which is about an index's value
         return None
     said = traceback.format_exception_only(error)[0].strip()
-    if not _ABOUT_SHAPES.search(said) or _ABOUT_VALUES.search(said):
-        return None
     own = [entry for entry, module in entries(error) if module.partition(".")[0] != "numpy"]
     source = source_of(own[-1].tb_frame.f_code) if own else None
     if source is None or (node := _failing_node(source, own[-1])) is None:
         return None
-    return source.safely(node, lambda: _describe(source, FrameView(own[-1].tb_frame), node, said))
+    view = FrameView(own[-1].tb_frame)
+    return source.safely(node, lambda: _describe(source, view, node, refusal, said))
 
 
 def attach(error: BaseException, finding: Finding) -> None:
@@ -58,11 +53,13 @@ def _failing_node(source: WatchedSource, entry: TracebackType) -> ast.AST | None
     return next(iter(exact or [n for n in ending if isinstance(n, ast.Call)]), None)
 
 
-def _describe(source: WatchedSource, view: FrameView, node: ast.AST, said: str) -> Finding | None:
+def _describe(
+    source: WatchedSource, view: FrameView, node: ast.AST, refusal: Refusal, said: str
+) -> Finding | None:
     parts = [part for operand in _operands(source, node) for part in _parts(source, view, operand)]
     if not parts:
         return None
-    message, advice, clashing = cause(source, node, parts, said)
+    message, advice, clashing = cause(source, node, parts, refusal)
     operands = [
         Operand(p.text, p.shape, clashing_axes=axes)
         for p, axes in zip(parts, clashing, strict=True)

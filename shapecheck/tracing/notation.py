@@ -6,7 +6,6 @@ stand beside it at that moment and belong with it, so another batch or model can
 
 import ast
 import math
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -95,7 +94,7 @@ def _is_consequence(named: _Named, known_wrong: dict[Shape, str]) -> bool:
 
 def _judge(source: WatchedSource, named: _Named) -> None:
     contexts = list(_CONTEXTS[named.kind](named))
-    name = named.kind + (named.layer or "1")
+    name = named.name
     findings = [_fault(named.conventions.layouts, {**c, name: named.shape}) for c in contexts]
     if not findings or not all(findings) or (finding := findings[0]) is None:
         return
@@ -111,7 +110,7 @@ def _judge(source: WatchedSource, named: _Named) -> None:
     made = {key.replace("#", named.layer): target for key, target in group.items()}
     culprit = made.get(finding.tensor or "", named.target)
     wrong = shapes.get(finding.tensor or name)
-    source.report(finding if named.layer else _without_number(finding), culprit, wrong)
+    source.report(finding, culprit, wrong)
 
 
 def _may_be_meant(named: _Named, shapes: Table) -> bool:
@@ -217,7 +216,7 @@ def _gradient_context(new: _Named) -> Iterator[Table]:
         return
     twins = new.nearby(new.name[1:])
     if not any(_interchangeable(twin, new.shape) for twin in twins):
-        yield from ({new.kind[1:] + (new.layer or "1"): twin} for twin in twins if twin != ())
+        yield from ({new.name[1:]: twin} for twin in twins if twin != ())
 
 
 def _in_one_layer(new: _Named) -> bool:
@@ -262,20 +261,6 @@ def _table(holder: dict[object, object] | dict[str, object]) -> Table:
 @lru_cache(maxsize=2 * _MOST_NAMES)
 def _usual_spelling(name: str) -> str:
     return "".join(parts_of(name))
-
-
-def _without_number(finding: Finding) -> Finding:
-    def plain(text: str) -> str:
-        return re.sub(r"(?<=[Wb])1\b| in layer 1", "", text)
-
-    return replace(
-        finding,
-        message=plain(finding.message),
-        help=finding.help and plain(finding.help),
-        tensor=finding.tensor and plain(finding.tensor),
-        notes=tuple(map(plain, finding.notes)),
-        operands=tuple(replace(o, name=plain(o.name)) for o in finding.operands),
-    )
 
 
 _CONTEXTS = {

@@ -131,6 +131,11 @@ def test_in_free_form_work_no_fix_lowers_the_score(tmp_path):
         assert scores[-2] < scores[-1] == 9
 
 
+def test_free_form_work_without_an_update_is_graded_and_loses_that_point(tmp_path):
+    rows = grade(tmp_path, {"a.py": A_CLASS.partition("    def update")[0]})
+    assert marks(rows["a"]) == ("graded", "8", "update_parameters")
+
+
 def test_a_crash_midway_through_the_update_leaves_the_earlier_stages_their_points(tmp_path):
     work = changed(A_CLASS, "axis=1, keepdims=True", "axis=1") + TRAINING
     assert marks(grade(tmp_path, {"a.py": work})["a"])[1] == "5"

@@ -8,6 +8,8 @@ import pytest
 from support.classes import NETWORK, NO_AVERAGE, add, column, edited, feedback, grade, zip_of
 from support.projects import EXAMPLES
 
+from shapecheck.grading.folder import digest
+
 BUGGY = edited(*NO_AVERAGE)
 CANVAS = {"ada_101_1_hw.py": NETWORK, "bob_102_2_hw.py": BUGGY}
 RELEASED = Path(__file__).with_name("format_1")
@@ -116,3 +118,15 @@ def test_a_folder_of_format_1_carries_on(tmp_path):
     assert "db is m times too large" in feedback(tmp_path, "bob")
     add(tmp_path, {"bob_102_9_hw.py": NETWORK}, *rubric)
     assert column(tmp_path) == {"bob": "10", "cy": "10", "essay": ""}
+
+
+def test_a_saved_result_that_has_only_words_for_a_missing_function_is_graded(tmp_path):
+    out = shutil.copytree(RELEASED / "out", tmp_path / "out")
+    saved = json.loads((out / "results/bob.json").read_bytes())
+    [check] = [c for c in saved["report"]["checks"] if c["name"] == "L_model_backward"]
+    check.update(status="unchecked", reason="no L_model_backward was found")
+    (out / "results/bob.json").write_bytes(content := json.dumps(saved).encode())
+    with (out / ".shapecheck-written").open("a") as ledger:
+        ledger.write(f"\n{digest(content)}")
+    add(tmp_path, {"cy.py": NETWORK}, "--rubric", RELEASED / "rubric.toml")
+    assert (column(tmp_path, "status")["bob"], column(tmp_path)["bob"]) == ("graded", "6")

@@ -115,6 +115,13 @@ def test_a_malformed_hint_is_refused_at_decoration(hint, advice):
     assert advice in str(caught.value)
 
 
+def test_a_call_that_passes_imports_no_report():
+    script = CELL + "import sys\nuse(Batch(ones(3)), ones(3))\nprint(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-"], input=script, text=True).split()
+    assert "shapecheck.shapes.guard" in modules
+    assert not {"shapecheck.findings", "shapecheck.render"} & {*modules}
+
+
 def test_under_python_dash_o_with_no_source_file_and_no_heavy_import():
     script = CELL + "import sys\nprint({'typeguard', 'rich', 'torch', 'jax'} & {*sys.modules})\n"
     script += "use(Batch(ones(3)), ones(4))"

@@ -134,6 +134,13 @@ def test_a_comment_silences_its_own_rule(comment, count):
     assert len(errors(f"c = (R((3, 1)) - R(3)\n)  # shapecheck: {comment}")) == count
 
 
+def test_a_layer_without_a_number_is_given_none():
+    code = "def back(dZ, A, W, b):\n    dW = dZ @ A.T\n    db = dZ.sum(axis=1)\n"
+    (found,), _ = watched(code + "back(R((4, 7)), R((3, 7)), R((4, 3)), R((4, 1)))")
+    assert found.message == "db has lost an axis, as from a sum without keepdims"
+    assert [operand.name for operand in found.operands] == ["b", "db"]
+
+
 def test_a_hint_that_cannot_be_read_is_not_passed_in_silence():
     (found,), _ = watched("def f(b: \"Missing[ndarray, 'n']\", c: int): pass\nf(R(3), 1)")
     assert (found.rule, found.severity) == ("unwatched", "note")

@@ -65,7 +65,7 @@ class Mistakes:
             }
             found = [words[names.STAGES[self.name]]()]
         note = f"tried with {self.case.setting}"
-        return [replace(f, message=f.message.rstrip(","), notes=(*f.notes, note)) for f in found]
+        return [replace(f, notes=(*f.notes, note)) for f in found]
 
     def _true(self, **changes: Any) -> definitions.Arrays:
         return true_results(self.name, self.case, self.variant._replace(**changes))

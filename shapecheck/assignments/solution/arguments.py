@@ -34,9 +34,8 @@ from shapecheck.assignments.values import (
 )
 from shapecheck.findings import UsageError
 from shapecheck.isolation import Stopped
-from shapecheck.shapes.blame import Seen
 from shapecheck.shapes.matching import match
-from shapecheck.shapes.nodes import HintNode, Plain
+from shapecheck.shapes.nodes import HintNode, Plain, Seen
 from shapecheck.shapes.spec import Spec
 
 _FIRST_DRAWS = np.random.RandomState(0).rand(), random.Random(0).random()

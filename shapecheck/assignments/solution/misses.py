@@ -25,7 +25,6 @@ from shapecheck.assignments.values import (
     path_text,
 )
 from shapecheck.findings import Finding
-from shapecheck.shapes.mismatches import headline_in
 
 _GRADIENT = re.compile(r"back|grad", re.IGNORECASE)
 
@@ -159,14 +158,22 @@ class Describer:
     def _finding(self, group: list[Miss]) -> Finding:
         miss = group[0]
         name, line = self._name(miss)
-        finding = describe(name, [other.difference for other in group])
+        finding = describe(name, [other.difference for other in group], self.function)
         if miss.path[0] == "self" and miss.got is None:
-            finding = Finding("missing-array", f"{name} is not set", help="store it on the object")
+            finding = Finding(
+                "missing-array",
+                f"{name} is not set in {self.function}",
+                help="store it on the object",
+            )
         elif finding.rule == UNEXPLAINED and _is_drawn(group):
-            finding = _in_distribution(name, group)
+            finding = _in_distribution(name, group, self.function)
         elif finding.rule == "nan-result" and miss.case.is_extreme:
             advice = "subtract the largest value before np.exp, or take a form that cannot overflow"
-            finding = replace(finding, message=f"{name} overflows to NaN or infinity", help=advice)
+            finding = replace(
+                finding,
+                message=f"{name} overflows to NaN or infinity in {self.function}",
+                help=advice,
+            )
         if finding.rule in SCALED and not _GRADIENT.search(self.function):
             finding = replace(finding, rule="wrong-scale")
         # A wrong number may have gone wrong on any earlier line.
@@ -174,7 +181,7 @@ class Describer:
         return replace(
             place,
             rule=finding.rule,
-            message=headline_in(finding.message, self.function),
+            message=finding.message,
             help=finding.help,
             operands=finding.operands,
             tensor=name,
@@ -195,13 +202,15 @@ class Describer:
         return path_text("result" if rest else "the result", tuple(rest)), self.places[0]
 
 
-def _in_distribution(name: str, group: list[Miss]) -> Finding:
+def _in_distribution(name: str, group: list[Miss], function: str) -> Finding:
     sample = next((m for m in group if _is_sample(m) and not _is_distributed_alike(m)), group[0])
     ratio = distributions.spread_ratio(sample.got, sample.true)
     message = f"the random numbers of {name} have the wrong distribution"
     if not 0.8 < ratio < 1.25:  # beyond what so many draws leave to chance
         message = f"the random numbers of {name} spread too {'much' if ratio > 1 else 'little'}"
-    return Finding(UNEXPLAINED, message, help="check the kind of draw, and the factor on it")
+    return Finding(
+        UNEXPLAINED, f"{message} in {function}", help="check the kind of draw, and the factor on it"
+    )
 
 
 def _also(others: list[Finding]) -> list[str]:

@@ -199,7 +199,10 @@ class Readers:
             return {}
         rows = self._supply.examples(os.fspath(path)).rows
         self._supply.record(
-            self._supply.folders.shown(path), f"its first {rows} rows", reason="is large"
+            self._supply.folders.shown(path),
+            f"its first {rows} rows",
+            reason="is large",
+            is_lacking=False,
         )
         return {option: rows}
 

@@ -48,6 +48,7 @@ class StandIn:
     place: Place | None
     is_data: bool = True
     reason: str = _MISSING
+    is_lacking: bool = True  # and not only cut short
 
     @property
     def note(self) -> Finding:
@@ -58,7 +59,7 @@ class StandIn:
             return Finding("missing-module", message, "note", advice, **where)
         message = f"{self.name} {self.reason}, so {self.replacement} stood in for it"
         advice = "to check on your own data, name its file or folder with --data"
-        advice = advice if self.reason in (_MISSING, _REFUSED) else ""
+        advice = advice if self.is_lacking else ""
         return Finding("stand-in-data", message, "note", advice or None, **where)
 
 
