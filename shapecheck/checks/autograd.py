@@ -77,7 +77,7 @@ def _operands(engine: Engine, case: OperatorCase, rng: np.random.Generator) -> l
     found = []
     for shape in [()] * len(case.shapes) if engine.is_scalar else case.shapes:
         size = int(np.prod(shape))
-        values = rng.uniform(0.55, 0.75) + 0.9 * rng.permutation(size) / size
+        values = case.least + rng.uniform(0, 0.2) + 0.9 * rng.permutation(size) / size
         signs = (-1) ** (np.arange(size) * (case.signs == "mixed") + (case.signs == "negative"))
         found.append(np.reshape(values * signs, shape))
     return found

@@ -65,6 +65,7 @@ class Comparer:
         self.flow, self.point = flow, point
         self.groups = pair_groups(flow)
         self.own = own_objectives(flow, self.groups)
+        self._has_cost = any(objective.is_binding for objective in self.own)
         self.replay = Replay(flow.nodes, point | self._as_before(point))
 
     @cached_property
@@ -132,7 +133,7 @@ class Comparer:
         true = adjoints(replay, objective.seeds(replay), self.flow.is_live)
         tolerance = SINGLE_TOLERANCE if self._is_single(replay) else TOLERANCE
         tolerance = max(tolerance, self._quotient_error)
-        matches = Matcher(self.flow, replay, true, tolerance).matches()
+        matches = Matcher(self.flow, replay, true, tolerance).matches(self._has_cost)
         if self._has_one_output and any(match.is_right for match in matches):
             matches = self._held_elsewhere(objective, matches, guards, tolerance)
         return Comparison(objective, replay, true, matches, tolerance, guards)
@@ -166,7 +167,10 @@ class Comparer:
         point = self.point | {last: self.point[last] * 1.5 + 0.1}
         replay = Replay(self.flow.nodes, point | self._as_before(point), _without(list(guards)))
         true = adjoints(replay, objective.seeds(replay), self.flow.is_live)
-        others = {m.parameter: m for m in Matcher(self.flow, replay, true, tolerance).matches()}
+        others = {
+            m.parameter: m
+            for m in Matcher(self.flow, replay, true, tolerance).matches(self._has_cost)
+        }
         return [
             _if_steady(match, others.get(match.parameter), 100 * tolerance) for match in matches
         ]

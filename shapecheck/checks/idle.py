@@ -12,10 +12,11 @@ from shapecheck.checks.comparison import TOLERANCE, Comparer, Comparison
 from shapecheck.checks.faults import Fault
 from shapecheck.checks.flow import Flow
 from shapecheck.checks.points import generic_point, is_weight, other_operand
-from shapecheck.checks.roles import Parameter, Step, Training
+from shapecheck.checks.roles import Parameter, Read, Step, Training
 from shapecheck.checks.updates import MADE
 from shapecheck.checks.versions import is_self_assignment
 from shapecheck.gradients.fitting import fit, fit_either_way
+from shapecheck.gradients.kinds import is_only_decay
 from shapecheck.recording.adjoints import adjoints
 from shapecheck.recording.nodes import OVERWRITTEN, PRODUCTS, Node, ancestors, in_order
 from shapecheck.recording.probing import NoDerivativeError
@@ -31,8 +32,24 @@ def idle_faults(training: Training, flow: Flow, comparison: Comparison) -> Itera
     start = min(p.before.index for p in (*flow.parameters, *flow.step.constants))
     forward = ancestors(comparison.objective.nodes, lambda node: node.index >= start)
     constants = [c for c in flow.step.constants if _may_be_weights(training, flow, c, forward)]
-    if constants and (fault := _never_updated(training, flow, comparison, constants, forward)):
+    fault = next(_only_decayed(flow, comparison.replay, forward), None)
+    if constants and not fault:
+        fault = _never_updated(training, flow, comparison, constants, forward)
+    if fault:
         yield replace(fault, severity="note") if _may_update_later(training) else fault
+
+
+def _only_decayed(flow: Flow, replay: Replay, forward: set[Node]) -> Iterator[Fault]:
+    """Yield a fault for weights whose one update is a multiple of themselves."""
+    for constant in filter(_is_drawn, reversed(flow.step.constants)):
+        read, weights = constant.reads[0].node, constant.before
+        sums = (n for n in flow.nodes[read.index :] if n.name in ("add", "sub"))
+        own = [n for n in sums if n.parents[0] is weights and is_self_assignment(n)]
+        changes = own[0].parents[1:] if read in forward and len(own) == 1 else ()
+        if changes and is_only_decay(replay.array(changes[0]), replay.array(weights)):
+            made = in_order(ancestors(changes, lambda node: node not in forward))
+            decay = next((node for node in made if weights in node.parents), own[0])
+            yield Fault("only-decay", "backward", decay, (constant,))
 
 
 def _may_update_later(training: Training) -> bool:
@@ -64,11 +81,31 @@ def _may_be_weights(
     is_made = constant.origin.name in MADE or (constant.origin.name == "leaf" and is_bias)
     if not is_made or read.node not in forward or other in flow.alone:
         return False
+    if _is_under_bias(flow, read) and not _has_units(flow, read):
+        return False  # it holds the examples, and the weights are the other operand
     if other in flow.reach and read.node.name in PRODUCTS:  # masked weights meet the examples so
         behind = ancestors([other], flow.reach.__contains__)
-        if not any(node.name in PRODUCTS for node in behind):
+        if not any(each.name in PRODUCTS for node in behind for each in (node, *node.parents)):
             return False
     return len(training.steps) > 1 and (is_weight(constant) or read.node.name == "add")
+
+
+def _is_under_bias(flow: Flow, read: Read) -> bool:
+    """Return whether it is a product of two untrained matrices, and gets a trained bias."""
+    is_untrained = read.node.name in PRODUCTS and read.node not in flow.reach
+    return is_untrained and len(read.node.shape) == 2 and bool(_biases(flow, read.node))
+
+
+def _biases(flow: Flow, product: Node) -> list[Node]:
+    sums = (p.reads[0] for p in flow.parameters if p.reads[0].node.name == "add")
+    return [read.operand for read in sums if product in read.node.parents]
+
+
+def _has_units(flow: Flow, read: Read) -> bool:
+    """Return whether it gives its product the axis along which the bias lies."""
+    own = 0 if read.operand is read.node.parents[0] else 1
+    bias = (1, 1, *_biases(flow, read.node)[0].shape)[-2:]
+    return bias[own] == read.node.shape[own] and bias[1 - own] == 1
 
 
 def _never_updated(
@@ -86,7 +123,12 @@ def _never_updated(
         c for c in reached if _is_computed(true[c.before], spare, replay, comparison.tolerance)
     ]
     kept = {c.origin for step in training.steps[1:] for c in step.constants}
-    frozen = [c for c in reached if c.origin in kept and other_operand(c.reads[0]) in flow.reach]
+    frozen = [
+        c
+        for c in reached
+        if c.origin in kept
+        if other_operand(c.reads[0]) in flow.reach or _is_under_bias(flow, c.reads[0])
+    ]
     frozen = [constant for constant in frozen if constant.origin.name in MADE]
     for constant in (c for c in constants if c.before in true and c.origin not in kept):
         later = _successor(flow.step, constant)

@@ -72,12 +72,20 @@ class Matcher:
         self.flow, self.replay, self.true, self.tolerance = flow, replay, true, tolerance
         self.forward = ancestors(true, flow.reach.__contains__) - flow.alone
 
-    def matches(self) -> list[Match]:
-        if self.flow.step.gradients is not None:
-            return self._of_claims(list(self.flow.step.gradients))
+    def matches(self, has_cost: bool = True) -> list[Match]:
+        """Return each parameter's match. With no cost to lack it, a gradient may hold a penalty."""
+        if (claims := self.flow.step.gradients) is not None:
+            return self._of_claims([n if has_cost else self._without_penalty(n) for n in claims])
         candidates = {p: list(self._candidates(p)) for p in self.flow.parameters}
         self.replay.compute([*self.flow.results, *(n for ns in candidates.values() for n in ns)])
         return [self._of_update(parameter, nodes) for parameter, nodes in candidates.items()]
+
+    def _without_penalty(self, node: Node) -> Node:
+        others = [parent for parent in node.parents if parent not in self.flow.alone]
+        is_sum = node.name == "add" and len(node.parents) == 2 and len(others) == 1
+        return (
+            self._without_penalty(others[0]) if is_sum and others[0].shape == node.shape else node
+        )
 
     def _true(self, parameter: Parameter) -> Array:
         """Return the true gradient, with zeros where its terms cancel up to rounding."""

@@ -17,6 +17,7 @@ Expression = Callable[..., Any]
 Signs = Literal["mixed", "positive", "negative"]
 _ABOVE_ZERO: tuple[Signs, ...] = ("positive",)
 _MATRIX: Shape = (2, 3)
+_LARGE = 3.0  # ordinary in a network, and far below any guard against overflow
 _BINARY = {
     "add": ("+", operator.add),
     "mul": ("*", operator.mul),
@@ -46,6 +47,7 @@ class OperatorCase(NamedTuple):
     definition: Expression | None = None  # in NumPy, where its value is agreed on
     signs: Signs = "mixed"
     broadcasts: bool = False
+    least: float = 0.55  # of its operands' sizes
 
 
 def _plain(
@@ -99,9 +101,12 @@ def _of_unary(function: Function, is_scalar: bool) -> Iterator[OperatorCase]:
     text = f"a.{function.name}()" if function.takes_self else f"{function.node.name}(a)"
     every: tuple[Signs, ...] = ("positive", "negative") if is_scalar else ("mixed",)
     for signs in _ABOVE_ZERO if name in _POSITIVE else every:
-        yield OperatorCase(
+        case = OperatorCase(
             text, function.name, function.live, (_MATRIX,), _FUNCTIONS.get(name), signs
         )
+        yield case
+        if case.definition:
+            yield case._replace(text=f"{text} with |a| > {_LARGE:g}", least=_LARGE)
 
 
 def _own_axis(kind: type, name: str) -> dict[str, Any]:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 import numpy as np
 
-from shapecheck.checks.running_averages import differs_in_testing, keeps_averages
+from shapecheck.checks.running_averages import fault_in_testing, keeps_averages
 from shapecheck.drivers.pairs.building import Builder, BuildError, Choices, Space
 from shapecheck.drivers.pairs.capturing import reduced
 from shapecheck.drivers.pairs.finding import FunctionPair
@@ -75,8 +75,8 @@ def searched(space: Space) -> PairVerdict:
                 partly = partly or verdict  # some of its results fit no array, so another call may
             else:
                 return verdict
-        elif plain := _with_plain_options(space, trial.builder):
-            return plain
+        elif other := _with_plain_options(space, trial.builder) or _as_applied(space, verdict):
+            return other
         elif not _may_be_misshapen(judgement, trial.builder):
             judged.append(verdict)
         if verdict.is_right or (judged and judged[-1].wrong):
@@ -115,6 +115,21 @@ def _with_plain_options(space: Space, builder: Builder) -> PairVerdict | None:
     return None
 
 
+def _as_applied(space: Space, stored: PairVerdict) -> PairVerdict | None:
+    """Return a right verdict if an optimiser gets other gradients than those that looked wrong.
+
+    A part that serves every time step keeps only the last step's, and its owner applies their sum.
+    """
+    wrong = {gradient.source for gradient in stored.wrong}
+    for variation in variations(stored.builder) if wrong and stored.builder else ():
+        if variation.role == "optimiser" and (trial := attempt(space, *variation.calls[0])).call:
+            found = PairVerdict(space.pair, trial.text, judge(trial.call, space.seed))
+            gradients = found.comparison.gradients if found.is_right and found.comparison else []
+            if wrong <= {each.source for each in gradients if each.claim.kind == "applied"}:
+                return replace(found, builder=trial.builder)
+    return None
+
+
 def _doubt(verdict: PairVerdict) -> tuple[bool, ...]:
     is_misshapen = any(gradient.rule in _MISSHAPEN for gradient in verdict.wrong)
     return bool(verdict.judgement and verdict.judgement.doubt), not verdict.wrong, is_misshapen
@@ -134,10 +149,11 @@ def _is_for_batches(pair: FunctionPair, judged: list[PairVerdict]) -> bool:
 def _hides(passes: Passes, earlier: PairVerdict) -> bool:
     """Return whether it has one unit or one time step, where more of them have shown a fault."""
     found = earlier.comparison
-    if not found or not 0 < len(found.wrong) < len(found.gradients) - 1:
-        return False  # too little was right to show that the earlier call is a proper one
-    if any(gradient.rule in _MISSHAPEN for gradient in found.wrong):
+    if not found or not found.wrong or any(each.rule in _MISSHAPEN for each in found.wrong):
         return False
+    if len(found.gradients) - len(found.wrong) < 2:  # too little to show that the call is proper
+        shrunk = (g for g in found.wrong if g.source in passes.sources and np.prod(g.shape) > 1)
+        return any(passes.sources[gradient.source].size == 1 for gradient in shrunk)
     return any(
         array.squeeze().ndim < found.passes.sources.get(path, array).squeeze().ndim
         for path, array in passes.sources.items()
@@ -219,8 +235,8 @@ def _forward_faults(
     x, pair = passes.sources[main], space.pair
     if builder and keeps_averages(pair) and main in passes.call.arguments:
         call = Builder(space, builder.layout, builder.choices).call()
-        if differs_in_testing(pair, call, main):
-            yield ForwardFault("running-average")
+        if fault := fault_in_testing(pair, call, main):
+            yield fault
     if name := _unused_weight(pair, right):
         yield ForwardFault("unused-parameter", name)
     if x.ndim > 2 and not properties.is_random(passes):

@@ -87,12 +87,14 @@ class UpdateFinder(VersionTracker):
     def _steps(self, sources: list[VersionedArray]) -> tuple[Step, ...]:
         lead = min(sources, key=lambda source: (-len(source.starts), source.starts[0]))
         steps = []
+        # A sum such as `dW + 0.1 * W` is no update, unless it replaces the weights.
+        idle = [source for source in self.sources if not self._real(source, source.updates)]
         starts = [_first_start(sources, start) for start in lead.starts[1:]]
         for start, end in zip([0, *starts], [*starts, len(self.nodes)], strict=True):
             parameters = [p for source in sources for p in self._parameters(source, start, end)]
             if parameters:
                 changed = {parameter.origin for parameter in parameters}
-                unchanged = (s for s in self.sources if s.origin not in changed and not s.updates)
+                unchanged = (source for source in idle if source.origin not in changed)
                 constants = self._as_read(unchanged, start, end)
                 steps.append(Step(self.nodes, end, _in_order(parameters), constants))
         seen = {parameter.origin for step in steps for parameter in step.parameters}

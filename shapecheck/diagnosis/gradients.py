@@ -23,9 +23,16 @@ from shapecheck.diagnosis.plainness import (
     odd_layers,
 )
 from shapecheck.gradients.fitting import fit, fit_with_decay
+from shapecheck.gradients.kinds import rule_for
 from shapecheck.recording.nodes import PRODUCTS, Node, ancestors, in_order
 
-_OF_ONE_LINE = ("summed-over-all-axes", "missing-l2", "extra-l2", "overwritten-gradient")
+_OF_ONE_LINE = (
+    "summed-over-all-axes",
+    "missing-l2",
+    "extra-l2",
+    "only-decay",
+    "overwritten-gradient",
+)
 
 
 @dataclass(frozen=True)
@@ -179,14 +186,8 @@ def _one_number(match: Match) -> Node | None:
 
 
 def _kind(claimed: np.ndarray, true: np.ndarray, before: np.ndarray) -> tuple[str, float | None]:
-    if not np.isfinite(claimed).all():
-        return "nan-gradient", None
-    if claimed.size != true.size:
-        return "summed-over-all-axes" if claimed.size == 1 else "gradient-shape", None
-    if np.abs(claimed).max() <= 1e-12 * np.abs(true).max():
-        return "zero-gradient", None
-    if claimed.size > 2 and np.ptp(claimed) <= 1e-9 * np.abs(claimed).max():
-        return "summed-over-all-axes", None
+    if (rule := rule_for(claimed, before, 1e-12 * np.abs(true).max())) != "wrong-gradient":
+        return rule, None
     found, decay = fit_with_decay(claimed.reshape(true.shape), true, before)
     if found.error < 1e-5 and fit(claimed, true).error > 10 * found.error and found.factor:
         return "missing-l2" if decay / found.factor < 0 else "extra-l2", abs(decay / found.factor)

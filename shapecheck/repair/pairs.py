@@ -143,6 +143,8 @@ class _PairSearch(Search[EditTrial]):
     def judged(self, edit: Edit) -> Found[EditTrial] | None:
         if not all(_is_apart(edit, other) for other in self.made):
             return None
+        if self._error.rule == "only-decay" and edit.splices[0].text.strip() == "-=":
+            return None  # a layer alone is right with either sign, but this one grows the weights
         is_evident = self._is_dropout or _is_evident(edit) or _is_likely_sign(edit)
         trial = self._trials.of((*self.made, edit), may_change_output=is_evident and not self.made)
         if trial or is_evident or not edit.suspect.is_forward:

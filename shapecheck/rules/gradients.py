@@ -113,6 +113,16 @@ RULES: list[Rule] = [
         advice="check that the backward pass reaches this layer, and that its result is stored",
     ),
     Rule(
+        "only-decay",
+        "a gradient holds its L2 term, and nothing from the examples",
+        "These weights only shrink, and never learn. Usually the L2 term is assigned to the "
+        "gradient, where it should be added to it.",
+        "dW = reg * W",
+        "dW = X.T @ dZ + reg * W",
+        headline="{name} gets only its weight decay, and no gradient from the examples",
+        advice="add the decay to the gradient that the examples give, and keep both",
+    ),
+    Rule(
         "nan-gradient",
         "a gradient holds NaN or infinity",
         "One update spreads it to every weight. It starts from 0/0, the log of 0 or an "

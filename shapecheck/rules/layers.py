@@ -78,6 +78,16 @@ RULES: list[Rule] = [
         "comparison is",
     ),
     Rule(
+        "forgetful-average",
+        "batch norm tests with the last batch's mean and variance, and not with their averages",
+        "A running average mixes its own old value with the new batch's. If the old value is lost, "
+        "the momentum has no effect, and every test depends on which batch happened to come last.",
+        "running_mean = momentum * mean + (1 - momentum) * mean",
+        "running_mean = momentum * running_mean + (1 - momentum) * mean",
+        headline="testing goes by the last batch of the training alone, whatever {name} is",
+        advice="mix each running average's own old value with the batch's, and test with that",
+    ),
+    Rule(
         "running-average",
         "batch norm gives other outputs in testing than in training",
         "In testing, running averages stand in for the batch's mean and variance. After many calls "

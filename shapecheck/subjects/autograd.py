@@ -100,6 +100,7 @@ def _findings(engine: Engine, tried: list[OperatorTrial], outline: Outline) -> I
     methods: set[str] = set()
     broadcasts = any(t.case.broadcasts and len(t.case.shapes) > 1 and not t.problem for t in tried)
     cleared = {line for trial in tried if not trial.problem for line in trial.backward}
+    sound = {line for t in tried if t.case.method in _EVERYWHERE for line in t.forward}
     for trial in tried:
         if not trial.problem or trial.case.method in methods:
             continue
@@ -111,7 +112,7 @@ def _findings(engine: Engine, tried: list[OperatorTrial], outline: Outline) -> I
         yield _finding(trial, lines, outline)
         if trial.case.method in _EVERYWHERE and not trial.case.broadcasts:
             return
-        blamed.update(lines[:1])
+        blamed.update(lines[:1], set(trial.forward) - sound if trial.problem == "value" else ())
         methods.add(trial.case.method)
 
 

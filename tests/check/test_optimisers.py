@@ -216,6 +216,16 @@ class RMSprop:
                 weights -= 0.01 * grad / (np.sqrt(square) + 1e-8)
                 assert np.isfinite(weights).all()
 """
+OF_A_LAYER = """
+import numpy as np
+
+class RMSprop:
+    def update(self, layer):
+        if not hasattr(layer, "square"):
+            layer.square = 0
+        layer.square = 0.9 * layer.square + 0.1 * layer.weights_gradient**2
+        layer.weights -= 0.01 * layer.weights_gradient / (np.sqrt(layer.square) + 1e-8)
+"""
 BY_NAME = """
 import numpy as np
 
@@ -235,9 +245,10 @@ class Adam:
     ("source", "right", "wrong", "words"),
     [
         (OF_A_MODEL, "self.squares[layer] = square", "pass", "starts from zero"),
+        (OF_A_LAYER, '"square"', '"sqaure"', "starts from zero"),
         (BY_NAME, "t[param_name] = self.t.get(param_name", "t[0] = self.t.get(0", "every array"),
     ],
-    ids=["of a model", "by name"],
+    ids=["of a model", "of a layer", "by name"],
 )
 def test_an_uncalled_optimiser_gets_its_arrays_in_its_own_way(checked, source, right, wrong, words):
     assert checked(source).verdict == "pass"

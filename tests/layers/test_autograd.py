@@ -193,3 +193,9 @@ class Tensor(np.ndarray):
 """
     assert audit(tmp_path, source).verdict == "pass"
     assert audit(tmp_path, changed(source, "out**2", "out")).verdict == "fail"
+
+
+@pytest.mark.parametrize(("limit", "rules"), [(20, []), (2, ["wrong-operator-value"])])
+def test_a_guard_against_overflow_may_not_change_ordinary_values(tmp_path, limit, rules):
+    source = changed(ENGINE, "tanh(self.data)", f"tanh(self.data.clip(-{limit}, {limit}))")
+    assert [error.rule for error in audit(tmp_path, source).errors] == rules

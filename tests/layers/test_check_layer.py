@@ -161,3 +161,22 @@ def test_a_gradient_may_be_stored_as_a_list_of_numbers(sign, verdict):
             return dout
 
     assert check_layer(Shift(), draw(5, 3)).verdict == verdict
+
+
+@pytest.mark.parametrize(("factor", "verdict"), [(1, "pass"), (-1, "fail")])
+def test_weights_and_gradients_may_be_lists_of_numbers(factor, verdict):
+    class Scale:
+        def __init__(self):
+            self.w = list(draw(4))
+
+        def forward(self, x):
+            self.x = x
+            return x * self.w
+
+        def backward(self, dout):
+            self.dw = list(factor * (self.x * dout).sum(0))
+            return dout * self.w
+
+    layer = Scale()
+    assert check_layer(layer, draw(5, 4)).verdict == verdict
+    assert layer.w == list(draw(4))

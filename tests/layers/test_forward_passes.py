@@ -41,3 +41,24 @@ class Pool:
         return dx.reshape(c, m, h, w).transpose(1, 0, 2, 3)
 """
     assert [error.rule for error in audit(tmp_path, source).errors] == ["mixed-examples"]
+
+
+@pytest.mark.parametrize(
+    ("old", "momentum", "rules"),
+    [("self.average", 0.9, []), ("mean", 0.9, ["forgetful-average"]), ("self.average", 0.0, [])],
+)
+def test_a_running_average_must_remember_earlier_batches(tmp_path, old, momentum, rules):
+    source = f"""
+class BatchNorm:
+    def __init__(self):
+        self.average, self.momentum, self.training = 0, {momentum}, True
+    def forward(self, x):
+        if not self.training:
+            return x - self.average
+        mean = x.mean(0)
+        self.average = self.momentum * {old} + (1 - self.momentum) * mean
+        return x - mean
+    def backward(self, dout):
+        return dout - dout.mean(0)
+"""
+    assert [error.rule for error in audit(tmp_path, source).errors] == rules

@@ -1,7 +1,7 @@
 """Ways to write a layer that must not be taken for mistakes, nor hide one."""
 
 import pytest
-from support.learners import audit, errors
+from support.learners import audit, changed, errors
 
 from shapecheck.isolation import Limits, Steps
 from shapecheck.source import read_project
@@ -309,3 +309,47 @@ class Network:
 """
     assert audit(tmp_path, source).verdict == "pass"
     assert audit(tmp_path, source.replace("a - y", "a + y")).verdict != "pass"
+
+
+SHARED_PART = """
+import numpy as np
+class Scale:
+    def __init__(self, n):
+        self.w = np.random.randn(n)
+    def gradient_at(self, x, dout):
+        self.dw = x * dout
+        return self.dw
+class Steps:
+    def __init__(self, n):
+        self.part, self.optimizer = Scale(n), None
+    def forward(self, x):
+        steps, n = x.shape
+        self.x = x
+        return x * self.part.w
+    def backward(self, dout):
+        shares = [self.part.gradient_at(x, d) for x, d in zip(self.x, dout)]
+        total = np.sum(shares, axis=0)
+        dx = dout * self.part.w
+        if self.optimizer:
+            self.part.w = self.optimizer.update(self.part.w, total)
+        return dx
+"""
+
+
+@pytest.mark.parametrize(("given", "verdict"), [("total", "pass"), ("self.part.dw", "fail")])
+def test_what_a_layers_optimiser_is_given_counts(tmp_path, given, verdict):
+    source = changed(SHARED_PART, "w, total)", f"w, {given})")
+    assert audit(tmp_path, source).verdict == verdict
+
+
+def test_a_pass_through_two_layers_is_not_the_courses_linear_forward(tmp_path):
+    source = """
+import numpy as np
+def forward(W1, b1, W2, b2, X):
+    return np.tanh(X @ W1 + b1) @ W2 + b2
+def dense(X, W, b):
+    return X @ W + b
+def grad_dense(dZ, X, W):
+    return dZ @ W.T, X.T @ dZ, dZ.sum(0)
+"""
+    assert not audit(tmp_path, source).errors

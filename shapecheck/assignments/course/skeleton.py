@@ -132,7 +132,8 @@ def _part(function: DeclaredFunction) -> str | None:
     if name in names.STAGES and name != names.TWO_LAYERS:
         return name
     arguments = [parameter.name for parameter in function.parameters]
-    takes = set(map(role_named, arguments))
+    every = list(map(role_named, arguments))
+    takes = set(every) - ({"W"} if every.count("W") > 1 else set())  # one layer has one W
     if arguments[:3] == ["n_x", "n_h", "n_y"]:
         return names.TWO_LAYERS if name.lower().startswith("init") else None
     if "dA" in takes and takes & {"cache", "W"} and not kind_named(name) and "Y" not in takes:

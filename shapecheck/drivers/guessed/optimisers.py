@@ -26,7 +26,7 @@ _ADAPTIVE = re.compile(r"ada(m|grad|delta)|rms_?prop", re.IGNORECASE)
 # Each is searched for in "_words_like_this_". The first that is found decides.
 _ROLES = {
     "flag": r"^_(requires?_grad|trainable|learnable|has_\w+|is_\w+)_$",
-    "pairs": r"_(param|var|weight)\w*_(and_)?grad|_grad\w*_(and_)?(param|var)",
+    "pairs": r"_(param|var|weight)\w*_(and_grad|grad\w*s_)|_grad\w*_(and_)?(param|var)",
     "number": r"_(lr|eta|alpha|rate|beta|gamma|rho|mu|eps\w*|decay|lam\w*)_|^_momentum_$|_size_",
     "shape": r"_(shape|dims?)_$",
     "iterations": r"^_(n|num|max|nb)_(iter\w*|steps|epochs?)_$|^_(iterations|iters|steps|epochs)_$",

@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from shapecheck.gradients.kinds import is_only_decay
 from shapecheck.gradients.layout import WEIGHT_NAME
 from shapecheck.gradients.pairs import results
 from shapecheck.gradients.pairs.state import Array, Arrays, State, floats_in
@@ -75,6 +76,12 @@ class Claim(NamedTuple):
     path: str
     value: Array  # of an applied one, the change
     name: str | None = None  # the local variable that held it
+    constant: Array | None = None  # the part that does not come from the upstream gradient
+
+    def is_decay_of(self, weights: Array) -> bool:
+        """Return whether it is a multiple of the weights, whatever is sent back."""
+        is_constant = self.constant is not None and not self.value.any()
+        return is_constant and is_only_decay(np.asarray(self.constant), weights)
 
 
 @dataclass
@@ -195,9 +202,6 @@ class Passes:
 
     def _held(self) -> Arrays:
         arrays = State(self._arguments, self._functions).arrays
-        for name, value in results.attributes_of(self.call.forward).items():
-            if type(value) is list and value and all(isinstance(x, np.floating) for x in value):
-                arrays[f"self.{name}"] = np.array(value)  # a gradient may be stored so
         return {path: a for path, a in arrays.items() if a.dtype.kind == "f" and a.size}
 
     def _earlier_call(self, earlier: Earlier, plan: Plan) -> None:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from shapecheck.gradients.kinds import rule_for
 from shapecheck.gradients.pairs import scales
 from shapecheck.gradients.pairs.binding import BindingGuess
 from shapecheck.gradients.pairs.calls import Claim, Passes, PassResults
@@ -68,7 +69,6 @@ class _Backward:
         self.has_upstream = bool(guess.parts("upstream"))
         self.outcome = self.at(SMALL)
         self.claims = dict(self.outcome.claims)
-        self.even: Arrays = {}
         if self.has_upstream:
             self._split(self.at(-SMALL).claims)
 
@@ -82,8 +82,7 @@ class _Backward:
             other = other if other.shape == claim.value.shape else claim.value
             with np.errstate(all="ignore"):
                 odd = np.asarray((claim.value - other) / (2 * SMALL))
-                self.claims[key] = claim._replace(value=odd)
-                self.even.setdefault(claim.path, (claim.value + other) / (2 * SMALL))
+                self.claims[key] = claim._replace(value=odd, constant=(claim.value + other) / 2)
 
     def is_proportional(self, claim: Claim) -> bool:
         """Return whether a change doubles with the upstream gradient: under Adam it does not."""
@@ -114,12 +113,11 @@ class _ClaimComparer:
         run, passes = self.run, self.passes
         found = PairComparison(passes, run.guess, self.differences.point, run.sent, self.upstream)
         found.is_loss, found.is_flat = self.is_loss, self.is_flat
-        matcher = ClaimMatcher(
-            passes, self.true, [*run.claims.values(), *self._untouched()], self.size
-        )
+        claims = [*run.claims.values(), *self._untouched()]
+        matcher = ClaimMatcher(self.differences, self.true, claims, self.size)
         gradients = [g for g in matcher.gradients(self._blameless()) if self._shows_something(g)]
         right = list(self._scaled([each for each in gradients if each.factor is not None]))
-        wrong = [replace(each, rule=_kind(each)) for each in gradients if each.factor is None]
+        wrong = [replace(each, rule=self._rule(each)) for each in gradients if each.factor is None]
         by_source = {each.source: each for each in (*right, *wrong)}
         found.gradients = [self._with_even_part(found, by_source[g.source]) for g in gradients]
         if self._may_have_labels(found):
@@ -140,8 +138,15 @@ class _ClaimComparer:
         """
         if found.guess.is_named or any(g.source == self.passes.main for g in found.gradients):
             return False
-        rests = (self.run.even.get(gradient.claim.path) for gradient in found.gradients)
+        rests = (gradient.claim.constant for gradient in found.gradients)
         return bool(found.gradients) and all(rest is not None and rest.any() for rest in rests)
+
+    def _rule(self, gradient: Gradient) -> str:
+        claim, weights = gradient.claim, self.differences.value(gradient.source)
+        rule = rule_for(claim.value, weights)
+        if rule == "summed-over-all-axes" and claim.kind == "returned" and claim.value.size > 1:
+            return "wrong-gradient"  # only a stored sum is spread over an array
+        return "only-decay" if claim.is_decay_of(weights) else rule
 
     def _untouched(self) -> Iterator[Claim]:
         """Yield the stored gradients that start as zeros, and that the backward pass forgets."""
@@ -185,10 +190,10 @@ class _ClaimComparer:
 
     def _with_even_part(self, found: PairComparison, gradient: Gradient) -> Gradient:
         """Return the input's gradient as wrong, unless it changes sign with the upstream one."""
-        claim, even = gradient.claim, self.run.even.get(gradient.claim.path)
-        if gradient.source != self.passes.main or even is None or even.shape != claim.value.shape:
+        claim = gradient.claim
+        if gradient.source != self.passes.main or claim.constant is None:
             return gradient
-        rest, size = np.linalg.norm(even), np.linalg.norm(claim.value)
+        rest, size = np.linalg.norm(claim.constant) / SMALL, np.linalg.norm(claim.value)
         is_updating = any(
             c.kind == "applied" and c.path in self.true for c in self.run.claims.values()
         )
@@ -219,16 +224,3 @@ def _output_activations(p: Array) -> Iterator[Callable[[Array], Array]]:
     yield lambda move: p * (1 - p) * move
     if (axis := normalised_axis(p)) is not None:
         yield lambda move: p * (move - (p * move).sum(axis, keepdims=True))
-
-
-def _kind(gradient: Gradient) -> str:
-    value = gradient.claim.value
-    if not np.isfinite(value).all():
-        return "nan-gradient"
-    if value.size != np.prod(gradient.shape):
-        return "summed-over-all-axes" if value.size == 1 else "gradient-shape"
-    if not value.any():
-        return "zero-gradient"
-    is_constant = value.size > 2 and np.ptp(value) <= 1e-6 * np.abs(value).max()
-    is_summed = is_constant and gradient.claim.kind != "returned"
-    return "summed-over-all-axes" if is_summed else "wrong-gradient"

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from shapecheck.gradients.fitting import fit
-from shapecheck.gradients.pairs.calls import Claim, Passes
-from shapecheck.gradients.pairs.derivatives import Derivatives
+from shapecheck.gradients.pairs.calls import Claim
+from shapecheck.gradients.pairs.derivatives import Derivatives, Differences
 from shapecheck.gradients.pairs.state import Array
 
 _TOLERANCE = 3e-3  # an epsilon, or a constant with three digits, is off by less
@@ -70,9 +70,10 @@ def is_named_after(claim: Claim, source: str) -> bool:
 
 class ClaimMatcher:
     def __init__(
-        self, passes: Passes, true: dict[str, Derivatives], claims: list[Claim], output_size: int
+        self, at: Differences, true: dict[str, Derivatives], claims: list[Claim], output_size: int
     ) -> None:
-        self._passes, self._true, self._output_size = passes, true, output_size
+        self._passes, self._true, self._output_size = at.passes, true, output_size
+        self._value = at.value
         # A change to an array that has no effect is a gradient that adds up.
         self._claims = [
             claim._replace(kind="stored")
@@ -95,7 +96,12 @@ class ClaimMatcher:
         main = self._passes.main
         if main in found and main and self._is_displaced(found[main], spare):
             del found[main]
-        for owns in (is_named_after, self._has_its_size, self._is_its_only_result):
+        for owns in (
+            self._is_its_decay,
+            is_named_after,
+            self._has_its_size,
+            self._is_its_only_result,
+        ):
             for source in self._true:
                 owned = [c for c in spare if owns(c, source) and self._may_be_of(c, source)]
                 if owned and source not in found and source not in blameless:
@@ -106,9 +112,12 @@ class ClaimMatcher:
     def _may_be_of(self, claim: Claim, source: str) -> bool:
         return claim.kind != "applied" or claim.path == source
 
+    def _is_its_decay(self, claim: Claim, source: str) -> bool:
+        return claim.is_decay_of(self._value(source))
+
     def _right(self, source: str) -> list[Gradient]:
         claims = [claim for claim in self._claims if self._may_be_of(claim, source)]
-        is_applied = any(claim.kind == "applied" for claim in claims)
+        is_applied = any(c.kind == "applied" and not self._is_its_decay(c, source) for c in claims)
         found = [self._compared(source, c) for c in claims if c.kind != "inner" or is_applied]
         found = [each for each in found if each.factor is not None]
         if self._passes.sources[source].size == 1:  # one number is a multiple of any other

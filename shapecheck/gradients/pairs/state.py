@@ -83,6 +83,7 @@ class State:
         self.generators: list[Any] = []
         self.has_memory = False  # whether it holds an object, in which a call may leave values
         self._holders: list[tuple[Callable[[Items], None], Items]] = []  # how to set, and what
+        self._lists: dict[str, list[Any]] = {}  # of NumPy's numbers, each of which is an array
         self._seen: dict[int, Any] = {}
         self._classes: dict[type, set[str]] = {}  # with the names that have been followed
         self._mentioned, self._roots = {"__call__"}, set(roots)
@@ -123,6 +124,9 @@ class State:
         items = dict(value) if isinstance(value, dict) else dict(enumerate(listed))
         if not isinstance(value, tuple):
             self._holders.append((partial(_refill, value), items))
+        if type(value) is list and value and all(isinstance(x, np.floating) for x in value):
+            self.arrays[path], self._lists[path] = np.array(value), value
+            return
         self._waiting += [(f"{path}[{key!r}]", item) for key, item in items.items()]
 
     def _hold(self, write: Callable[[Items], None], items: Items, prefix: str) -> None:
@@ -204,6 +208,8 @@ class State:
         try:
             for write, items in self._holders:
                 write({key: replaced(item) for key, item in items.items()})
+            for path, numbers in self._lists.items():
+                numbers[:] = copies[path]
             yield copies
         finally:
             for write, items in self._holders:
