@@ -10,6 +10,7 @@ import numpy as np
 
 from shapecheck.assignments.comparing import agree, factor, shaped_like
 from shapecheck.assignments.values import Foreign, is_numeric, parts, path_text
+from shapecheck.clues import Clue
 from shapecheck.findings import Finding, Shape
 from shapecheck.gradients.ratios import factor_text, same
 from shapecheck.shapes.matching import Sizes
@@ -52,14 +53,16 @@ def describe(name: str, differences: Sequence[Difference], place: str | None = N
 def _in_values(name: str, differences: list[Difference]) -> Finding:
     got, true = np.asarray(differences[0].got), np.asarray(differences[0].true)
     if np.any(~np.isfinite(got) & np.isfinite(true)):
-        advice = "look for a division by 0, or the log or the root of a negative number"
+        advice = Clue("look for a division by 0, or the log or the root of a negative number")
         return Finding("nan-result", f"{name} holds NaN or infinity", help=advice)
     if true.ndim == 2 and agree(got.T, true):
-        advice = "a square array has the right shape either way round, so nothing raises"
+        advice = Clue("a square array has the right shape either way round, so nothing raises")
         return Finding("transposed", f"{name} looks transposed", help=advice)
     if scaled := _in_scale(name, differences):
         return scaled
-    advice = "compare each step with the assignment's formula, and the axis of each sum or mean"
+    advice = Clue(
+        "compare each step with the assignment's formula, and the axis of each sum or mean"
+    )
     phrase = "has the right shape but the wrong values" if true.ndim else "is the wrong number"
     return Finding(UNEXPLAINED, f"{name} {phrase}", help=advice)
 
@@ -71,21 +74,23 @@ def _in_scale(name: str, differences: list[Difference]) -> Finding | None:
     if len(factors) < len(differences) or len(distinct) < 2:
         return None
     if all(same(k, -1) for k in factors):
-        advice = "look for a minus that is missing or extra"
+        advice = Clue("look for a minus that is missing or extra")
         return Finding("wrong-sign", f"{name} has the wrong sign", help=advice)
     for size in differences[0].sizes:
         counts = [n for d in differences if isinstance(n := d.sizes.get(size), int)]
         if len(counts) < len(factors) or (len(counts) > 2 and len(set(counts)) == 1):
             continue
         if all(map(same, factors, counts)):
-            advice = "a sum may be meant to be a mean"
+            advice = Clue("a sum may be meant to be a mean")
             return Finding("missing-average", f"{name} is {size} times too large", help=advice)
         if all(same(1 / k, count) for k, count in zip(factors, counts, strict=True)):
-            advice = "a mean may be meant to be a sum"
+            advice = Clue("a mean may be meant to be a sum")
             return Finding("extra-average", f"{name} is {size} times too small", help=advice)
     if all(same(k, factors[0]) for k in factors):
         message = f"{name} is {factor_text(factors[0])} times what it should be"
-        return Finding("wrong-factor", message, help="look for a constant that is missing or extra")
+        return Finding(
+            "wrong-factor", message, help=Clue("look for a constant that is missing or extra")
+        )
     return None
 
 
@@ -109,13 +114,17 @@ def _in_form(name: str, got: Any, true: Any, place: str | None) -> Finding:
     if wanted is not None and given is not None and not isinstance(true, list | tuple):
         lacking = path_text(name, (next(key for key in wanted if key not in given),))
         return Finding(
-            "missing-array", Headline(f"{lacking} is missing").at(place), help="check its spelling"
+            "missing-array",
+            Headline(f"{lacking} is missing").at(place),
+            help=Clue("check its spelling"),
         )
     if isinstance(got, str) and isinstance(true, str):
         return Finding(UNEXPLAINED, Headline(f"{name} is the wrong text").at(place))
-    advice = "return what the assignment asks for, in that order"
+    advice = Clue("return what the assignment asks for, in that order")
     if got is None:
-        advice = "a function without a return gives None, and so does a gap that is not filled in"
+        advice = Clue(
+            "a function without a return gives None, and so does a gap that is not filled in"
+        )
     headline = Headline(f"{name} is {_kind(got)}", f"not {_kind(true)}")
     return Finding("wrong-type", headline.at(place), help=advice)
 

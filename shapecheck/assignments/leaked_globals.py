@@ -8,6 +8,7 @@ import numpy as np
 from shapecheck.assignments.functions import DeclaredFunction, LoadedCode
 from shapecheck.assignments.lines import at_function, at_node
 from shapecheck.assignments.values import leaves
+from shapecheck.clues import Clue
 from shapecheck.findings import Finding
 from shapecheck.source.syntax import nested_code, walk
 
@@ -25,8 +26,8 @@ def leak(code: LoadedCode, function: DeclaredFunction, name: str) -> Finding:
     finding = Finding(
         "leaked-global",
         f"{function.name} reads {name} from the script, not from its arguments",
-        help=f"{advice}; a script variable is right only for the data that it was made for",
-        notes=(f"{name} is set at {cell}line {place.line}, outside any function",),
+        help=Clue(f"{advice}; a script variable is right only for the data that it was made for"),
+        notes=(Clue(f"{name} is set at {cell}line {place.line}, outside any function"),),
     )
     reads = [node for node in _reads(function) if node.id == name]
     return at_node(finding, function, reads[0]) if reads else at_function(finding, function)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
-from shapecheck.findings import Finding, Status
+from shapecheck.clues import Clue
+from shapecheck.findings import Finding, Report, Status
 from shapecheck.render.text import listed
 
 
@@ -22,6 +25,24 @@ class Verdict:
     def noted(self, note: str) -> Verdict:
         findings = (replace(finding, notes=(*finding.notes, note)) for finding in self.findings)
         return Verdict(tuple(findings), self.reason)
+
+
+def packed(findings: Iterable[Finding]) -> list[dict[str, Any]]:
+    """Return them as JSON for the judge, with the marks on their clues."""
+    return [
+        {**asdict(f), "clues": [t for t in (f.help, f.label, *f.notes) if isinstance(t, Clue)]}
+        for f in findings
+    ]
+
+
+def unpacked(rows: Iterable[dict[str, Any]]) -> list[Finding]:
+    """Return the findings that `packed` was given."""
+    marked = []
+    for row in rows:
+        clues = {text: Clue(text) for text in row["clues"]}
+        texts = {key: clues.get(row[key], row[key]) for key in ("help", "label")}
+        marked.append({**row, **texts, "notes": [clues.get(note, note) for note in row["notes"]]})
+    return list(Report.from_dict({"target": "", "findings": marked}).findings)
 
 
 def failed(finding: Finding) -> Verdict:

@@ -8,6 +8,7 @@ from difflib import get_close_matches
 from traceback import walk_tb
 from types import FrameType
 
+from shapecheck.clues import Clue
 from shapecheck.diagnosis.blanks import blank_behind
 from shapecheck.diagnosis.places import function_at, placed
 from shapecheck.drivers import Execution
@@ -36,7 +37,9 @@ def explained(error: BaseException, execution: Execution) -> Finding:
     if kept := kept_none(error, execution):
         unit, call = execution.units[kept[0]], kept[1]
         message = f"{ast.unparse(call.func)} works in place, and its result is None"
-        advice = "call it on a line of its own, and go on with the array or list that it changed"
+        advice = Clue(
+            "call it on a line of its own, and go on with the array or list that it changed"
+        )
         finding = Finding("function-raised", message, help=advice)
         return placed(finding, unit, call, function_at(unit, call.lineno))
     for frame in reversed(learners_frames(error, execution.units)):
@@ -61,18 +64,21 @@ def described(error: BaseException, subject: str) -> Finding:
     if isinstance(error, NameError | AttributeError) and error.name:
         return _undefined(error, error.name, subject)
     if isinstance(error, NotImplementedError):
-        advice = "write the rest of it, and run the check again"
+        advice = Clue("write the rest of it, and run the check again")
         return Finding("unfinished", f"{subject} is not finished", help=advice)
     if isinstance(error, AssertionError):
-        advice = "either the value or the assert is wrong: print the shapes that it compares"
-        notes = (text,) if text else ()
+        advice = Clue("either the value or the assert is wrong: print the shapes that it compares")
+        notes = (Clue(text),) if text else ()
         return Finding("failed-assert", f"an assert in {subject} fails", help=advice, notes=notes)
     if (refusal := refusal_in(error)) and refusal.is_clash:
-        advice = (
+        advice = Clue(
             "write down each array's shape on this line; `shapecheck dims` prints the right ones"
         )
         return Finding(
-            "shape-mismatch", f"the shapes do not fit in {subject}", help=advice, notes=(text,)
+            "shape-mismatch",
+            f"the shapes do not fit in {subject}",
+            help=advice,
+            notes=(Clue(text),),
         )
     return Finding("function-raised", f"{subject} raises {type(error).__name__}: {text}")
 
@@ -86,5 +92,5 @@ def _undefined(error: NameError | AttributeError, name: str, subject: str) -> Fi
         message = f"{subject} uses {name}, which is not defined"
         known = [*frame.f_locals, *frame.f_globals]
     similar = get_close_matches(name, known, 1)
-    advice = f"did you mean {similar[0]}?" if similar else f"set {name} before it is used"
+    advice = f"did you mean {similar[0]}?" if similar else Clue(f"set {name} before it is used")
     return Finding("undefined-name", message, help=advice)

@@ -5,37 +5,38 @@ from __future__ import annotations
 from dataclasses import replace
 
 from shapecheck.checks.faults import Fault
+from shapecheck.clues import Clue
 from shapecheck.diagnosis import places
 from shapecheck.diagnosis.counters import Counter, counter_behind
 from shapecheck.findings import Finding, Suspect
 
-_ROOT = "RMSprop and Adam divide the gradient by the square root of its mean square"
+_ROOT = Clue("RMSprop and Adam divide the gradient by the square root of its mean square")
 _CORRECTION = "divide the first average by 1 - beta1**t and the second by 1 - beta2**t"
-_COUNT = "add 1 to it before each update, so that it is 1 in the first"
+_COUNT = Clue("add 1 to it before each update, so that it is 1 in the first")
 _TEXTS = {
-    "division-by-zero": ("the first update divides by 0", "check what this line divides by"),
+    "division-by-zero": ("the first update divides by 0", Clue("check what this line divides by")),
     "no-square": ("this average is of the gradient, where its square belongs", _ROOT),
     "no-root": ("the step is divided by the mean square, and not by its root", _ROOT),
     "times-root": ("the step is multiplied by the root, where it should be divided", _ROOT),
     "squared": (
         "the step is made of squared gradients, which have no direction",
-        "only the average that the step is divided by holds squares",
+        Clue("only the average that the step is divided by holds squares"),
     ),
     "decay-in-divisor": (
         "the weight decay is added to what the step is divided by",
-        "add it to the step, after the division",
+        Clue("add it to the step, after the division"),
     ),
     "lost-state": (
         "this running average starts from zero in every step",
-        "store its new value where the next step reads it",
+        Clue("store its new value where the next step reads it"),
     ),
     "growing": (
         "this running average keeps more than all of its old value, so it grows without end",
-        "multiply the old value by a beta below 1, and do not store the corrected value",
+        Clue("multiply the old value by a beta below 1, and do not store the corrected value"),
     ),
     "negated": (
         "this running average subtracts its old value",
-        "momentum carries on in the old direction: check the sign before beta",
+        Clue("momentum carries on in the old direction: check the sign before beta"),
     ),
     "wrong-beta": (
         "this running average mixes Adam's two betas",
@@ -48,7 +49,7 @@ _TEXTS = {
     "no-power": ("the bias correction lacks the power t, so it never fades", _CORRECTION),
     "shared-counter": (
         "Adam's step counter rises with every array, so the bias correction fades too early",
-        "keep a counter for each array, or add 1 only once in a step",
+        Clue("keep a counter for each array, or add 1 only once in a step"),
     ),
     "half-correction": (
         "only one of Adam's two averages is corrected for starting at zero",

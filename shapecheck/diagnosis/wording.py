@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from shapecheck.checks.judgement import Doubt, Judgement
+from shapecheck.clues import Clue
 from shapecheck.diagnosis import places
 from shapecheck.diagnosis.chain import chain
 from shapecheck.diagnosis.gradients import Cause, causes
@@ -18,7 +19,7 @@ from shapecheck.rules import RULES
 
 _NEGATED_COST = (
     "the cost has the wrong sign: it is higher for a better output",
-    "put a minus in front",
+    Clue("put a minus in front"),
 )
 _OWN_EXPRESSION = {
     "softmax-axis",
@@ -27,7 +28,7 @@ _OWN_EXPRESSION = {
     "unshifted-softmax",
 }
 
-_LATE = "the first step of training is right: this shows from the second on"
+_LATE = Clue("the first step of training is right: this shows from the second on")
 DOUBTS: dict[Doubt, str] = {
     "no-objective": "no cost was found, nor a place where the output meets the labels",
     "flat": "the cost does not change with the weights, so its gradient shows nothing",
@@ -71,7 +72,7 @@ def _finding(judgement: Judgement, cause: Cause, names: Names, units: places.Uni
         advice.format(**words) or None,
         tensor=_tensor(cause, names),
         label=_label(judgement, cause),
-        notes=tuple(_evidence(judgement, cause, names, units)),
+        notes=tuple(map(Clue, _evidence(judgement, cause, names, units))),
         check=fault.stage,
         suspects=places.suspects(nodes, units),
     )
@@ -121,9 +122,9 @@ def _label(judgement: Judgement, cause: Cause) -> str | None:
         return None
     if fault.rule.endswith("-average"):
         m = round(max(fault.factor, 1 / fault.factor))
-        return f"{factor_text(fault.factor)} times what it should be, with m = {m} examples"
+        return Clue(f"{factor_text(fault.factor)} times what it should be, with m = {m} examples")
     if fault.rule.endswith("-l2"):
-        return f"off by {fault.factor:.3g} times the weights"
+        return Clue(f"off by {fault.factor:.3g} times the weights")
     return None
 
 

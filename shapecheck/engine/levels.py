@@ -1,8 +1,8 @@
 """How much of what we know a report gives away: the line, the reason too, or the edit as well."""
 
-import re
 from dataclasses import replace
 
+from shapecheck.clues import Clue
 from shapecheck.engine.request import Help
 from shapecheck.findings import Finding, GradientRow, Report
 from shapecheck.rules import grading, loading
@@ -13,12 +13,10 @@ _NO_ANSWER = {
     "unfinished",
     "needs-adapter",
 }
-_SPELLS_OUT_CODE = re.compile(r"""[=@*\["`]|\w\(|\w\.[A-Za-z]| [-+/] |did you mean""")
-_SIZE = re.compile(r"\b\w+ = \d+\b(?! [-+*/])")  # "m = 11" is evidence, and no formula
 
 
 def at_level(report: Report, help: Help) -> Report:
-    """The verdict and the checks are the same at every level."""
+    """Return what this level shows. The verdict and the checks are the same at every level."""
     if help == "fix":
         return report
     if help == "why":
@@ -33,8 +31,8 @@ def at_level(report: Report, help: Help) -> Report:
     )
 
 
-def _is_prose(text: str | None) -> bool:
-    return not _SPELLS_OUT_CODE.search(_SIZE.sub("", text or ""))
+def _if_clue(text: str | None) -> str | None:
+    return text if isinstance(text, Clue) else None
 
 
 def _why(finding: Finding) -> Finding:
@@ -43,9 +41,9 @@ def _why(finding: Finding) -> Finding:
         return finding
     return replace(
         finding,
-        help=finding.help if _is_prose(finding.help) else None,
-        label=finding.label if _is_prose(finding.label) else None,
-        notes=tuple(filter(_is_prose, finding.notes)),
+        help=_if_clue(finding.help),
+        label=_if_clue(finding.label),
+        notes=tuple(filter(_if_clue, finding.notes)),
     )
 
 

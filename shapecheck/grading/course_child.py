@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-from dataclasses import asdict
 from importlib import import_module
 from typing import Any
 
@@ -11,6 +10,7 @@ from shapecheck.assignments.course.attempt import best_attempt, handed_in
 from shapecheck.assignments.course.cases import Form, cases, true_results
 from shapecheck.assignments.course.definitions import Variant
 from shapecheck.assignments.course.names import GRADED, STAGES, Design
+from shapecheck.assignments.verdicts import packed
 from shapecheck.grading.copying import copied_functions
 from shapecheck.grading.tripwire import Tripwire, watch
 from shapecheck.isolation import Steps
@@ -30,7 +30,7 @@ def run(payload: dict[str, Any], steps: Steps) -> dict[str, Any] | None:
     execution, result = attempt
     copies = copied_functions(result.examination.layout.functions, reference, payload["originals"])
     answer = handed_in(execution, result)
-    answer["report"]["findings"] += tuple(map(asdict, [*tripwire.findings.values(), *copies]))
+    answer["findings"] += packed([*tripwire.findings.values(), *copies])
     return answer
 
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from shapecheck.checks.points import generic_point, other_operand
+from shapecheck.clues import Clue
 from shapecheck.diagnosis.places import at_node
 from shapecheck.findings import Check, Finding, Report, Severity
 from shapecheck.learning import examples, prediction
@@ -108,8 +109,10 @@ def mismatched(network: Network, *, has_failed: bool = False) -> Finding | None:
         "the inputs and the labels are taken from different examples",
         help="pick both with the same indices, as in X[order] and Y[order]",
         notes=(
-            f"one step pairs the inputs of example {_listed(inputs.indices)} "
-            f"with the labels of example {_listed(labels.indices)}",
+            Clue(
+                f"one step pairs the inputs of example {_listed(inputs.indices)} "
+                f"with the labels of example {_listed(labels.indices)}"
+            ),
         ),
     )
     return at_node(finding, found.node, network.units, whole=False)
@@ -122,7 +125,7 @@ def _repeated(network: Network, order: examples.Order, severity: Severity) -> Fi
         "same-example",
         f"each pass reads {what}, of the {order.count} that there are",
         severity,
-        "index the inputs with the loop's own variable",
+        Clue("index the inputs with the loop's own variable"),
     )
     return at_node(finding, order.selections[0], network.units, whole=False)
 
@@ -139,8 +142,8 @@ def empty_batch(result: Result) -> Finding | None:
     finding = Finding(
         "empty-batch",
         "the batches hold no examples",
-        help="check the slice's bounds: its start must be below its end, and inside the data",
-        label=f"has shape {empty.shape}",
+        help=Clue("check the slice's bounds: its start must be below its end, and inside the data"),
+        label=Clue(f"has shape {empty.shape}"),
     )
     return at_node(finding, empty, units, whole=False)
 
@@ -178,8 +181,10 @@ def _out_of_range(network: Network, trial: Trial | None, severity: Severity) -> 
         f"the labels run from {number(labels.min())} to {number(labels.max())}, "
         f"but the {output} gives {reach}",
         severity,
-        "bring the labels into that range (one-hot, for classes), or change the last activation",
-        notes=(f"{outside:.0%} of the labels can never be reached",),
+        Clue(
+            "bring the labels into that range (one-hot, for classes), or change the last activation"
+        ),
+        notes=(Clue(f"{outside:.0%} of the labels can never be reached"),),
     )
     return at_node(finding, pair.node, network.units, whole=False)
 
@@ -205,7 +210,7 @@ def _stuck_at_zero(network: Network) -> Finding | None:
         f"with no bias, an input of all zeros gives {number(layers[-1].columns(outputs)[stuck][0])}"
         " whatever the weights are",
         "note",
-        "add a bias to this product, and update it as you do the weights",
+        Clue("add a bias to this product, and update it as you do the weights"),
     )
     return at_node(finding, layers[0].Z, network.units, whole=False)
 
@@ -229,13 +234,13 @@ def _differs(found: prediction.LayerDifference) -> Finding:
     layer, trained = f"layer {found.number}", found.trained.activation
     if found.kind == "dropout":
         message = "dropout is still on when the trained network predicts"
-        advice = "drop units only while training"
+        advice = Clue("drop units only while training")
     else:
         used = "no activation" if found.used.activation == "linear" else found.used.activation
         message = f"{layer} was trained with {trained}, but predicts with {used}"
         if found.kind == "bias":
             message = f"{layer} was trained with a bias, but predicts without it"
-        advice = "predict with the same forward pass that you train with"
+        advice = Clue("predict with the same forward pass that you train with")
     return Finding("prediction-differs", message, help=advice)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
+from shapecheck.clues import Clue
 from shapecheck.diagnosis.places import function_at, placed
 from shapecheck.findings import Curve, Finding, LayerActivity, Suspect
 from shapecheck.learning import inputs
@@ -68,7 +69,7 @@ def finding_for(cause: Diagnosis, network: Network, layers: tuple[LayerActivity,
         notes.append("from other random weights it learns, so this depends on the seed")
     if cure is None:
         finding = _uncured(cause, network)
-        return replace(finding, notes=(*notes, *finding.notes), curves=curves(failed))
+        return replace(finding, notes=(*map(Clue, notes), *finding.notes), curves=curves(failed))
     change = cure.change
     rule, message, advice = _cause(change, failed)
     if change.kind == "steps" and (positive := _positive_starts(network)):
@@ -77,7 +78,8 @@ def finding_for(cause: Diagnosis, network: Network, layers: tuple[LayerActivity,
         positive = ()
     if not change.is_whole:
         advice += ". Treat all other inputs, such as the test set, in just the same way"
-    finding = Finding(rule, message, cause.severity, advice, notes=tuple(notes), suspects=positive)
+    evidence = tuple(map(Clue, notes))
+    finding = Finding(rule, message, cause.severity, advice, notes=evidence, suspects=positive)
     function = function_at(change.unit, change.source.lineno)
     return with_cure(placed(finding, change.unit, change.source, function), failed, cure)
 
@@ -87,7 +89,7 @@ def with_cure(finding: Finding, failed: Trial, cure: Experiment | None) -> Findi
     if cure is None:
         return finding
     change, trial = cure
-    note = f"with {change.action}, after {trial.steps} steps {outcome(trial)}"
+    note = f"with {change.action}, after {trial.steps} steps {outcome(trial)}"  # tells the edit
     finding = replace(finding, notes=(*finding.notes, note), curves=curves(failed, trial))
     proof = "trained again from the same seed, it learns"
     return replace(finding, fix=as_diff(change.draft), proof=proof) if change.is_whole else finding
@@ -103,25 +105,33 @@ def _cause(change: Change, failed: Trial) -> tuple[str, str, str]:
         rate = f"the learning rate of {number(change.value)}" if change.value else "each update"
         if change.factor < 1:
             message = f"{rate} is too {'high' if change.value else 'large'}, and {effect}"
-            return "rate-too-high", message, "take smaller steps: these jump past the minimum"
+            return "rate-too-high", message, Clue("take smaller steps: these jump past the minimum")
         message = f"{rate} is too {'low' if change.value else 'small'} for it to learn in time"
-        return "rate-too-low", message, "take larger steps"
+        return "rate-too-low", message, Clue("take larger steps")
     if change.kind == "inputs":
         message = f"the inputs are as large as {number(change.value or 0)}, and {effect}"
-        return "unscaled-inputs", message, "scale the inputs to about 1, as the weights expect"
+        return (
+            "unscaled-inputs",
+            message,
+            Clue("scale the inputs to about 1, as the weights expect"),
+        )
     if change.kind in ("weights", "biases"):
         message = f"the {change.kind} start at a size of about {value}, and {effect}"
-        advice = "start the biases at 0"
+        advice: str = Clue("start the biases at 0")
         if change.kind == "weights":
             advice = "draw each layer's weights around 0, with a size near 1 / sqrt(its inputs)"
         return "initial-scale", message, advice
     if change.kind == "log":
         message = "an output reaches exactly 0 or 1, and the cost stops being finite"
-        return "saturated-log", message, "keep each log and each divisor away from 0"
+        return "saturated-log", message, Clue("keep each log and each divisor away from 0")
     if change.kind == "softmax":
         message = f"exp overflows in the softmax, and {effect}"
-        return "unshifted-softmax", message, "subtract each example's largest score before exp"
-    return "too-few-steps", "the training stops before it has learned", "train for longer"
+        return (
+            "unshifted-softmax",
+            message,
+            Clue("subtract each example's largest score before exp"),
+        )
+    return "too-few-steps", "the training stops before it has learned", Clue("train for longer")
 
 
 def _positive_starts(network: Network) -> tuple[Suspect, ...]:
@@ -183,12 +193,14 @@ def _uncured(cause: Diagnosis, network: Network) -> Finding:
     error = None if cause.failed.is_finite else _first_error(cause.failed, network)
     if cause.failed.is_finite:
         rule, message = "does-not-learn", "the network ends no better than a constant prediction"
-        advice = "check that the inputs can tell the labels, and try more hidden units"
-        advice = "run it again, or give it more hidden units" if cause.lucky else advice
+        advice = Clue("check that the inputs can tell the labels, and try more hidden units")
+        advice = Clue("run it again, or give it more hidden units") if cause.lucky else advice
     else:
         rule, message = "cost-not-finite", "the training reaches NaN or infinity"
-        advice = "look for a NaN in the data, a log or a division of 0, and an exp that overflows"
-    finding = Finding(rule, message, cause.severity, advice, notes=tuple(notes))
+        advice = Clue(
+            "look for a NaN in the data, a log or a division of 0, and an exp that overflows"
+        )
+    finding = Finding(rule, message, cause.severity, advice, notes=tuple(map(Clue, notes)))
     site = network.judgement.training.loop or network.pair.node.site
     filename, line = error.place if error else (site.filename, site.node.lineno)
     unit = network.units.get(filename)

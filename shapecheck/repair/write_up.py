@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from shapecheck.clues import Clue
 from shapecheck.findings import Finding, Report
 from shapecheck.render.text import place_text
 from shapecheck.repair.diffs import as_diff
@@ -34,7 +35,7 @@ _VAGUE = {
 # What is not written yet, or cannot be read, needs more than a small edit.
 BEYOND_REPAIR = {"unfinished", "syntax-error"}
 _PLACE = ("file", "cell", "line", "source", "span", "function")
-_NO_FIX = "no small edit was found that is sure to fix this"
+_NO_FIX = Clue("no small edit was found that is sure to fix this")
 
 
 def written_up(report: Report, fixes: list[Fix], likeliest: Mapping[str, Finding]) -> Report:
@@ -96,7 +97,7 @@ def _findings(fix: Fix, shown: Finding, report: Report) -> list[Finding]:
         findings.append(
             replace(
                 finding,
-                help="; and ".join(dict.fromkeys(kind.reason for kind in kinds)),
+                help=Clue("; and ".join(dict.fromkeys(kind.reason for kind in kinds))),
                 fix=as_diff(fix.draft.only(lines_of(revisions))),
                 proof=proof,
                 check=next(own, shown.check),
@@ -127,8 +128,10 @@ def _named(revision: Revision, revisions: Sequence[Revision], report: Report) ->
         return finding
     notes = () if is_misled else symptom.notes
     if is_elsewhere and not _is_at_def(symptom):
-        notes = (*notes, f"it shows at {place_text(symptom)}")
-    return replace(finding, rule=rule.name, message=rule.summary, notes=(symptom.message, *notes))
+        notes = (*notes, Clue(f"it shows at {place_text(symptom)}"))
+    return replace(
+        finding, rule=rule.name, message=rule.summary, notes=(Clue(symptom.message), *notes)
+    )
 
 
 def _symptom(revision: Revision) -> Finding:

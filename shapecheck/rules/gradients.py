@@ -1,5 +1,6 @@
 """Rules about gradients."""
 
+from shapecheck.clues import Clue
 from shapecheck.rules.rule import Rule
 
 RULES: list[Rule] = [
@@ -12,7 +13,7 @@ RULES: list[Rule] = [
         "db = np.sum(dZ, axis=1, keepdims=True)",
         "db = np.sum(dZ, axis=1, keepdims=True) / m",
         headline="{gradient} is m times too large",
-        advice="it is a sum over the examples where the others are means: divide it by m",
+        advice=Clue("it is a sum over the examples where the others are means: divide it by m"),
     ),
     Rule(
         "extra-average",
@@ -23,7 +24,7 @@ RULES: list[Rule] = [
         "dZ = (A - Y) / m\ndW = dZ @ A_prev.T / m",
         "dZ = A - Y\ndW = dZ @ A_prev.T / m",
         headline="{gradient} is m times too small",
-        advice="it is divided by the number of examples once more than it should be",
+        advice=Clue("it is divided by the number of examples once more than it should be"),
     ),
     Rule(
         "wrong-sign",
@@ -45,8 +46,10 @@ RULES: list[Rule] = [
         "m = A_prev.shape[0]",
         "m = A_prev.shape[1]",
         headline="{gradient} is {factor} times what it should be",
-        advice="look for a constant, a size or a learning rate that this parameter gets and the "
-        "others do not, or the other way round",
+        advice=Clue(
+            "look for a constant, a size or a learning rate that this parameter gets and the "
+            "others do not, or the other way round"
+        ),
     ),
     Rule(
         "transposed-gradient",
@@ -90,7 +93,9 @@ RULES: list[Rule] = [
         "dW = dZ @ A_prev.T / m + lambd * W",
         "dW = dZ @ A_prev.T / m + lambd / m * W",
         headline="{gradient} has an L2 term that the cost lacks",
-        advice="penalise the same arrays, with the same constant, in the cost and in the gradient",
+        advice=Clue(
+            "penalise the same arrays, with the same constant, in the cost and in the gradient"
+        ),
     ),
     Rule(
         "wrong-elements",
@@ -100,7 +105,7 @@ RULES: list[Rule] = [
         "for i in range(1, len(b)):",
         "for i in range(len(b)):",
         headline="{gradient} is wrong in {count}",
-        advice="look for an index, a slice or a loop range that is off by one",
+        advice=Clue("look for an index, a slice or a loop range that is off by one"),
     ),
     Rule(
         "zero-gradient",
@@ -110,7 +115,9 @@ RULES: list[Rule] = [
         "for l in range(L, 1, -1):",
         "for l in range(L, 0, -1):",
         headline="{gradient} is all zeros, so {name} never learns",
-        advice="check that the backward pass reaches this layer, and that its result is stored",
+        advice=Clue(
+            "check that the backward pass reaches this layer, and that its result is stored"
+        ),
     ),
     Rule(
         "only-decay",
@@ -130,7 +137,7 @@ RULES: list[Rule] = [
         "dZ = (-Y / A + (1 - Y) / (1 - A)) * A * (1 - A)",
         "dZ = A - Y",
         headline="{gradient} holds NaN or infinity",
-        advice="look for 0/0, the log of 0, or an exp that overflows",
+        advice=Clue("look for 0/0, the log of 0, or an exp that overflows"),
     ),
     Rule(
         "gradient-shape",
@@ -150,7 +157,7 @@ RULES: list[Rule] = [
         'grads["dW" + str(l)] = dW  # l counts from 0',
         'grads["dW" + str(l + 1)] = dW',
         headline="{name} has no gradient",
-        advice="the backward pass must reach every layer",
+        advice=Clue("the backward pass must reach every layer"),
     ),
     Rule(
         "wrong-gradient",
@@ -161,7 +168,7 @@ RULES: list[Rule] = [
         "dZ = dA",
         "dZ = dA * (Z > 0)",
         headline="{gradient} is not the derivative of {cost}",
-        advice="compare this step of the backward pass with the forward step that it undoes",
+        advice=Clue("compare this step of the backward pass with the forward step that it undoes"),
     ),
     Rule(
         "log-epsilon",
@@ -170,7 +177,7 @@ RULES: list[Rule] = [
         "and the gradient usually leaves it out. The two then differ slightly, and by more where "
         "an output is very near 0 or 1.",
         headline="the cost adds a small number inside a log, which the gradient leaves out",
-        advice="this is usual, and was allowed for",
+        advice=Clue("this is usual, and was allowed for"),
     ),
     Rule(
         "nan-cost",

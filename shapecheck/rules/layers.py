@@ -1,5 +1,6 @@
 """Rules about single layers, and about autograd engines."""
 
+from shapecheck.clues import Clue
 from shapecheck.rules.rule import Rule
 
 RULES: list[Rule] = [
@@ -11,7 +12,7 @@ RULES: list[Rule] = [
         "def __init__(self): self.states = []",
         "def forward(self, x): self.states = []",
         headline="{gradient} is right in the first call, but not in the second",
-        advice="something is left over from the call before: start each list or total afresh",
+        advice=Clue("something is left over from the call before: start each list or total afresh"),
     ),
     Rule(
         "ignored-option",
@@ -21,7 +22,7 @@ RULES: list[Rule] = [
         "window = x[i : i + k, j : j + k]",
         "window = x[i * stride : i * stride + k, j * stride : j * stride + k]",
         headline="the forward pass reads the same windows whatever {name} is",
-        advice="use {name} both for the size of the output and for where each window lies",
+        advice=Clue("use {name} both for the size of the output and for where each window lies"),
     ),
     Rule(
         "no-memory",
@@ -31,7 +32,7 @@ RULES: list[Rule] = [
         "h[t] = np.tanh(x[t] @ Wx + h0 @ Wh)",
         "h[t] = np.tanh(x[t] @ Wx + h[t - 1] @ Wh)",
         headline="the output at one time step does not depend on the steps before it",
-        advice="hand each step's hidden state on to the next step",
+        advice=Clue("hand each step's hidden state on to the next step"),
     ),
     Rule(
         "lost-carry",
@@ -41,7 +42,7 @@ RULES: list[Rule] = [
         "dh = Why.T @ dy",
         "dh = Why.T @ dy + Whh.T @ dz_next",
         headline="no error is carried back through {name} to the time step before",
-        advice="add to each step's error what the next step sends back through these weights",
+        advice=Clue("add to each step's error what the next step sends back through these weights"),
     ),
     Rule(
         "mixed-examples",
@@ -51,8 +52,10 @@ RULES: list[Rule] = [
         "out = columns.reshape(m, f, h, w)",
         "out = columns.reshape(f, h, w, m).transpose(3, 0, 1, 2)",
         headline="one example's output depends on the other examples of its batch",
-        advice="a reshape does not move axes: reshape in the order that the array has, and then "
-        "transpose",
+        advice=Clue(
+            "a reshape does not move axes: reshape in the order that the array has, and then "
+            "transpose"
+        ),
     ),
     Rule(
         "mixed-tokens",
@@ -63,8 +66,10 @@ RULES: list[Rule] = [
         "q = q.reshape(m, T, heads, size).transpose(0, 2, 1, 3)",
         headline="the first token has no effect on the last, since each head sees only a part of "
         "the tokens",
-        advice="a reshape does not move axes: reshape to (batch, tokens, heads, size), and then "
-        "transpose",
+        advice=Clue(
+            "a reshape does not move axes: reshape to (batch, tokens, heads, size), and then "
+            "transpose"
+        ),
     ),
     Rule(
         "dropout-scale",
@@ -74,8 +79,9 @@ RULES: list[Rule] = [
         "mask = (np.random.rand(*A.shape) > keep_prob) / keep_prob",
         "mask = (np.random.rand(*A.shape) < keep_prob) / keep_prob",
         headline="with dropout the output is on average {factor} times what it is without",
-        advice="divide by the share of units that is kept, and check which way round the "
-        "comparison is",
+        advice=Clue(
+            "divide by the share of units that is kept, and check which way round the comparison is"
+        ),
     ),
     Rule(
         "forgetful-average",
@@ -95,8 +101,10 @@ RULES: list[Rule] = [
         "x_hat = (x - running_mean) / running_var",
         "x_hat = (x - running_mean) / np.sqrt(running_var + eps)",
         headline="after a long training on one batch, testing on that batch gives other outputs",
-        advice="keep a running average of the very mean and variance that training uses, and use "
-        "those in the same formula",
+        advice=Clue(
+            "keep a running average of the very mean and variance that training uses, and use "
+            "those in the same formula"
+        ),
     ),
     Rule(
         "wrong-operator-value",

@@ -1,5 +1,6 @@
 """Rules about a network's initialisation, forward pass, cost, backward pass and update."""
 
+from shapecheck.clues import Clue
 from shapecheck.rules.rule import Rule
 
 RULES: list[Rule] = [
@@ -11,7 +12,7 @@ RULES: list[Rule] = [
         "W = np.zeros((n_l, n_prev))",
         "W = np.random.randn(n_l, n_prev) * 0.01",
         headline="all of {name} starts as one number, so the layer's units stay alike",
-        advice="draw the weights at random; only biases may start at zero",
+        advice=Clue("draw the weights at random; only biases may start at zero"),
     ),
     Rule(
         "nan-weights",
@@ -19,7 +20,7 @@ RULES: list[Rule] = [
         "One NaN spreads to the whole network in a step. It usually comes from the scale of the "
         "weights: a division by zero, or the root of a negative number.",
         headline="{name} starts as NaN or infinity",
-        advice="check the scale of the first weights",
+        advice=Clue("check the scale of the first weights"),
     ),
     Rule(
         "missing-layer",
@@ -58,7 +59,9 @@ RULES: list[Rule] = [
         "Z2 = W2 @ Z1 + b2",
         "Z2 = W2 @ np.maximum(Z1, 0) + b2",
         headline="no activation stands between {name} and the next layer",
-        advice="two layers in a row can learn no more than one, so put ReLU or tanh between them",
+        advice=Clue(
+            "two layers in a row can learn no more than one, so put ReLU or tanh between them"
+        ),
     ),
     Rule(
         "softmax-axis",
@@ -78,7 +81,7 @@ RULES: list[Rule] = [
         "E = np.exp(Z)",
         "E = np.exp(Z - Z.max(axis=0, keepdims=True))",
         headline="softmax overflows for inputs above 709",
-        advice="subtract each example's largest input before exp; the result stays the same",
+        advice=Clue("subtract each example's largest input before exp; the result stays the same"),
     ),
     Rule(
         "unused-parameter",
@@ -88,7 +91,7 @@ RULES: list[Rule] = [
         "Z = W @ A_prev",
         "Z = W @ A_prev + b",
         headline="this bias has a gradient, but the forward pass never adds it",
-        advice="add the bias in the forward pass",
+        advice=Clue("add the bias in the forward pass"),
     ),
     Rule(
         "output-shape",
@@ -112,7 +115,7 @@ RULES: list[Rule] = [
         "cost = -np.sum(Y * np.log(AL)) / m",
         headline="this is not the cost that the gradients belong to, which is {followed} of the "
         "output",
-        advice="check its formula, and that it is given the last layer's output",
+        advice=Clue("check its formula, and that it is given the last layer's output"),
     ),
     Rule(
         "cost-mismatch",
@@ -123,7 +126,9 @@ RULES: list[Rule] = [
         "cost = np.sum((A - Y) ** 2) / (2 * m)\ndZ = A - Y",
         "cost = np.sum((A - Y) ** 2) / (2 * m)\ndZ = (A - Y) * A * (1 - A)",
         headline="the cost is {own}, but the gradients are those of {followed}",
-        advice="use one loss for both: change the cost, or the line where the backward pass starts",
+        advice=Clue(
+            "use one loss for both: change the cost, or the line where the backward pass starts"
+        ),
     ),
     Rule(
         "saturated-log",
@@ -166,8 +171,10 @@ RULES: list[Rule] = [
         "dZ = dA * Z * (1 - Z)",
         "dZ = dA * A * (1 - A)",
         headline="the error on its way back to {name} meets a wrong derivative of {activation}",
-        advice="check the derivative's formula, and whether it is given the activation's input "
-        "or its output",
+        advice=Clue(
+            "check the derivative's formula, and whether it is given the activation's input "
+            "or its output"
+        ),
     ),
     Rule(
         "softmax-slope",
@@ -177,8 +184,10 @@ RULES: list[Rule] = [
         "dZ = dA * A * (1 - A)",
         "dZ = A - Y",
         headline="softmax is given an elementwise derivative",
-        advice="each output of softmax depends on every input; with cross-entropy, the error of "
-        "its input is simply the output minus the labels",
+        advice=Clue(
+            "each output of softmax depends on every input; with cross-entropy, the error of "
+            "its input is simply the output minus the labels"
+        ),
     ),
     Rule(
         "early-update",
@@ -188,7 +197,9 @@ RULES: list[Rule] = [
         "W -= rate * dW\ndA_prev = W.T @ dZ",
         "dA_prev = W.T @ dZ\nW -= rate * dW",
         headline="{name} is updated before the error has passed back through it",
-        advice="work out the error of the layer below first, and change the weights afterwards",
+        advice=Clue(
+            "work out the error of the layer below first, and change the weights afterwards"
+        ),
     ),
     Rule(
         "stale-gradient",
@@ -198,7 +209,7 @@ RULES: list[Rule] = [
         "self.dW += dZ @ A_prev.T",
         "self.dW = dZ @ A_prev.T",
         headline="the gradient of {name} is added to the last step's",
-        advice="set it back to zero before each step",
+        advice=Clue("set it back to zero before each step"),
     ),
     Rule(
         "lost-examples",
@@ -207,7 +218,7 @@ RULES: list[Rule] = [
         "total = gradient",
         "total += gradient",
         headline="only some examples of a batch move {name}",
-        advice="add each example's gradient to the total, rather than replace the total",
+        advice=Clue("add each example's gradient to the total, rather than replace the total"),
     ),
     Rule(
         "no-update",
@@ -216,8 +227,10 @@ RULES: list[Rule] = [
         "W = parameters['W1'] - rate * dW",
         "parameters['W1'] = parameters['W1'] - rate * dW",
         headline="training leaves {name} as it is",
-        advice="subtract the learning rate times the gradient, and store the result where the "
-        "next forward pass reads it",
+        advice=Clue(
+            "subtract the learning rate times the gradient, and store the result where the "
+            "next forward pass reads it"
+        ),
     ),
     Rule(
         "restarted-training",
@@ -227,7 +240,7 @@ RULES: list[Rule] = [
         "for i in range(steps):\n    parameters = initialize(sizes)",
         "parameters = initialize(sizes)\nfor i in range(steps):",
         headline="{name} is drawn anew in every step, so nothing that is learned is kept",
-        advice="make the weights once, before the training loop",
+        advice=Clue("make the weights once, before the training loop"),
     ),
     Rule(
         "update-after-loop",
@@ -237,7 +250,7 @@ RULES: list[Rule] = [
         "for i in range(steps):\n    dW = gradient(W)\nW -= rate * dW",
         "for i in range(steps):\n    dW = gradient(W)\n    W -= rate * dW",
         headline="{name} is updated only once, after the loop has ended",
-        advice="indent the update, so that it is part of every iteration of the loop",
+        advice=Clue("indent the update, so that it is part of every iteration of the loop"),
     ),
     Rule(
         "skipped-update",
@@ -246,7 +259,7 @@ RULES: list[Rule] = [
         "for l in range(1, L):",
         "for l in range(1, L + 1):",
         headline="{name} is never updated",
-        advice="update every layer's weights and bias, and store each result",
+        advice=Clue("update every layer's weights and bias, and store each result"),
     ),
     Rule(
         "ignored-rate",
@@ -263,7 +276,7 @@ RULES: list[Rule] = [
         "b = W - learning_rate * db",
         "b = b - learning_rate * db",
         headline="the update makes {name} grow, even with no gradient",
-        advice="weight decay must shrink the weights: check the sign of that term",
+        advice=Clue("weight decay must shrink the weights: check the sign of that term"),
     ),
     Rule(
         "wrong-optimiser",
@@ -291,7 +304,9 @@ RULES: list[Rule] = [
         "s = beta2 * s + (1 - beta2) * dW",
         "s = beta2 * s + (1 - beta2) * dW**2",
         headline="the update turns {name} into NaN or infinity",
-        advice="look for a division by 0; Adam's step counter must be 1, not 0, in the first step",
+        advice=Clue(
+            "look for a division by 0; Adam's step counter must be 1, not 0, in the first step"
+        ),
     ),
     Rule(
         "labels-shuffled",

@@ -1,5 +1,6 @@
 """Rules that name a mistake by the edit that fixes it."""
 
+from shapecheck.clues import Clue
 from shapecheck.rules.rule import Rule
 
 RULES: list[Rule] = [
@@ -205,7 +206,7 @@ RULES: list[Rule] = [
         "dZ1 = W2.T @ dZ2",
         "dZ1 = W2.T @ dZ2 * A1 * (1 - A1)",
         headline="the error skips the derivative of {activation} on its way back to {name}",
-        advice="multiply it, element by element, by the activation's derivative",
+        advice=Clue("multiply it, element by element, by the activation's derivative"),
     ),
     Rule(
         "wrong-assert",

@@ -11,4 +11,4 @@ class Rule(NamedTuple):
     right: str = ""  # the same lines, fixed
     # The words for a `Fault` of a training. `diagnosis/wording.py` fills in `{name}` and the rest.
     headline: str = ""
-    advice: str = ""
+    advice: str = ""  # `--level why` shows it only if it is a `Clue`

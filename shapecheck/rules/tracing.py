@@ -1,5 +1,6 @@
 """Rules about what running code does with shapes."""
 
+from shapecheck.clues import Clue
 from shapecheck.rules.rule import Rule
 
 RULES: list[Rule] = [
@@ -12,7 +13,7 @@ RULES: list[Rule] = [
         "error = predictions - y  # (m, 1) - (m,)",
         "error = predictions - y.reshape(-1, 1)",
         headline="every output is compared with every label, not with its own",
-        advice="give the labels the shape of the output, with reshape",
+        advice=Clue("give the labels the shape of the output, with reshape"),
     ),
     Rule(
         "missing-keepdims",
@@ -46,7 +47,7 @@ RULES: list[Rule] = [
         "db = dZ.sum(axis=1) / m\nb = b - rate * db",
         "db = dZ.sum(axis=1, keepdims=True) / m\nb = b - rate * db",
         headline="the update changes the shape of {name} from {shape} to {after}",
-        advice="its gradient must have its shape: sum over the examples, and check keepdims",
+        advice=Clue("its gradient must have its shape: sum over the examples, and check keepdims"),
     ),
     Rule(
         "rank-1-transpose",

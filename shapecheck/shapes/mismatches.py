@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from shapecheck.clues import Clue
 from shapecheck.findings import Operand, Shape
 from shapecheck.render.text import listed, shape_text
 from shapecheck.shapes.matching import Sizes, demands, expected_shape, match, rank_fits
@@ -139,10 +140,10 @@ def words(
         ("rows", "columns") if spec.axes and spec.axes[-1] in _EXAMPLES else ("columns", "rows")
     )
     headline, advice = {
-        "size": (_size_headline(mismatch, name), reshape_it),
+        "size": (_size_headline(mismatch, name), Clue(reshape_it)),
         "rank": (
             Headline(f"{name} has {_axes(len(shape))}", f"where {spec} needs {rank}"),
-            reshape_it,
+            Clue(reshape_it),
         ),
         "transposed": (Headline(f"{name} looks transposed"), _transpose_help(mismatch, name)),
         "row": (
@@ -194,7 +195,7 @@ def _size_headline(mismatch: Mismatch, name: str) -> Headline:
 def _transpose_help(mismatch: Mismatch, name: str) -> str:
     names = [getattr(axis, "name", None) for axis in mismatch.spec.axes]
     if names == ["n_l", "n_prev"]:
-        return f"{name} has one row for each unit of this layer and one column for each input"
+        return Clue(f"{name} has one row for each unit of this layer and one column for each input")
     transposed = f"{name}.T" if len(mismatch.shape) == 2 else f"{name}.swapaxes(-1, -2)"
     return f"{transposed} has the shape {shape_text(mismatch.expected)}"
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from shapecheck.clues import Clue
 from shapecheck.findings import Finding, Operand
 from shapecheck.render.text import listed
 from shapecheck.shapes.blame import Blame, operand_of
@@ -10,8 +11,8 @@ from shapecheck.shapes.network_names import Convention, Role, Shapes, role_of
 from shapecheck.shapes.nodes import Seen
 
 _MISSING_HELP = {
-    "W": "every layer needs a W and a b, numbered from 1 with no gap",
-    "dW": "every W needs its dW, and every b its db: check the range of the backward loop",
+    "W": Clue("every layer needs a W and a b, numbered from 1 with no gap"),
+    "dW": Clue("every W needs its dW, and every b its db: check the range of the backward loop"),
     "A": "each layer's cache must hold its input A_prev, which dW = dZ @ A_prev.T / m needs",
     "Z": "each layer's cache must hold its Z, which dZ = dA * g'(Z) needs",
 }
@@ -31,8 +32,10 @@ def key_findings(
             "stray-array",
             f"{listed(strays)} {'has' if len(strays) == 1 else 'have'} no place in a network of "
             f"{depth} layer{'s' * (depth > 1)}",
-            help=f"layers are numbered from 1 to {depth}: parameters are W1, b1, ... and "
-            "gradients dW1, db1, ... Check the spelling, and the range of the loop",
+            help=Clue(
+                f"layers are numbered from 1 to {depth}: parameters are W1, b1, ... and "
+                "gradients dW1, db1, ... Check the spelling, and the range of the loop"
+            ),
             tensor=strays[0].strip("'"),
             operands=tuple(Operand(name, shapes[name], remark="stray") for name in strays[:7]),
         )
@@ -58,7 +61,7 @@ def _missing(kind: str, names: Sequence[str], layer: int, strays: Sequence[str])
         help=_MISSING_HELP[kind],
         tensor=names[0],
         operands=(Operand(names[0], None, remark="missing"),),
-        notes=(f"given, but not part of the network: {listed(strays)}",) if strays else (),
+        notes=(Clue(f"given, but not part of the network: {listed(strays)}"),) if strays else (),
     )
 
 
@@ -80,9 +83,11 @@ def shape_findings(
         mismatch = verdict.mismatches[first]
         rule, headline, advice = words(mismatch, first.name, computed=kind[0] == "d")
         if kind[-1] == "W" and mismatch.kind in ("transposed", "size"):
-            advice = f"{first.name} has one {convention.about_W} for each input"
+            advice = Clue(f"{first.name} has one {convention.about_W} for each input")
         elif kind == "Y" and mismatch.kind in ("size", "rank"):
-            advice = "Y has the shape of the network's output: one-hot, if there are several units"
+            advice = Clue(
+                "Y has the shape of the network's output: one-hot, if there are several units"
+            )
         sources = {verdict.sources.get(name) for name in first.spec.text.split()}
         witnesses = [operand_of(array) for array in arrays if array.name in sources]
         notes = source_note([first.spec], verdict.sizes, verdict.sources)

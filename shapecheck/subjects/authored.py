@@ -9,6 +9,7 @@ from shapecheck.checks.idle import first_round, unapplied
 from shapecheck.checks.judgement import Judgement
 from shapecheck.checks.roles import Training
 from shapecheck.checks.unfinished import judge_unapplied
+from shapecheck.clues import Clue
 from shapecheck.diagnosis.crashes import explained
 from shapecheck.drivers import Crash
 from shapecheck.findings import Finding, Stage
@@ -142,7 +143,9 @@ def _is_corrected_later(error: Finding, seen: Observation) -> bool:
 
 
 def _as_earlier_draft(error: Finding) -> Finding:
-    remark = "a later cell replaces part of this network, so the verdict is about that version"
+    remark = Clue(
+        "a later cell replaces part of this network, so the verdict is about that version"
+    )
     return replace(error, severity="note", notes=(remark,), suspects=(), check=None)
 
 

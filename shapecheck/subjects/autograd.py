@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from shapecheck.checks.autograd import OperatorTrial, gives_gradients, has_idle_backward, trials
 from shapecheck.checks.operators import OperatorCase
+from shapecheck.clues import Clue
 from shapecheck.diagnosis import places
 from shapecheck.diagnosis.crashes import explained
 from shapecheck.drivers.outline import Outline
@@ -27,12 +28,14 @@ _TEXTS = {
     "value": (
         "wrong-operator-value",
         "{text} does not have the value that NumPy gives it",
-        "check the formula; in a method such as __rsub__, self is the operand on the right",
+        Clue("check the formula; in a method such as __rsub__, self is the operand on the right"),
     ),
     "gradient": (
         "wrong-gradient",
         "in {text}, the gradient of {operand} is not the derivative",
-        "add the local derivative times the result's gradient, summed over any broadcast axes",
+        Clue(
+            "add the local derivative times the result's gradient, summed over any broadcast axes"
+        ),
     ),
     "overwritten": (
         "overwritten-gradient",
@@ -42,12 +45,15 @@ _TEXTS = {
     "idle": (
         "zero-gradient",
         "in {text}, the backward pass leaves every gradient at zero",
-        "list the nodes that lead to the result, set its gradient to 1, and visit them in reverse",
+        Clue(
+            "list the nodes that lead to the result, set its gradient to 1, "
+            "and visit them in reverse"
+        ),
     ),
     "order": (
         "backward-order",
         "the gradients are wrong when a result is used twice, as in {text}",
-        "visit each node once, and only after all the nodes that use it",
+        Clue("visit each node once, and only after all the nodes that use it"),
     ),
 }
 

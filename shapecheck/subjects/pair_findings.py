@@ -7,6 +7,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from shapecheck.checks.pairs import PairVerdict
+from shapecheck.clues import Clue
 from shapecheck.diagnosis import crashes, places
 from shapecheck.diagnosis.names import variable
 from shapecheck.diagnosis.pairs import cause
@@ -90,7 +91,9 @@ def _of_gradients(
         return at_definition(finding, function, pair)
     if last and last.site.statement is not location.suspects[0].site.statement:
         note = f"{variable(last) or 'the value'} on line {last.site.node.lineno} is still right"
-        finding = replace(finding, notes=(f"{note}; the mistake comes after it", *finding.notes))
+        finding = replace(
+            finding, notes=(Clue(f"{note}; the mistake comes after it"), *finding.notes)
+        )
     finding = replace(finding, suspects=places.suspects(location.suspects, units))
     return _outside(cleared, finding, location.suspects[0], units)
 

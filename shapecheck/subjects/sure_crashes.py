@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from shapecheck.clues import Clue
 from shapecheck.diagnosis import places
 from shapecheck.drivers import Execution
 from shapecheck.drivers.functions import Function
@@ -30,7 +31,7 @@ def with_sure_crash(execution: Execution, results: list[Result]) -> list[Result]
     for function in outline.everything:
         if function.owner in used and (lost := _lost_operator(outline, function, stored)):
             message = f"{lost.name} is defined inside {function.title}, so its class lacks it"
-            advice = f"indent this def as far as def {function.name}"
+            advice = Clue(f"indent this def as far as def {function.name}")
             finding = Finding("function-raised", message, help=advice, check="forward")
             unit = execution.units[function.location[0]]
             found = [places.placed(finding, unit, lost, function.title)]
@@ -91,7 +92,7 @@ def _crashes(
                     yield node, Finding("function-raised", message, help=advice, check="forward")
                 case ast.Name(name, ast.Load()) if _is_unset(name, statement, function):
                     message = f"{function.title} uses {name} before it is given a value"
-                    advice = f"move this line below the one that works out {name}"
+                    advice = Clue(f"move this line below the one that works out {name}")
                     yield node, Finding("undefined-name", message, help=advice, check="forward")
 
 
@@ -107,9 +108,9 @@ def _of_own_call(outline: Outline, function: Function, call: ast.Call, name: str
     except TypeError as error:
         has_self = [a.arg for a in callee.node.args.args[:1]] == ["self"]
         advice = (
-            "compare the call with the def"
+            Clue("compare the call with the def")
             if has_self
-            else f"give {name} self as its first parameter"
+            else Clue(f"give {name} self as its first parameter")
         )
         message = f"this call does not fit the parameters of {callee.title}: {error}"
         return Finding("function-raised", message, help=advice, check="forward")

@@ -4,6 +4,7 @@ import ast
 import math
 from dataclasses import replace
 
+from shapecheck.clues import Clue
 from shapecheck.findings import Finding, Operand, Shape
 from shapecheck.render.text import shape_text
 from shapecheck.tracing import names
@@ -47,16 +48,18 @@ def _outer(pair: OperandPair) -> Finding | None:
     if len(culprit.shape) == 1 and (reduction := dropped_axis(pair.source, culprit.node)):
         advice = f"add keepdims=True to `{pair.source.text(reduction)}`"
     else:
-        advice = f"give both the same shape, such as {shape_text(other.shape)}, with reshape"
+        advice = Clue(f"give both the same shape, such as {shape_text(other.shape)}, with reshape")
     return Finding(
         "outer-broadcast",
         f"{shape_text(left.shape)} and {shape_text(right.shape)} broadcast to a "
         f"{size} by {size} matrix",
-        label=f"has shape {shape_text(pair.result)}",
+        label=Clue(f"has shape {shape_text(pair.result)}"),
         operands=tuple(side.operand(axes=long_axes(side.shape)) for side in pair.sides),
         notes=(
-            f"NumPy pairs each of the {size} values on one side with all {size} on the other, "
-            "instead of with its own partner",
+            Clue(
+                f"NumPy pairs each of the {size} values on one side with all {size} on the other, "
+                "instead of with its own partner"
+            ),
         ),
         help=f"{advice}. If you do want every pair, say so: a[:, None] and b[None, :]",
     )
@@ -82,9 +85,11 @@ def _lost_axis(pair: OperandPair) -> Finding | None:
         return Finding(
             "missing-keepdims",
             f"`{source.text(reduction)}` lost an axis, and is broadcast along the wrong one",
-            label="each row's value is applied to a column" if flat else None,
+            label=Clue("each row's value is applied to a column") if flat else None,
             operands=_with_expected(pair, small, kept),
-            notes=("NumPy lines shapes up from the right, and these sizes happen to be equal",),
+            notes=(
+                Clue("NumPy lines shapes up from the right, and these sizes happen to be equal"),
+            ),
             help=f"add keepdims=True to the reduction on line {reduction.lineno}",
         )
     return None
@@ -131,11 +136,15 @@ def _bias_on_examples(pair: OperandPair) -> Finding | None:
             "bias-along-examples",
             f"{bias.text} is added along the examples, not along the units",
             tensor=names.label(bias.node) or None,
-            label="each example gets one unit's bias",
+            label=Clue("each example gets one unit's bias"),
             operands=_with_expected(pair, bias, wanted),
-            notes=(f"it runs only because there are {units} units and also {units} examples",),
-            help=f"examples are {'columns' if product.columns else 'rows'} here, so create the "
-            f"bias with shape {shape_text(wanted)}",
+            notes=(
+                Clue(f"it runs only because there are {units} units and also {units} examples"),
+            ),
+            help=Clue(
+                f"examples are {'columns' if product.columns else 'rows'} here, so create the "
+                f"bias with shape {shape_text(wanted)}"
+            ),
         )
     return None
 
@@ -152,7 +161,7 @@ def _elementwise_weights(pair: OperandPair) -> Finding | None:
         return Finding(
             "elementwise-product",
             f"{weights.text} and {inputs.text} are multiplied element by element",
-            label="a layer needs the matrix product",
+            label=Clue("a layer needs the matrix product"),
             operands=tuple(side.operand() for side in pair.sides),
             notes=("* and np.multiply never add up a unit's inputs",),
             help="use @ or np.dot",
@@ -217,10 +226,12 @@ def _reshaping_update(pair: OperandPair) -> Finding | None:
         f"to {shape_text(pair.result)}",
         severity="error" if grows else "note",
         tensor=names.label(parameter.node) or None,
-        label=f"has shape {shape_text(pair.result)}",
+        label=Clue(f"has shape {shape_text(pair.result)}"),
         operands=_with_expected(pair, step, parameter.shape),
-        help="a gradient has the shape of its parameter; look at the axis and keepdims of the "
-        "sum that made it",
+        help=Clue(
+            "a gradient has the shape of its parameter; look at the axis and keepdims of the "
+            "sum that made it"
+        ),
     )
 
 
@@ -264,7 +275,7 @@ def idle_transpose(text: str, shape: Shape) -> Finding:
         "rank-1-transpose",
         f"transposing {text} does nothing, because it has one axis",
         severity="note",
-        label=f"is still {shape_text(shape)}",
+        label=Clue(f"is still {shape_text(shape)}"),
         operands=(Operand(text, shape),),
         help="for a column use reshape(-1, 1), and for a row reshape(1, -1)",
     )

@@ -4,6 +4,7 @@ import ast
 import math
 from typing import NamedTuple
 
+from shapecheck.clues import Clue
 from shapecheck.findings import Shape
 from shapecheck.render.text import shape_text
 from shapecheck.shapes.matching import broadcast
@@ -31,8 +32,10 @@ _TOO_FEW_AXES = (
 _OTHERS = {
     Refusal.RESHAPE: (
         "{text} has {size} values, which do not fill the new shape",
-        "reshape keeps the number of values. Write -1 for the size that should follow from the "
-        "others, and use .T to swap rows and columns",
+        Clue(
+            "reshape keeps the number of values. Write -1 for the size that should follow from the "
+            "others, and use .T to swap rows and columns"
+        ),
     ),
     Refusal.STORE: (
         "the value does not fit the place where it is stored",
@@ -40,11 +43,11 @@ _OTHERS = {
     ),
     Refusal.MASK: (
         "the mask does not have the shape of {text}",
-        "make the mask from an array of the same shape",
+        Clue("make the mask from an array of the same shape"),
     ),
     Refusal.JOIN: (
         "these arrays cannot be joined",
-        "they need the same number of axes, and the same size on all but the joined one",
+        Clue("they need the same number of axes, and the same size on all but the joined one"),
     ),
     Refusal.MISSING_AXIS: _TOO_FEW_AXES,
     Refusal.SHORT_TUPLE: _TOO_FEW_AXES,
@@ -54,7 +57,7 @@ _OTHERS = {
     ),
     Refusal.OTHER: (
         "NumPy cannot do this with these shapes",
-        "compare them with the shapes that you expect",
+        Clue("compare them with the shapes that you expect"),
     ),
 }
 
@@ -90,7 +93,11 @@ def _product(left: OperandPart, right: OperandPart) -> Cause:
     ]
     advice = "a matrix product needs (a, b) @ (b, c)"
     if _chains(left.shape, right.shape):
-        return "these stacks of matrices do not match", "their leading sizes must agree", [(), ()]
+        return (
+            "these stacks of matrices do not match",
+            Clue("their leading sizes must agree"),
+            [(), ()],
+        )
     if fitting := [change for fits, change in changes if fits]:
         advice += f". These would fit if {', or if '.join(fitting)}"
     else:
@@ -130,7 +137,7 @@ def _elementwise_advice(source: Source, kind: str, left: OperandPart, right: Ope
         if reduction := dropped_axis(source, small.node):
             return f"`{source.text(reduction)}` drops an axis: add keepdims=True"
         if small.shape == large.shape[:1]:
-            return (
+            return Clue(
                 f"NumPy lines shapes up from the right, so {small.text} acts as a row. "
                 f"As a column, {shape_text((*small.shape, 1))}, it would fit"
             )
@@ -139,5 +146,5 @@ def _elementwise_advice(source: Source, kind: str, left: OperandPart, right: Ope
     if product and (weights or left.shape != right.shape[::-1]):
         return "* multiplies element by element. For the matrix product use @ or np.dot"
     if left.shape == right.shape[::-1] or broadcast(left.shape, right.shape[::-1]) == left.shape:
-        return f"one of them looks transposed: they would fit if {_if_transposed(right)}"
-    return "lined up from the right, each pair of sizes must be equal, or one of them 1"
+        return Clue(f"one of them looks transposed: they would fit if {_if_transposed(right)}")
+    return Clue("lined up from the right, each pair of sizes must be equal, or one of them 1")

@@ -7,6 +7,7 @@ from itertools import islice
 from types import TracebackType
 from typing import Any
 
+from shapecheck.clues import Clue
 from shapecheck.findings import CheckError, Finding, Operand, Shape
 from shapecheck.shapes.frames import FrameView, shape_in
 from shapecheck.shapes.numpy_errors import ExplainedError
@@ -64,7 +65,9 @@ def _describe(
         Operand(p.text, p.shape, clashing_axes=axes)
         for p, axes in zip(parts, clashing, strict=True)
     ]
-    finding = Finding("shape-crash", message, help=advice, operands=tuple(operands), notes=(said,))
+    finding = Finding(
+        "shape-crash", message, help=advice, operands=tuple(operands), notes=(Clue(said),)
+    )
     return None if source.ignores(node, finding.rule) else source.place(finding, node)
 
 

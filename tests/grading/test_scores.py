@@ -283,8 +283,8 @@ def test_a_claim_to_pass_earns_nothing_without_the_results(tmp_path, monkeypatch
 
     def claiming(*arguments):
         answer = run(*arguments)
-        answer["report"]["findings"] = []
-        for check in answer["report"]["checks"]:
+        answer["findings"] = []
+        for check in answer["checks"]:
             check["status"] = "pass"
         answer["results"]["linear_backward"] = answer["results"]["linear_forward"]
         return answer

@@ -1,5 +1,6 @@
 """Beside the submission: try the course's functions, and hand their results out to the judge."""
 
+from dataclasses import asdict
 from typing import Any
 
 from shapecheck.assignments.course.check import CourseResult, check_course
@@ -8,8 +9,8 @@ from shapecheck.assignments.course.names import Design
 from shapecheck.assignments.course.results import CACHE
 from shapecheck.assignments.loading import MOST_ENTRIES, definitions_of, loading_notes, with_notes
 from shapecheck.assignments.values import encode
+from shapecheck.assignments.verdicts import packed
 from shapecheck.drivers import Execution
-from shapecheck.findings import Report
 from shapecheck.isolation import Steps
 from shapecheck.source import Project
 
@@ -35,7 +36,8 @@ def handed_in(execution: Execution, result: CourseResult) -> dict[str, Any]:
     form, trials = examination.form, examination.trials
     findings = with_notes(result.findings, loading_notes(execution))
     return {
-        "report": Report("", result.checks, findings).to_dict(),
+        "checks": list(map(asdict, result.checks)),
+        "findings": packed(findings),
         "form": [form.outputs, form.kinds, form.usual.hidden, form.usual.output, form.usual.leak],
         "unbound": {name: each.verdict.reason for name, each in trials.items() if each.is_unbound},
         "results": {

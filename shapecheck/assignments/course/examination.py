@@ -24,6 +24,7 @@ from shapecheck.assignments.leaked_globals import suspected_leak
 from shapecheck.assignments.lines import at_formula, at_node
 from shapecheck.assignments.unfinished import unfinished
 from shapecheck.assignments.verdicts import Verdict, failed, waiting_for
+from shapecheck.clues import Clue
 from shapecheck.findings import Finding
 from shapecheck.isolation import Steps, Stopped
 from shapecheck.seeding import reseed
@@ -105,7 +106,9 @@ class CourseExamination:
             self.stand_in(name, keeps_cache=False)  # the course hands these out
             return None
         message = f"{name} is used here, but it is not defined"
-        finding = at_node(Finding("undefined-name", message, help=f"write {name}"), caller, node)
+        finding = at_node(
+            Finding("undefined-name", message, help=Clue(f"write {name}")), caller, node
+        )
         return FunctionTrial(failed(replace(finding, function=name)))
 
     def try_function(self, name: str, *, explains_crash: bool = True) -> FunctionTrial | None:
@@ -199,7 +202,7 @@ def _incomplete_cache(function: str, lacking: str) -> Finding:
     message = f"the cache of {function} lacks {lacking}"
     if lacking == CACHE:
         message = f"{function} returns no cache"
-    advice = "the backward step needs each layer's input, its W, its b and its Z"
+    advice = Clue("the backward step needs each layer's input, its W, its b and its Z")
     return Finding("incomplete-cache", message, help=advice, tensor=CACHE)
 
 

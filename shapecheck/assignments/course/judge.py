@@ -14,6 +14,7 @@ from shapecheck.assignments.course.cases import MOST_OUTPUTS, Form
 from shapecheck.assignments.course.definitions import Variant
 from shapecheck.assignments.course.names import Design
 from shapecheck.assignments.values import decode
+from shapecheck.assignments.verdicts import unpacked
 from shapecheck.findings import Check, Finding, Report
 
 # The function that may do a helper's work itself.
@@ -27,10 +28,9 @@ _CALLERS = {
 
 def judge(handed_in: Mapping[str, Any], design: Design, seed: int) -> Report:
     """The report on all nine graded functions, and on their helpers."""
-    claimed = Report.from_dict(handed_in["report"])
-    checks = {check.name: check for check in claimed.checks if check.name in names.STAGES}
+    checks = {c["name"]: Check(**c) for c in handed_in["checks"] if c["name"] in names.STAGES}
     passed = [name for name in names.STAGES if name in checks and checks[name].status == "pass"]
-    findings = list(claimed.findings)
+    findings = unpacked(handed_in["findings"])
     for name in _unconfirmed(passed, handed_in, design, seed):
         checks[name] = replace(checks[name], status="fail")
         message = f"the results of {name} are not those of its definition"

@@ -14,20 +14,25 @@ from shapecheck.assignments.course.definitions import Variant
 from shapecheck.assignments.course.matching import Result
 from shapecheck.assignments.course.results import RETURNED
 from shapecheck.assignments.differences import SCALED, UNEXPLAINED, Difference, describe
+from shapecheck.clues import Clue
 from shapecheck.findings import Finding
 from shapecheck.shapes.spec import parse_spec
 
 _UPDATE = "each parameter needs W = W - learning_rate * dW"
 _MEANINGS = {
-    "dA_prev": "the error goes back through the same weights that the input came forward through",
-    "dW": "each weight's gradient is its unit's dZ times its input, averaged over the examples",
-    "db": "each bias's gradient is its unit's dZ, averaged over the examples",
+    "dA_prev": Clue(
+        "the error goes back through the same weights that the input came forward through"
+    ),
+    "dW": Clue(
+        "each weight's gradient is its unit's dZ times its input, averaged over the examples"
+    ),
+    "db": Clue("each bias's gradient is its unit's dZ, averaged over the examples"),
 }
 _GRADIENT_ADVICE = {
-    "missing-average": "the cost is a mean over examples, so its gradient is one too",
-    "extra-average": "1/m enters once, in dW and db",
-    "wrong-sign": "the minus belongs in the update, not in the gradient",
-    "wrong-factor": "m must count the examples, which are the columns",
+    "missing-average": Clue("the cost is a mean over examples, so its gradient is one too"),
+    "extra-average": Clue("1/m enters once, in dW and db"),
+    "wrong-sign": Clue("the minus belongs in the update, not in the gradient"),
+    "wrong-factor": Clue("m must count the examples, which are the columns"),
 }
 _RETURNS = {
     "initialisation": "a dict with W1, b1, W2 and so on",
@@ -64,7 +69,7 @@ class Mistakes:
                 "update": self._in_update,
             }
             found = [words[names.STAGES[self.name]]()]
-        note = f"tried with {self.case.setting}"
+        note = Clue(f"tried with {self.case.setting}")
         return [replace(f, notes=(*f.notes, note)) for f in found]
 
     def _true(self, **changes: Any) -> definitions.Arrays:
@@ -97,9 +102,13 @@ class Mistakes:
         is_layer = self.name in (names.LINEAR_BACK, names.LAYER_BACK)
         wanted = "dA_prev, dW and db" if is_layer else _RETURNS[names.STAGES[self.name]]
         if self.got[RETURNED] is None:
-            return _fault("function-raised", f"{self.function} returns nothing", f"return {wanted}")
+            return _fault(
+                "function-raised", f"{self.function} returns nothing", Clue(f"return {wanted}")
+            )
         rule = "missing-gradient" if self.name == names.BACKWARD else "wrong-type"
-        return _fault(rule, f"{self.function} does not return {wanted}", "check what it returns")
+        return _fault(
+            rule, f"{self.function} does not return {wanted}", Clue("check what it returns")
+        )
 
     def _in_initial_weights(self) -> Finding:
         from shapecheck.shapes.network import network_report
@@ -108,11 +117,15 @@ class Mistakes:
         shapes = {key: np.shape(v) for key, v in self.got.items() if isinstance(v, np.ndarray)}
         count = sum(f"W{l}" in shapes for l in range(len(dims) + 1))
         if key := matching.not_finite(self.got):
-            advice = "look for a division by zero, or the root of a negative number, in its scale"
+            advice: str = Clue(
+                "look for a division by zero, or the root of a negative number, in its scale"
+            )
             return _fault("nan-weights", f"{key} starts as NaN or infinity", advice, key)
         if count != len(dims) - 1:
             message = f"{len(dims)} layer sizes need {len(dims) - 1} weight matrices, not {count}"
-            advice = "each size after the input's needs a W and a b: check the range of the loop"
+            advice = Clue(
+                "each size after the input's needs a W and a b: check the range of the loop"
+            )
             return _fault("missing-layer", message, advice)
         if matching.has_true_shapes(self.case, self.got) and (key := matching.symmetric(self.got)):
             start = self.got[key].flat[0]
@@ -139,19 +152,19 @@ class Mistakes:
                 asked = (
                     "where it is only linear" if key == "Z" else f'when it is asked for "{kind}"'
                 )
-                advice = "each branch must call its own activation, and return that A"
+                advice = Clue("each branch must call its own activation, and return that A")
                 return _fault("wrong-activation", f"{self.function} applies {what} {asked}", advice)
         formula = "W A_prev + b" if key == "Z" else f"{kind}(W A_prev + b)"
-        advice = (
+        advice = Clue(
             "each unit adds its bias to a weighted sum of its inputs; the activation comes last"
         )
         biases = {"the bias is left out": 1, "the bias is subtracted": 2}
         notes = [note for note, k in biases.items() if agree(got, Z - k * self.given["b"])]
         finding = _fault("wrong-forward", f"{key} is not {formula}", advice, key)
-        return replace(finding, notes=tuple(notes))
+        return replace(finding, notes=tuple(map(Clue, notes)))
 
     def _in_activation(self, A: Any) -> Finding:
-        kind, advice = self.name, f"compare it with the definition of {self.name}"
+        kind, advice = self.name, Clue(f"compare it with the definition of {self.name}")
         if kind == "softmax" and (np.allclose(A.sum(axis=1), 1) or np.isclose(A.sum(), 1)):
             message = "softmax sums over the examples, not over each example's classes"
             return _fault("softmax-axis", message, advice, "A")
@@ -165,13 +178,13 @@ class Mistakes:
         for hidden, output in product(kinds, kinds):
             if agree(self.got["AL"], self._true(hidden=hidden, output=output)["AL"]):
                 used = definitions.layer_kinds(self.given["parameters"], Variant(hidden, output))
-                advice = (
+                advice = Clue(
                     f"the hidden layers need {self.variant.hidden} and the last one "
                     f"{self.variant.output}, in the forward pass as in the backward pass"
                 )
                 return _fault("wrong-activation", f"the layers use {', '.join(used)}", advice)
         finding = self._described("AL")
-        advice = "layer l needs the A of layer l - 1, with its own W and its own b"
+        advice = Clue("layer l needs the A of layer l - 1, with its own W and its own b")
         if finding.rule == "nan-result":
             return replace(finding, rule="nan-output")
         if finding.rule in (UNEXPLAINED, *SCALED):
@@ -188,20 +201,22 @@ class Mistakes:
                 "cost-not-scalar", f"the cost {has}, but must be one number", advice, "cost"
             )
         if finding.rule == "nan-result":
-            advice = "look for the log of a negative number, or for AL and Y changing places"
+            advice = Clue("look for the log of a negative number, or for AL and Y changing places")
             return _fault(
                 "nan-cost", "the cost is NaN or infinite for ordinary outputs", advice, "cost"
             )
         if finding.rule in SCALED:
-            advice = "the cost is the mean over the m examples, which are the columns"
+            advice = Clue("the cost is the mean over the m examples, which are the columns")
             if finding.rule == "wrong-sign":
-                advice = "a cost must fall as the output nears the labels: look for a missing minus"
+                advice = Clue(
+                    "a cost must fall as the output nears the labels: look for a missing minus"
+                )
             return replace(finding, message=f"the {finding.message}", help=advice)
         rule, message = "wrong-cost", f"the cost is not {self.variant.loss}"
         for loss in definitions.losses(names.ANY_DESIGN, self.variant.output):
             if agree(cost, self._true(loss=loss)["cost"]):
                 rule, message = "cost-mismatch", f"the cost is {loss}, not {self.variant.loss}"
-        advice = "take each label with its own output, add the losses up, and divide by m"
+        advice = Clue("take each label with its own output, add the losses up, and divide by m")
         return _fault(rule, message, advice, "cost")
 
     def _in_activation_backward(self) -> Finding:
@@ -226,7 +241,9 @@ class Mistakes:
             message = f"the derivative of {kind} is taken at A, where it needs Z"
         elif agree(dZ, definitions.activation_backward(kind, dA, Z, leak)):
             message = f"the derivative of {kind} is given Z, where its formula needs A"
-        advice = "multiply dA, element by element, by the activation's derivative at the cached Z"
+        advice = Clue(
+            "multiply dA, element by element, by the activation's derivative at the cached Z"
+        )
         return _fault("wrong-slope", message, advice, "dZ")
 
     def _in_layer_gradients(self) -> list[Finding]:
@@ -235,10 +252,12 @@ class Mistakes:
         if self.name == names.LAYER_BACK and [f.rule for f in found] == ["wrong-gradient"] * 3:
             kind = self.given["activation"]
             message = f'the gradients for "{kind}" do not start from dZ = dA * g\'(Z) of {kind}'
-            advice = "each branch must call its own activation's backward step, and hand that dZ on"
+            advice = Clue(
+                "each branch must call its own activation's backward step, and hand that dZ on"
+            )
             return [_fault("wrong-slope", message, advice, "dZ")]
         if len(found) == 1:
-            return [replace(found[0], notes=("the other gradients of the layer are right",))]
+            return [replace(found[0], notes=(Clue("the other gradients of the layer are right"),))]
         return list({finding.rule: finding for finding in reversed(found)}.values())[::-1]
 
     def _in_gradient(self, key: str) -> Finding:
@@ -252,19 +271,27 @@ class Mistakes:
         """Return the finding for the last wrong layer, which is where the mistake enters."""
         wrong = self._wrong()
         if missing := [key for key in wrong if self.got.get(key) is None]:
-            advice = "each layer needs its dW and its db: check the range of the loop, and the keys"
+            advice = Clue(
+                "each layer needs its dW and its db: check the range of the loop, and the keys"
+            )
             return _fault("missing-gradient", f"{missing[0]} is missing", advice)
         finding = self._in_gradient(wrong[0])
         is_everywhere = len(wrong) == len(self.given["parameters"])
         if finding.operands:
-            return replace(finding, help="dW and db of layer l belong under the keys of layer l")
+            return replace(
+                finding, help=Clue("dW and db of layer l belong under the keys of layer l")
+            )
         if is_everywhere and finding.rule in SCALED:
-            return replace(finding, tensor="dAL", notes=("so is every other gradient",))
+            return replace(finding, tensor="dAL", notes=(Clue("so is every other gradient"),))
         if is_everywhere:
-            advice = "start from the derivative of the cost, and undo the last layer's activation"
+            advice = Clue(
+                "start from the derivative of the cost, and undo the last layer's activation"
+            )
             message = f"{wrong[0]} is wrong, so the mistake enters at the last layer"
             return _fault("wrong-gradient", message, advice)
-        advice = "layer l needs the dA of layer l, its own cache, and its forward pass's activation"
+        advice = Clue(
+            "layer l needs the dA of layer l, its own cache, and its forward pass's activation"
+        )
         return _fault("wrong-gradient", f"{wrong[0]} is wrong; the later layers are right", advice)
 
     def _in_update(self) -> Finding:
@@ -279,7 +306,9 @@ class Mistakes:
             return _fault("nan-update", f"a step turns {key} into NaN", _UPDATE, key)
         if not any(np.any(value) for value in self.got.values()):
             advice = "store the new values where the forward pass reads them, or return them"
-            return _fault("no-update", "a step changes no parameter", f"{advice}; a copy is lost")
+            return _fault(
+                "no-update", "a step changes no parameter", Clue(f"{advice}; a copy is lost")
+            )
         if not step.any():
             advice = f"{_UPDATE}: check the range of the loop, and the keys"
             return _fault("skipped-update", f"{key} is never updated", advice)
@@ -287,7 +316,7 @@ class Mistakes:
             message = f"the step of {key} is the same whatever the learning rate"
             return _fault("ignored-rate", message, _UPDATE, key)
         if (factor(step, true[key]) or 0) < 0:
-            advice = "the gradient points uphill, so subtract it"
+            advice = Clue("the gradient points uphill, so subtract it")
             return _fault("wrong-sign", f"the update moves {key} uphill", advice, key)
         message = f"the step of {key} is not the learning rate times d{key}"
         return _fault("wrong-update", message, _UPDATE, key)

@@ -7,7 +7,7 @@ import json
 import re
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any, NoReturn, TypedDict
 
@@ -22,7 +22,8 @@ from shapecheck.assignments.loading import MOST_ENTRIES, definitions_of, loading
 from shapecheck.assignments.solution.calls import SolutionCall, argument_names, perform
 from shapecheck.assignments.unfinished import unfinished
 from shapecheck.assignments.values import decode, encode
-from shapecheck.assignments.verdicts import Verdict, failed
+from shapecheck.assignments.verdicts import Verdict, failed, packed
+from shapecheck.clues import Clue
 from shapecheck.drivers import LiveProgram, execute_live
 from shapecheck.findings import Finding
 from shapecheck.isolation import Steps, Stopped
@@ -57,7 +58,7 @@ def run(payload: dict[str, Any], steps: Steps) -> dict[str, Any]:
                 missing -= codes[-1].functions.keys()
         namespaces = [namespace for code in codes for namespace in code.namespaces]
         code = LoadedCode(namespaces, [unit for code in codes for unit in code.units])
-        return attempt(code, request, steps) | {"notes": list(map(asdict, notes))}
+        return attempt(code, request, steps) | {"notes": packed(notes)}
 
 
 def run_live(program: LiveProgram, request: AttemptRequest, steps: Steps) -> dict[str, Any]:
@@ -99,7 +100,7 @@ class _Caller:
         if name not in self.found:
             if name.partition(".")[0] in self.code.script_variables:
                 return {"missing": True, "reason": f"write {name} with def, to have it checked"}
-            return {"missing": True, "findings": [asdict(self._missing(name))]}
+            return {"missing": True, "findings": packed([self._missing(name)])}
         function, results = self.found[name], list[Any]()
         try:
             error: BaseException | None = self._call_all(name, results)
@@ -113,12 +114,12 @@ class _Caller:
         gap = unfinished(function)
         return {
             "results": results,
-            "findings": [asdict(finding) for finding in verdict.findings],
+            "findings": packed(verdict.findings),
             "reason": verdict.reason,
             "stopped": isinstance(error, Stopped),
             "uses": self.uses(name),
-            "places": [asdict(place) for place in (at_function(blank, function), *lines)],
-            "unfinished": [asdict(gap)] if gap else [],
+            "places": packed([at_function(blank, function), *lines]),
+            "unfinished": packed([gap] if gap else []),
         }
 
     def _call_all(self, name: str, results: list[Any]) -> Exception | None:
@@ -137,7 +138,7 @@ class _Caller:
         name = function.name
         if isinstance(error, UnboundError):
             message = f"{name} cannot be called as {self._form(name)}"
-            advice = "keep the arguments and the defaults that the assignment gives it"
+            advice = Clue("keep the arguments and the defaults that the assignment gives it")
             return failed(at_function(Finding("wrong-signature", message, help=advice), function))
         verdict = crashes.explain(self.code, error, function)
         findings = (

@@ -7,7 +7,7 @@ one's verdict is settled, and no text that those processes write reaches the rep
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -24,7 +24,8 @@ from shapecheck.assignments.solution.misses import (
     misses,
 )
 from shapecheck.assignments.values import Foreign, decode, leaves
-from shapecheck.assignments.verdicts import Verdict, waiting_for
+from shapecheck.assignments.verdicts import Verdict, unpacked, waiting_for
+from shapecheck.clues import Clue
 from shapecheck.findings import Check, Finding, Report, Stage
 from shapecheck.render.text import listed
 from shapecheck.rules import RULES
@@ -36,7 +37,7 @@ Ask = Callable[
 
 _MOST_ROUNDS = 60  # one for each call of a broken function that a caller makes in a row
 _MOST_QUESTIONS = 5000
-_CACHE_NOTE = "if this function looks right, see what {} puts in the cache"
+_CACHE_NOTE = Clue("if this function looks right, see what {} puts in the cache")
 _SLIPS = (
     *("wrong-sign", "wrong-factor", "wrong-scale", "missing-average", "extra-average"),
     *("lost-keepdims", "wrong-axis"),
@@ -52,12 +53,8 @@ class Tried:
         self.results = [row and Performed(*row) for row in data.get("results", ())]
         self.uses: list[str] = data.get("uses", [])
         self.findings, self.places, self.unfinished = (
-            _findings(data.get(key, ())) for key in ("findings", "places", "unfinished")
+            unpacked(data.get(key, ())) for key in ("findings", "places", "unfinished")
         )
-
-
-def _findings(rows: Sequence[Any]) -> list[Finding]:
-    return list(Report.from_dict({"target": "", "findings": rows}).findings)
 
 
 def judge(exam: Exam, run_submission: RunSubmission, ask: Ask, target: str) -> Report:
@@ -71,7 +68,7 @@ class _Judge:
             self._request({name: self._calls(name) for name in exam.tasks}, [], {})
         )
         self.first = {name: Tried(handed_in["functions"][name]) for name in exam.tasks}
-        self.notes = _findings(handed_in["notes"])
+        self.notes = unpacked(handed_in["notes"])
         self.settled: dict[str, Verdict] = {}
         self.redrawn: set[str] = set()  # right, but with other random numbers than the solution
 
@@ -263,7 +260,9 @@ class _Judge:
                 first.places[0],
                 rule=finding.rule if finding.rule in RULES else "function-raised",
                 message=f"{name} stops with an error of its own",
-                help="fix the functions that it calls, and run the check again to see that error",
+                help=Clue(
+                    "fix the functions that it calls, and run the check again to see that error"
+                ),
             )
             for finding in tried.findings[:1]
         ]
@@ -276,7 +275,7 @@ class _CannotAnswerError(Exception):
 
 
 def _given(verdict: Verdict, broken: list[str]) -> Verdict:
-    return verdict.noted(f"this remains with a correct {listed(broken)} in place of yours")
+    return verdict.noted(Clue(f"this remains with a correct {listed(broken)} in place of yours"))
 
 
 def _change(place: Finding, function: str, argument: str, is_returned: bool) -> Finding:

@@ -24,6 +24,7 @@ from shapecheck.assignments.values import (
     parts,
     path_text,
 )
+from shapecheck.clues import Clue
 from shapecheck.findings import Finding
 
 _GRADIENT = re.compile(r"back|grad", re.IGNORECASE)
@@ -163,7 +164,7 @@ class Describer:
             finding = Finding(
                 "missing-array",
                 f"{name} is not set in {self.function}",
-                help="store it on the object",
+                help=Clue("store it on the object"),
             )
         elif finding.rule == UNEXPLAINED and _is_drawn(group):
             finding = _in_distribution(name, group, self.function)
@@ -185,7 +186,7 @@ class Describer:
             help=finding.help,
             operands=finding.operands,
             tensor=name,
-            notes=(f"tried with {miss.case.setting}",),
+            notes=(Clue(f"tried with {miss.case.setting}"),),
         )
 
     def _name(self, miss: Miss) -> tuple[str, Finding]:
@@ -209,10 +210,12 @@ def _in_distribution(name: str, group: list[Miss], function: str) -> Finding:
     if not 0.8 < ratio < 1.25:  # beyond what so many draws leave to chance
         message = f"the random numbers of {name} spread too {'much' if ratio > 1 else 'little'}"
     return Finding(
-        UNEXPLAINED, f"{message} in {function}", help="check the kind of draw, and the factor on it"
+        UNEXPLAINED,
+        f"{message} in {function}",
+        help=Clue("check the kind of draw, and the factor on it"),
     )
 
 
 def _also(others: list[Finding]) -> list[str]:
     names = [str(finding.tensor) for finding in others[:6]]
-    return [f"also wrong: {', '.join(names)}"] * bool(names)
+    return [Clue(f"also wrong: {', '.join(names)}")] if names else []

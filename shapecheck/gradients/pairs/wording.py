@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
+from shapecheck.clues import Clue
 from shapecheck.findings import Finding, GradientRow, Status
 from shapecheck.gradients.pairs.comparison import Convention, PairComparison
 from shapecheck.gradients.pairs.judging import Doubt
@@ -18,48 +19,57 @@ from shapecheck.rules import RULES
 _TEXTS = {
     "wrong-gradient": (
         "{gradient} is not the derivative of the forward pass",
-        "undo each step of the forward pass, the last first; a value that is used several times "
-        "gets the sum of their gradients",
+        Clue(
+            "undo each step of the forward pass, the last first; a value that is used several "
+            "times gets the sum of their gradients"
+        ),
     ),
     "missing-average": (
         "{gradient} is {factor} times too large",
-        "it is a sum where a mean is due: divide it as the forward pass or the other gradients do",
+        Clue(
+            "it is a sum where a mean is due: "
+            "divide it as the forward pass or the other gradients do"
+        ),
     ),
     "extra-average": (
         "{gradient} is only {factor} of what it should be",
-        "it is a mean where a sum is due, or is divided by a size once too often",
+        Clue("it is a mean where a sum is due, or is divided by a size once too often"),
     ),
     "wrong-factor": (
         "{gradient} is {factor} times what it should be",
-        "look for a constant that one pass has and the other lacks",
+        Clue("look for a constant that one pass has and the other lacks"),
     ),
     "wrong-sign": (
         "{gradient} has the wrong sign: it is {factor} times what it should be",
-        "look for a minus too many, or for a difference that is the wrong way round",
+        Clue("look for a minus too many, or for a difference that is the wrong way round"),
     ),
     "zero-gradient": (
         "{gradient} stays zero, whatever is sent back",
-        "check that it is worked out from the incoming gradient, and that the result is stored",
+        Clue(
+            "check that it is worked out from the incoming gradient, and that the result is stored"
+        ),
     ),
     "summed-over-all-axes": (
         "{gradient} is one number for the whole array",
-        "each element needs its own: sum only over the axes along which the array was shared",
+        Clue("each element needs its own: sum only over the axes along which the array was shared"),
     ),
     "gradient-shape": (
         "{gradient} has shape {actual}, but {name} has {shape}",
-        "sum over the axes along which the array was shared, and take off any padding",
+        Clue("sum over the axes along which the array was shared, and take off any padding"),
     ),
     "early-update": (
         "the weights are updated before {gradient} is taken from them",
-        "work out the gradient of the input first, and change the weights afterwards",
+        Clue("work out the gradient of the input first, and change the weights afterwards"),
     ),
     "unused-parameter": (
         "{name} is given a gradient, but the forward pass never uses it",
-        "use {name} in the forward pass, or else leave it out of the layer",
+        Clue("use {name} in the forward pass, or else leave it out of the layer"),
     ),
     "dropout-scale": (
         "with dropout the output is on average {factor} times what it is without",
-        "divide by the share of units that is kept; or else multiply by that share when testing",
+        Clue(
+            "divide by the share of units that is kept; or else multiply by that share when testing"
+        ),
     ),
 }
 _CONVENTIONS: dict[Convention, str] = {
@@ -107,7 +117,7 @@ def finding(comparison: PairComparison, wrong: list[Gradient]) -> Finding:
         notes.append(f"right: the gradients of {_names(right)}")
     is_stored = claim.kind == "stored" and claim.path != first.source
     tensor = short(claim.path) if is_stored else claim.name or f"d{name}"
-    return replace(found, tensor=tensor, notes=tuple(notes))
+    return replace(found, tensor=tensor, notes=tuple(map(Clue, notes)))
 
 
 def _names(gradients: list[Gradient]) -> str:
