@@ -48,13 +48,14 @@ def unequal_factors(
 def _usual(matches: list[Match], factors: dict[Parameter, float], is_claim: bool) -> Match:
     """Return a match to measure the others by: a true gradient if there is one, of late weights."""
 
-    def merit(item: tuple[int, Match]) -> tuple[bool, bool, bool, int]:
+    def merit(item: tuple[int, Match]) -> tuple[bool, bool, bool, bool, int]:
         place, match = item
         is_exact = any(
             is_same(abs(factor), 1) for _, factor in match.chain[-1 if is_claim else 0 :]
         )
         is_downhill = factors[match.parameter] > 0
-        return is_downhill, is_exact, is_weight(match.parameter), place
+        has_rate = any(rate < 1 for rate in _rates(match.parameter))  # more often lost than added
+        return is_downhill, is_exact, has_rate, is_weight(match.parameter), place
 
     return max(enumerate(matches), key=merit)[1]
 

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+import numpy as np
+
 from shapecheck.checks.pairs import PairVerdict, searched, vary
 from shapecheck.drivers.pairs.building import Space
-from shapecheck.gradients.pairs.calls import RaisedError
+from shapecheck.gradients.pairs.calls import Passes, RaisedError
 from shapecheck.gradients.pairs.judging import judge
-from shapecheck.gradients.pairs.properties import is_random
+from shapecheck.gradients.pairs.properties import is_random, output
 from shapecheck.isolation import Stopped
 from shapecheck.repair.candidates import Edit
 from shapecheck.repair.edits.idioms import is_index
@@ -20,6 +22,7 @@ from shapecheck.subjects.runs import Runner
 
 _MOST_PROVED = 3
 _EXACT = 1e-4
+_BLUR = 1e-3  # by which an epsilon keeps a normalisation from ignoring a scale
 
 
 class PairProof:
@@ -34,6 +37,9 @@ class PairProof:
         self._space = Space(space.pair, space.seed + FRESH_SEED)
         self._trials, self._verdict, self._steps = trials, verdict, runner.steps
         self._others = [r.pair for r in others if r.pair and r.status == "pass"]
+        self._ignored: set[str] = set()
+        with suppress(RaisedError, Stopped), self._steps.step("a proof"):
+            self._ignored = _ignored(trials.passes)
 
     def best(self, trials: list[EditTrial]) -> EditTrial | None:
         """Return the first that holds at other strides and sizes, or else one that counts nothing.
@@ -42,7 +48,7 @@ class PairProof:
         right only by a coincidence, and then it is that fault.
         """
         holding = []
-        for trial in filter(self.is_unbiased, trials[:_MOST_PROVED]):
+        for trial in filter(self.keeps_forward, trials[:_MOST_PROVED]):
             with suppress(RaisedError, Stopped), self._edited(trial):
                 if self._holds(trial):
                     if (verdict := self._varied()).is_right and not verdict.varied:
@@ -51,9 +57,15 @@ class PairProof:
         plain = (t for t in holding if not any(map(_counts, t.edits)))
         return None if self._verdict.is_right else next(plain, None)
 
-    def is_unbiased(self, trial: EditTrial) -> bool:
-        """Return False for a dropout that changes the mean or drops nothing, though it passes."""
+    def keeps_forward(self, trial: EditTrial) -> bool:
+        """Return False if it passes by spoiling the forward pass.
+
+        A dropout must drop and keep the mean. What ignored a shift or a scale of its input, as a
+        normalisation or a softmax does, did not do so by accident.
+        """
         with suppress(RaisedError, Stopped), self._edited(trial):
+            if trial.changes_output and not self._ignored <= _ignored(self._trials.passes):
+                return False
             if is_random(self._trials.passes):
                 return all(fault.rule != "dropout-scale" for fault, _ in self._varied().forward)
         return not self._trials.is_dropout
@@ -79,6 +91,16 @@ class PairProof:
         if verdict.is_right:
             vary(self._space, verdict)
         return verdict
+
+
+def _ignored(passes: Passes) -> set[str]:
+    """Return which changes of the whole input leave the output as it is."""
+    if passes.main is None:
+        return set()
+    x, base = passes.sources[passes.main].astype(float), output(passes, {})
+    moved = {"shift": x + 1, "scale": x * 2} if np.ptp(base) > 0 else {}
+    outputs = {name: output(passes, {passes.main: each}) for name, each in moved.items()}
+    return {name for name, y in outputs.items() if np.allclose(y, base, atol=_BLUR * np.ptp(base))}
 
 
 def _is_exact(trial: EditTrial) -> bool:

@@ -194,7 +194,7 @@ class _PairSearch(Search[EditTrial]):
                 if trial and trial.comparison.is_right and _is_closer(trial, self._before):
                     passing.append(trial)
         rivals = (other for other in passing if _rank(other) < limit)
-        return any(not _give_the_same(best, each) and proof.is_unbiased(each) for each in rivals)
+        return any(not _give_the_same(best, each) and proof.keeps_forward(each) for each in rivals)
 
 
 def _give_the_same(first: EditTrial, second: EditTrial) -> bool:

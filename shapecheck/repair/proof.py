@@ -29,6 +29,7 @@ from shapecheck.repair.distances import EditedReplay, TrueGradients
 from shapecheck.repair.draft import key_of
 from shapecheck.repair.edits import arithmetic, names, statements, terms
 from shapecheck.repair.outcomes import DraftRun
+from shapecheck.repair.penalties import decays, misfits_penalty
 
 _SHAPING = ("outer-broadcast", "unused-parameter")  # they are fixed in the forward pass
 # Slips that no formula holds.
@@ -47,6 +48,8 @@ def is_invalid(before: DraftRun, after: DraftRun) -> bool:
         return old is not None
     edit = revision.edit
     if _has_constant(after, edit, new) or _has_frozen_layer(new) or _mirrors(after, edit, new):
+        return True
+    if misfits_penalty(new):
         return True
     if _misshapen(new) > _misshapen(old) or (not new.errors and _has_unpaired_labels(new)):
         return True
@@ -370,4 +373,4 @@ def behaviour(judgement: Judgement) -> Array:
     comparison = judgement.comparison
     assert comparison is not None
     sizes = [float(np.linalg.norm(match.true)) for match in comparison.matches]
-    return np.array([*sizes, *(factor or 0.0 for factor in factors(judgement))])
+    return np.array([*sizes, *decays(judgement), *(factor or 0.0 for factor in factors(judgement))])

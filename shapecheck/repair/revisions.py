@@ -42,7 +42,17 @@ class Revision:
     def is_misleading(self) -> bool:
         """Return whether some name now holds another value than it says, or a part now vanishes."""
         old, new = self._trees
-        return name_use.agreement(old, new) < 0 or name_use.vanishing(new) > name_use.vanishing(old)
+        if name_use.agreement(old, new) < 0 or name_use.vanishing(new) > name_use.vanishing(old):
+            return True
+        return self.gain_in_use < 0 and self._drops_array()
+
+    def _drops_array(self) -> bool:
+        """Return whether an array that the author works out is no longer read."""
+        region, (old, new) = self.edit.region, map(self._unread, self._trees)
+        scope = region.scope(self.edit.suspect.statement)
+        computed = (s for s in region.statements if isinstance(s, ast.Assign))
+        names = {t.id for s in computed for t in s.targets if isinstance(t, ast.Name)}
+        return any(scope[name].kind == "array" for name in (new - old) & names & scope.keys())
 
     @cached_property
     def gain_in_use(self) -> int:

@@ -110,7 +110,7 @@ def _findings(fix: Fix, shown: Finding, report: Report) -> list[Finding]:
 def _named(revision: Revision, revisions: Sequence[Revision], report: Report) -> Finding:
     """Return the finding in the check's words where they name the mistake, or else the edit's."""
     symptom, rule = _symptom(revision), RULES[revision.edit.kinds[0].rule]
-    message = symptom.message
+    own = _matter(symptom)
     if not revision.before.changes:  # the report may have added to it, such as the names of axes
         symptom = next((f for f in report.errors if _is_among(f, [symptom])), symptom)
     finding = _moved(symptom, revision)
@@ -119,7 +119,7 @@ def _named(revision: Revision, revisions: Sequence[Revision], report: Report) ->
         for other in revisions[revisions.index(revision) + 1 :]
         if not other.lines & revision.lines
     ]
-    if any(error.message == message for other in later for error in other.errors):
+    if own in (_matter(in_original(e, other.before)) for other in later for e in other.errors):
         # It tells of another fault.
         return replace(finding, rule=rule.name, message=rule.summary, notes=(), tensor=None)
     is_elsewhere = (symptom.cell, symptom.line) != (finding.cell, finding.line)
@@ -132,6 +132,11 @@ def _named(revision: Revision, revisions: Sequence[Revision], report: Report) ->
     return replace(
         finding, rule=rule.name, message=rule.summary, notes=(Clue(symptom.message), *notes)
     )
+
+
+def _matter(error: Finding) -> tuple[object, ...]:
+    """Return what stays the same in an error that an edit has not touched."""
+    return (error.rule, error.function, error.tensor) if error.tensor else identity(error)
 
 
 def _symptom(revision: Revision) -> Finding:

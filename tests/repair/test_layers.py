@@ -77,3 +77,45 @@ def test_no_fix_where_either_pass_may_be_the_wrong_one(tmp_path):
     source = changed(RELU, "np.maximum(x, 0)", "x * (x < 0)")
     [finding] = checked_live(tmp_path, source).errors
     assert finding.fix is None
+
+
+STAGED = """import numpy as np
+
+class Norm:
+    def __init__(self, eps=1e-8):
+        self.eps = eps
+
+    def forward(self, x):
+        mean = x.mean(axis=0)
+        self.centred = x
+        self.inverse = 1 / np.sqrt(x.var(axis=0) + self.eps)
+        return self.centred * self.inverse
+
+    def backward(self, dout):
+        centred, inverse = self.centred, self.inverse
+        dvar = np.sum(-0.5 * dout * centred * inverse**3, axis=0)
+        dmean = np.sum(-inverse * dout, axis=0) - 2 * dvar * centred.mean(axis=0)
+        return dout * inverse + (2 * dvar * centred + dmean) / len(dout)
+"""
+CENTRE = """import numpy as np
+
+def centre_forward(x):
+    mean = x.mean(axis=0)
+    centred = x - mean
+    return centred, len(x)
+
+def centre_backward(dout, n):
+    dmean = np.sum(dout, axis=0) / n
+    spread = np.ones(dout.shape) * dmean
+    return dout + spread
+"""
+
+
+def test_a_term_is_not_erased_to_suit_a_forward_pass_that_lost_its_mean(tmp_path):
+    [finding] = checked_live(tmp_path, STAGED).errors
+    assert new_lines(finding) in ([], ["self.centred = x - mean"])
+
+
+def test_a_forward_pass_that_ignores_a_shift_is_left_as_it_is(tmp_path):
+    [finding] = checked_live(tmp_path, CENTRE).errors
+    assert (finding.function, bool(finding.fix)) == ("centre_backward", True)

@@ -415,3 +415,17 @@ def test_a_softmax_that_lacks_its_divisor_is_not_dropped(tmp_path):
         *("    loss = -np.sum(Y * np.log(P)) / len(X)\n", ""),
     )
     assert "P = Z2" not in (only_error(tmp_path, source).fix or "")
+
+
+def test_the_update_that_has_lost_its_rate_is_blamed_and_not_the_other(tmp_path):
+    source = """import numpy as np
+X, Y = np.random.randn(8, 4) / 9, np.random.randn(8, 3)
+W1, W2, rate = np.random.randn(4, 6), np.random.randn(6, 3), 0.1
+for _ in range(9):
+    H = np.tanh(X @ W1)
+    top = H @ W2 - Y
+    dW1, dW2 = X.T @ (top @ W2.T * (1 - H**2)), H.T @ top
+    W1 = W1 - rate * dW1
+    W2 = W2 - dW2
+"""
+    assert new_lines(only_error(tmp_path, source)) == ["W2 = W2 - rate * dW2"]

@@ -118,14 +118,23 @@ def _is_count(region: Region, node: ast.expr) -> bool:
     return is_size or region.value(node).number in region.examples
 
 
+def _factors(node: Node) -> list[Node]:
+    is_product = isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult)
+    return [node, node.right] if isinstance(node, ast.BinOp) and is_product else [node]
+
+
+def _is_total(region: Region, node: Node) -> bool:
+    return bool(
+        idioms.operation(region, node, "sum") or idioms.product(region, node, of_matrices=True)
+    )
+
+
 @edit("missing-average", "the cost is a mean over the examples, so its gradient is one too")
 def over_m(region: Region, node: Node) -> Changes:
     up = region.parents.get(node)
     is_term = isinstance(up, ast.BinOp) and binding(up) == SUM and is_number(region, node)
     if is_term or is_whole_formula(region, node):
-        sums = idioms.operation(region, node, "sum") or idioms.product(
-            region, node, of_matrices=True
-        )
+        sums = any(_is_total(region, each) for each in _factors(node))
         cost = COMMON if sums else RARE if is_term or isinstance(node, ast.Name) else COMMON + 0.6
         for count in idioms.counts(region, node):
             yield cost, region.put(node, f"{region.text(node, PRODUCT)} / {count}")

@@ -7,10 +7,11 @@ from types import FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 from shapecheck.repair.region import ATOM, PRODUCT, SIGN, Node, Region, bound
-from shapecheck.repair.scopes import SeenValue, described
-from shapecheck.source.syntax import called_name, names_in, root_name
+from shapecheck.repair.scopes import UNSEEN, SeenValue, described
+from shapecheck.source.syntax import called_name, names_in, root_name, walk
 
 _MOST_INDICES = 5
+_TINY = 1e-3
 
 
 class ArrayCall(NamedTuple):
@@ -144,7 +145,21 @@ def arrays_in_scope(region: Region, node: Node) -> list[str]:
 def fractions(region: Region, node: Node) -> list[str]:
     """The plain numbers that may be a rate, a share or the strength of a penalty."""
     numbers = region.numbers(node).items()
-    return [name for name, value in numbers if type(value.number) is float and value.number]
+    found = (name for name, value in numbers if type(value.number) is float and value.number)
+    return [name for name in found if not is_epsilon(region, node, name)]
+
+
+def is_epsilon(region: Region, node: Node, name: str) -> bool:
+    """Return whether it is a tiny number that the code adds. As a factor it would erase a term."""
+    number = region.numbers(node).get(name, UNSEEN).number
+    return bool(number and abs(number) < _TINY) and name in _summands(region.unit.tree)
+
+
+@lru_cache(maxsize=8)
+def _summands(tree: ast.Module) -> set[str]:
+    sums = (n for n in walk(tree) if isinstance(n, ast.BinOp) and isinstance(n.op, ast.Add))
+    sides = (side for each in sums for side in (each.left, each.right))
+    return {ast.unparse(side) for side in sides if isinstance(side, ast.Name | ast.Attribute)}
 
 
 def counts(region: Region, node: Node) -> list[str]:

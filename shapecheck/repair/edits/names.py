@@ -109,8 +109,11 @@ def variable(region: Region, node: Node) -> Changes:
     is_mistyped = lacks_attribute or (_is_undefined(region, node) and name != "np")
     base = COMMON - 0.7 if is_mistyped else COMMON + 0.2
     renewed = _renewed(region, node)
+    is_added = isinstance(up, ast.BinOp) and isinstance(up.op, ast.Add)
     for other, new in region.scope(node).items():
         fits = lacks_attribute or _fits(old, new) or unlikeness(name, other) < 0.3
+        if not is_added and new.kind == "float" and idioms.is_epsilon(region, node, other):
+            continue
         if other not in (name, "self") and fits and not _loses_m(region, node, new):
             cost = base + 1.2 * unlikeness(name, other) + 0.2 * (old[:2] != new[:2])
             cost -= 0.3 * (is_mistyped and other in region.unread)

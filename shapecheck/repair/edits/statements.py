@@ -58,7 +58,7 @@ def overwritten(region: Region, node: Node) -> Changes:
             yield EVIDENT if at + 1 == start else COMMON, Splice(at, start + 1, "-=")
         else:
             is_step = names_in(value) & {*idioms.fractions(region, node)}
-            yield COMMON if is_step else PLAUSIBLE, equals
+            yield COMMON if is_step else PLAUSIBLE + 0.1, equals
             yield COMMON + 0.4 if region.loop(node) else PLAUSIBLE, equals._replace(text="+=")
 
 
