@@ -31,21 +31,29 @@ def idle_faults(training: Training, flow: Flow, comparison: Comparison) -> Itera
         return
     start = min(p.before.index for p in (*flow.parameters, *flow.step.constants))
     forward = ancestors(comparison.objective.nodes, lambda node: node.index >= start)
-    constants = [c for c in flow.step.constants if _may_be_weights(training, flow, c, forward)]
-    fault = next(_only_decayed(flow, comparison.replay, forward), None)
+    # A prediction before the training reads the weights too.
+    own = [
+        replace(c, reads=reads)
+        for c in flow.step.constants
+        if (reads := tuple(read for read in c.reads if read.node in forward))
+    ]
+    constants = [c for c in own if _may_be_weights(training, flow, c)]
+    fault = next(_only_decayed(flow, comparison.replay, own, forward), None)
     if constants and not fault:
         fault = _never_updated(training, flow, comparison, constants, forward)
     if fault:
         yield replace(fault, severity="note") if _may_update_later(training) else fault
 
 
-def _only_decayed(flow: Flow, replay: Replay, forward: set[Node]) -> Iterator[Fault]:
+def _only_decayed(
+    flow: Flow, replay: Replay, constants: list[Parameter], forward: set[Node]
+) -> Iterator[Fault]:
     """Yield a fault for weights whose one update is a multiple of themselves."""
-    for constant in filter(_is_drawn, reversed(flow.step.constants)):
+    for constant in filter(_is_drawn, reversed(constants)):
         read, weights = constant.reads[0].node, constant.before
         sums = (n for n in flow.nodes[read.index :] if n.name in ("add", "sub"))
         own = [n for n in sums if n.parents[0] is weights and is_self_assignment(n)]
-        changes = own[0].parents[1:] if read in forward and len(own) == 1 else ()
+        changes = own[0].parents[1:] if len(own) == 1 else ()
         if changes and is_only_decay(replay.array(changes[0]), replay.array(weights)):
             made = in_order(ancestors(changes, lambda node: node not in forward))
             decay = next((node for node in made if weights in node.parents), own[0])
@@ -72,14 +80,12 @@ def repeated_step(training: Training, flow: Flow, comparison: Comparison) -> Ite
         yield Fault("update-after-loop", "update", match.parameter.after, (match.parameter,))
 
 
-def _may_be_weights(
-    training: Training, flow: Flow, constant: Parameter, forward: set[Node]
-) -> bool:
+def _may_be_weights(training: Training, flow: Flow, constant: Parameter) -> bool:
     read, other = constant.reads[0], other_operand(constant.reads[0])
     # A bias that was made before a long preparation of the data is a plain leaf by now.
     is_bias = read.node.name == "add" and constant.before.size < read.node.size
     is_made = constant.origin.name in MADE or (constant.origin.name == "leaf" and is_bias)
-    if not is_made or read.node not in forward or other in flow.alone:
+    if not is_made or other in flow.alone:
         return False
     if _is_under_bias(flow, read) and not _has_units(flow, read):
         return False  # it holds the examples, and the weights are the other operand

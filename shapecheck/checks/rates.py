@@ -38,7 +38,7 @@ def unequal_factors(
     wrong = []
     for parameter in (match.parameter for match in reversed(matches)):
         ratio = factors[parameter] / factors[usual]
-        if not is_same(ratio, 1) and not _has_own_rate(parameter, usual, ratio):
+        if not is_same(ratio, 1) and not _has_own_rate(parameter, usual, ratio, examples):
             wrong.append(parameter)
     if wrong:
         ratio = factors[wrong[0]] / factors[usual]
@@ -60,13 +60,16 @@ def _usual(matches: list[Match], factors: dict[Parameter, float], is_claim: bool
     return max(enumerate(matches), key=merit)[1]
 
 
-def _has_own_rate(parameter: Parameter, usual: Parameter, ratio: float) -> bool:
-    ours, theirs = _rates(parameter), _rates(usual)
+def _has_own_rate(parameter: Parameter, usual: Parameter, ratio: float, examples: set[int]) -> bool:
+    ours, theirs = _rates(parameter, max(examples)), _rates(usual, max(examples))
     return any(is_same(a / b, ratio) for a in ours - theirs for b in theirs - ours)
 
 
-def _rates(parameter: Parameter) -> set[float]:
-    """Return the plain numbers by which the update's own statement multiplies."""
+def _rates(parameter: Parameter, examples: int = 1) -> set[float]:
+    """Return the plain numbers by which the update's own statement multiplies.
+
+    Of `rate / m`, that is the rate too.
+    """
     if parameter.after is None:
         return set()
     statement = parameter.after.site.statement
@@ -76,7 +79,9 @@ def _rates(parameter: Parameter) -> set[float]:
             written = node.site.node.left, node.site.node.right
             for arg, text in zip(node.args, written, strict=True):
                 if isinstance(arg, float) and arg and not _is_reciprocal(text):
-                    rates.add(abs(arg))
+                    is_quotient = isinstance(text, ast.BinOp) and isinstance(text.op, ast.Div)
+                    counts = (1, examples) if is_quotient else (1,)
+                    rates |= {float(f"{abs(arg) * count:.9g}") for count in counts}
     return rates
 
 

@@ -111,6 +111,9 @@ def _judge(result: Judgement, later: tuple[Step, ...], rng: np.random.Generator)
     behind = ancestors(objective.nodes, flow.is_live)
     result.comparison, result.has_cost = comparison, objective.loss is None
     result.layers = dense_layers(flow, comparison.replay, behind)
+    if result.has_cost and any(objective.costs[0] in (a.A, a.Z) for a in result.layers[-1:]):
+        result.has_cost, result.doubt = False, "no-objective"  # a single output is no cost
+        return
     usual = objective if objective.loss else comparer.loss_of(comparison)
     is_guess = objective.loss and not any(
         m.is_right and m.true.size > 1 for m in comparison.matches

@@ -118,7 +118,10 @@ class _Call:
         draft, cost = self.draft, found[label][0]
         self.given.append(label)
         draft.has_blind_guess |= cost >= BLIND
-        draft.is_seeded_by_us |= any(v.text == label for v in draft.values if v.role == "upstream")
+        if any(v.text == label for v in draft.values if v.role == "upstream"):
+            draft.is_seeded_by_us = True
+            if draft.data.n_out == 1 in draft.sizes_given:
+                raise DeadEndError("one unit would hide a wrong shape")
         # Two arrays of one shape, such as Z1 and A1, cannot be told apart by running the code.
         shapes = {v.text: v.live.shape for v in draft.values if isinstance(v.live, np.ndarray)}
         rivals = [k for k in found if k != label and shapes.get(k, 0) == shapes.get(label)]

@@ -84,7 +84,9 @@ def chain(backward: Function, draft: DriverDraft) -> None:
 
 def keep_batches(draft: DriverDraft, subject: Function) -> None:
     """Never give one example to code that is written for a batch, as that hides its faults."""
-    if any(f.reduces_an_axis and f.transposes and "exp" not in f.called for f in subject.reach):
+    summing = (f for f in subject.reach if f.reduces_an_axis and f.transposes)
+    # A softmax sums over an axis for one example too, but has no examples to number.
+    if any("exp" not in f.called or "arange" in f.called for f in summing):
         draft.forbid("layout", SINGLE)
 
 
@@ -209,10 +211,11 @@ def take_gradients(draft: DriverDraft, returned: list[Value], before: Arrays) ->
     costs = [value.text for value in numbers if value_role(value.name or "") != "gradients"]
     given = {v.text: list(arrays_in(v.live, "").values()) for v in returned if v.text not in costs}
     sizes = {array.size for array in draft.weights.values()}
+    named = {"{}.d{}".format(*path.rpartition(".")[::2]) for path in draft.weights}  # as db is
     stored = {
         path: [array]
         for path, array in draft.changed_since(before).items()
-        if array.size in sizes or draft.data.examples not in array.shape
+        if array.size in sizes or draft.data.examples not in array.shape or path in named
     }
     ordered = sorted(draft.matrices().values(), key=np.size)
     largest = [w.size for w in ordered[-2:] if w is ordered[-1] or w.size not in w.shape]
