@@ -83,6 +83,9 @@ def searched(space: Space) -> PairVerdict:
             search.hurry()
     error = search.furthest.error if search.furthest else None
     is_refuted = any(v.wrong and not _has_one_window(v) for v in judged)
+    blamed = {gradient.source for verdict in judged for gradient in verdict.wrong}
+    if partly and partly.comparison and not blamed.isdisjoint(partly.comparison.without):
+        partly = None  # it is silent on the very gradient that another call shows to be wrong
     fallback = partly or (None if is_refuted else narrow)
     return fallback or min(judged, key=_doubt, default=PairVerdict(pair, error=error))
 
@@ -147,8 +150,10 @@ def _is_for_batches(pair: FunctionPair, judged: list[PairVerdict]) -> bool:
 
 
 def _hides(passes: Passes, earlier: PairVerdict) -> bool:
-    """Return whether it has one unit or one time step, where more of them have shown a fault."""
-    found = earlier.comparison
+    """Return whether it has one unit, one time step or equal sizes, where others show a fault."""
+    found, before = earlier.comparison, earlier.judgement
+    if before and before.raised and before.raised.where != "forward":
+        return len(_widths(passes)) < len(_widths(before.passes))
     if not found or not found.wrong or any(each.rule in _MISSHAPEN for each in found.wrong):
         return False
     if len(found.gradients) - len(found.wrong) < 2:  # too little to show that the call is proper
@@ -159,6 +164,11 @@ def _hides(passes: Passes, earlier: PairVerdict) -> bool:
         for path, array in passes.sources.items()
         if passes.is_weight(path) or (earlier.pair.forward.loops and array.squeeze().ndim < 2)
     )
+
+
+def _widths(passes: Passes) -> set[int]:
+    weights = (array for path, array in passes.sources.items() if passes.is_weight(path))
+    return {length for array in weights for length in array.shape} - {1}
 
 
 def of_authors_call(space: Space, call: PairCall) -> PairVerdict:

@@ -21,7 +21,7 @@ _TRIALS = 1200  # for one pair
 _PATIENCE = 90  # trials without progress, in one layout
 _MOST_GUESSES = 4
 _LARGEST_SIZE = 1024  # that is taken from an error's text
-_SQUARE = (Offer("size", "n"), Offer("array", "n n"), Offer("value", 1))
+_SQUARE, _ONE = (Offer("size", "n"), Offer("array", "n n")), Offer("value", 1)
 
 
 class Stage(IntEnum):
@@ -133,9 +133,10 @@ class CallSearch:
 
     def _improved(self, best: CallTrial) -> CallTrial:
         while best.progress != (Stage.CLEAN, 0):
+            has_run = self.furthest is not None and self.furthest.stage >= Stage.BACKWARD
             tried = (
                 self._attempt(best.builder.layout, {**best.builder.choices, slot: offer})
-                for slot, offer in _changes(best)[:_PATIENCE]
+                for slot, offer in _changes(best, has_run)[:_PATIENCE]
                 if self._left > 0
             )
             better = next((trial for trial in tried if trial.progress > best.progress), None)
@@ -182,18 +183,20 @@ def _with_missing_key(trial: CallTrial) -> Choices:
     return {s: Offer("keys", (*o.what, key)) for s, o in dicts[:1] if key not in o.what}
 
 
-def _changes(trial: CallTrial) -> list[tuple[Slot, Offer]]:
-    """Return each choice that could be made otherwise, the most promising first."""
+def _changes(trial: CallTrial, has_run: bool) -> list[tuple[Slot, Offer]]:
+    """Return each choice that could be made otherwise, the most promising first.
+
+    `has_run` says that the forward pass has accepted some call, in any layout.
+    """
     builder, error = trial.builder, trial.error
     mentioned = set(re.findall(r"\w+", builder.pair.failing_lines(error))) if error else set()
     ranked = []
     for slot, offered in builder.offered.items():
         for place, offer in enumerate(offered):
             # Sizes that are equal, or 1, would only hide why a backward pass fails.
-            is_hiding = (
-                trial.stage >= Stage.BACKWARD
-                and offer in _SQUARE
-                and (offer.kind != "value" or not slot.function)
+            is_size = builder.taken[slot].kind == "size" or not slot.function
+            is_hiding = (trial.stage >= Stage.BACKWARD and offer in _SQUARE) or (
+                has_run and is_size and offer == _ONE
             )
             if offer != builder.taken[slot] and not is_hiding and (error or offer.kind == "array"):
                 ranked.append(((place + 1) * (1 if slot.name in mentioned else 4), slot, offer))

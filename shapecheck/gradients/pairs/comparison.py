@@ -126,6 +126,8 @@ class _ClaimComparer:
         found.without = [path for path in self.true if path not in left_out]
         if not run.has_upstream and not self.has_labels and not self.is_loss:
             found.convention = "local-derivative"
+            if any(passes.is_weight(each.source) for each in right):
+                found.gradients = []  # no caller could multiply a weight's gradient by an error
         if self.is_loss and len(found.wrong) == 1 and (fused := self._of_logits(found.wrong[0])):
             found.gradients = [fused if each.rule else each for each in found.gradients]
             found.convention = "loss-of-logits"
