@@ -1,0 +1,88 @@
+"""A fault does not pass because a size of 1, one example or one output happens to hide it."""
+
+import pytest
+from support.learners import audit, changed
+
+LAYER = """import numpy as np
+
+class Dense:
+    def __init__(self, n_inputs, n_units):
+        self.weights = np.random.randn(n_inputs, n_units)
+        self.biases = np.zeros((1, n_units))
+
+    def forward(self, inputs):
+        self.inputs = inputs
+        self.output = np.dot(inputs, self.weights) + self.biases
+
+    def backward(self, dvalues):
+        self.dweights = np.dot(self.inputs.T, dvalues)
+        self.dbiases = np.sum(dvalues, axis=0, keepdims=True)
+        self.dinputs = np.dot(dvalues, self.weights.T)
+"""
+STEPPING = """import numpy as np
+
+class Dense:
+    def __init__(self, input_size, output_size):
+        self.W = np.random.randn(input_size, output_size)
+        self.b = np.random.randn(1, output_size)
+
+    def forward(self, x):
+        self.x = x
+        return np.dot(x, self.W) + self.b
+
+    def backward(self, dout, learning_rate):
+        dx = np.dot(dout, self.W.T)
+        dW = np.dot(self.x.T, dout)
+        self.W -= learning_rate * dW
+        self.b -= learning_rate * dout
+        return dx
+"""
+ONE_BY_ONE = """import numpy as np
+
+class Network:
+    def __init__(self, sizes):
+        self.W, self.b = np.random.randn(sizes[1], sizes[0]), np.random.randn(sizes[1], 1)
+
+    def train(self, batch, eta):
+        dW, db = np.zeros(self.W.shape), np.zeros(self.b.shape)
+        for x, y in batch:
+            z = np.dot(self.W, x) + self.b
+            a = np.tanh(z)
+            delta = (a - y) * (1 - np.tanh(z) ** 2)
+            dW += np.dot(delta, x.T)
+            db += delta
+        self.W -= (eta / len(batch)) * dW
+        self.b -= (eta / len(batch)) * db
+
+net = Network([4, 1])
+data = list(zip(np.random.randn(7, 4, 1), np.random.rand(7, 1, 1)))
+for epoch in range(9):
+    net.train(data, 0.1)
+"""
+PREDICTED_FIRST = f"""{STEPPING}
+X, Y = np.random.randn(5, 1, 4), np.random.randn(5, 1, 3)
+layer = Dense(4, 3)
+print(layer.forward(X))
+for epoch in range(9):
+    for x, y in zip(X, Y):
+        layer.backward(layer.forward(x) - y, 0.1)
+"""
+FAULTS = {
+    "a bias summed over its units": (LAYER, "axis=0", "axis=1"),
+    "a product that needs one unit": (
+        LAYER, "np.dot(dvalues, self.weights.T)", "dvalues * self.weights.T",
+    ),
+    "an update that needs one input": (STEPPING, "rate * dW", "rate * dx"),
+    "one rate not divided by m": (ONE_BY_ONE, "(eta / len(batch)) * db", "eta * db"),
+    "weights replaced after a prediction": (PREDICTED_FIRST, "self.W -=", "self.W ="),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("correct", "right", "wrong"), FAULTS.values(), ids=FAULTS)
+def test_it_fails_and_the_correct_file_passes(tmp_path, correct, right, wrong):
+    assert audit(tmp_path, correct).verdict == "pass"
+    assert audit(tmp_path, changed(correct, right, wrong)).verdict == "fail"
+
+
+def test_a_single_output_is_not_taken_for_the_cost(tmp_path):
+    assert audit(tmp_path, changed(ONE_BY_ONE, "(a - y) * ", "")).verdict != "pass"
