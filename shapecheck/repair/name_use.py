@@ -64,11 +64,12 @@ def agreement(old: ast.Module, new: ast.Module) -> int:
 
 @lru_cache(maxsize=8)
 def vanishing(tree: ast.Module) -> int:
-    """Return how many terms and factors are written as 0, or cancel as in `k * x / k`."""
+    """Return how many terms and factors are 0, or cancel as in `k * x / k` or `x - x`."""
     count = 0
     for node in (node for node in walk(tree) if isinstance(node, ast.BinOp)):
         sides = (getattr(side, "operand", side) for side in (node.left, node.right))
         count += sum(isinstance(side, ast.Constant) and side.value == 0 for side in sides)
+        count += isinstance(node.op, ast.Sub) and ast.dump(node.left) == ast.dump(node.right)
         factors = set(_factors(node, 1))
         count += any((name, -power) in factors for name, power in factors)
     return count

@@ -67,7 +67,17 @@ for epoch in range(9):
     for x, y in zip(X, Y):
         layer.backward(layer.forward(x) - y, 0.1)
 """
+SCALE = """import numpy as np
+
+def scale_forward(x, gain):
+    return x * gain, (x, gain)
+
+def scale_backward(dout, cache):
+    x, gain = cache
+    return dout * gain, np.sum(dout * x, axis=0) + 0.01 * gain
+"""
 FAULTS = {
+    "a square of the upstream gradient": (SCALE, "dout * gain", "dout * (gain + dout)"),
     "a bias summed over its units": (LAYER, "axis=0", "axis=1"),
     "a product that needs one unit": (
         LAYER, "np.dot(dvalues, self.weights.T)", "dvalues * self.weights.T",

@@ -23,9 +23,32 @@ for epoch in range(9):
     b2 -= 0.1 * miss.mean(axis=0)
 """
 DECAYED = changed(PENALISED, "5e-6", "0.01", "    loss = ", "    # loss = ")
+LAYER = """import numpy as np
+
+class Dense:
+    def __init__(self, decay=0.001):
+        self.W, self.b, self.decay = np.random.randn(4, 3), np.zeros(3), decay
+
+    def forward(self, x):
+        self.x = x
+        return x @ self.W + self.b
+
+    def backward(self, dout, rate):
+        dW_decay = 2 * self.decay * self.W
+        dW = self.x.T @ dout
+        dW += dW_decay
+        self.W -= rate * dW
+        self.b -= rate * dout.sum(axis=0)
+
+X, Y = np.random.randn(8, 4), np.random.randn(8, 3)
+layer = Dense()
+for _ in range(9):
+    layer.backward(layer.forward(X) - Y, 0.01)
+"""
 MISTAKES = {
     "not shrunk away": (PENALISED, "np.sum(W2**2)", "np.mean(W2**2)"),
     "not divided by m": (DECAYED, "1 / m * X.T", "1 * X.T"),
+    "not replaced": (LAYER, "dW += dW_decay", "dW = dW_decay"),
 }
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -20,6 +21,7 @@ from shapecheck.gradients.pairs.upstream import Sending, normalised_axis
 
 # No gradient this small is clipped, and being a power of 2 it changes no digit.
 SMALL = 2.0**-14
+_ROUNDING, _CURVED = 1e-6, 1e-2  # of a decay in single precision; of the linear part
 Convention = Literal["softmax-with-loss", "loss-of-logits", "local-derivative"]
 
 
@@ -83,6 +85,22 @@ class _Backward:
             with np.errstate(all="ignore"):
                 odd = np.asarray((claim.value - other) / (2 * SMALL))
                 self.claims[key] = claim._replace(value=odd, constant=(claim.value + other) / 2)
+
+    @cached_property
+    def _at_rest(self) -> dict[str, Claim]:
+        return {claim.path: claim for claim in self.at(0.0).claims.values()}
+
+    def is_curved(self, claim: Claim) -> bool:
+        """Return whether it has a square of the upstream gradient, which a small one hides."""
+        even = claim.constant
+        if even is None or claim.kind not in ("returned", "stored") or not even.any():
+            return False
+        rest = self._at_rest.get(claim.path)
+        if rest is None or rest.value.shape != even.shape:
+            return False
+        rounding = _ROUNDING * np.linalg.norm(rest.value)
+        square = np.linalg.norm(even - rest.value)
+        return bool(square > rounding + _CURVED * SMALL**2 * np.linalg.norm(claim.value))
 
     def is_proportional(self, claim: Claim) -> bool:
         """Return whether a change doubles with the upstream gradient: under Adam it does not."""
@@ -191,14 +209,16 @@ class _ClaimComparer:
         return scales.of_layer(self.passes, right, self.counts)
 
     def _with_even_part(self, found: PairComparison, gradient: Gradient) -> Gradient:
-        """Return the input's gradient as wrong, unless it changes sign with the upstream one."""
+        """Return it as wrong if it is not linear in the upstream one. Weights may add a decay."""
         claim = gradient.claim
-        if gradient.source != self.passes.main or claim.constant is None:
-            return gradient
-        rest, size = np.linalg.norm(claim.constant) / SMALL, np.linalg.norm(claim.value)
         is_updating = any(
             c.kind == "applied" and c.path in self.true for c in self.run.claims.values()
         )
+        if gradient.factor is not None and not is_updating and self.run.is_curved(claim):
+            return replace(gradient, factor=None, rule="wrong-gradient")
+        if gradient.source != self.passes.main or claim.constant is None:
+            return gradient
+        rest, size = np.linalg.norm(claim.constant) / SMALL, np.linalg.norm(claim.value)
         if is_updating and gradient.factor is not None and rest > 1e-11 * size:
             return replace(gradient, rule="early-update")
         found.is_linear &= bool(np.isfinite(size))

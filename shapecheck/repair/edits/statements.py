@@ -126,6 +126,8 @@ def postpone(region: Region, node: Node) -> Changes:
             yield from _computed_before(region, node, other)
         if other.lineno == node.end_lineno or isinstance(other, ast.Return):
             return
+        if not _is_read_after(region, node, other):
+            return  # to move it there would be to delete it
         if reads or other is later[0]:
             at = region.starts[other.end_lineno or 0] - 1
             moved = Splice(at, at, region.unit.text[start:end])
@@ -134,6 +136,15 @@ def postpone(region: Region, node: Node) -> Changes:
                 Splice(start, end, ""),
                 moved,
             )
+
+
+def _is_read_after(region: Region, node: ast.stmt, other: ast.stmt) -> bool:
+    """Return whether anything below another statement could read what a statement stores."""
+    match node:
+        case ast.Assign([ast.Name(name)]) if region.function and not region.loop(node):
+            below = (each for each in region.statements if each.lineno > (other.end_lineno or 0))
+            return any(name in names_in(each) for each in below)
+    return True
 
 
 def _is_change(region: Region, node: ast.Assign | ast.AugAssign | ast.Expr) -> bool:

@@ -206,8 +206,22 @@ def factor(region: Region, node: Node) -> Changes:
             yield cost, region.put(node, f"{text} * {name}")
             yield cost + 0.2, region.put(node, f"{text} / {name}")
         for name in fractions(region, node):
-            yield cost, region.put(node, f"{text} / {name}")
+            if name.rpartition(".")[2] in _shares(region.unit.tree):  # and so no learning rate
+                yield cost, region.put(node, f"{text} / {name}")
             yield cost, region.put(node, f"{name} * {text}")
+
+
+@lru_cache(maxsize=8)
+def _shares(tree: ast.Module) -> set[str]:
+    """Return the names that the code divides by or compares with, as a dropout's share."""
+    found: list[ast.AST] = []
+    for node in ast.walk(tree):
+        match node:
+            case ast.BinOp(_, ast.Div(), divisor) | ast.AugAssign(_, ast.Div(), divisor):
+                found.append(divisor)
+            case ast.Compare() | ast.Call(ast.Attribute(_, "binomial")):
+                found.append(node)
+    return {word for node in found for word in re.findall(r"\w+", ast.unparse(node))}
 
 
 @edit("missing-term", "the error reaches a layer through the weights of the layer after it")
