@@ -98,6 +98,7 @@ class CallSearch:
     def __init__(self, space: Space) -> None:
         self.space, self._left = space, _TRIALS
         self.furthest: CallTrial | None = None
+        self._has_run = False
 
     def trials(self) -> Iterator[CallTrial]:
         """Yield a call for each layout in which the forward pass runs, the likeliest first."""
@@ -129,14 +130,15 @@ class CallSearch:
             self._left -= _PATIENCE  # no other argument is likely to help
         if self.furthest is None or found.progress > self.furthest.progress:
             self.furthest = found
+        sizes = (offer for slot, offer in found.builder.choices.items() if not slot.function)
+        self._has_run |= found.stage >= Stage.BACKWARD and _ONE not in sizes
         return found
 
     def _improved(self, best: CallTrial) -> CallTrial:
         while best.progress != (Stage.CLEAN, 0):
-            has_run = self.furthest is not None and self.furthest.stage >= Stage.BACKWARD
             tried = (
                 self._attempt(best.builder.layout, {**best.builder.choices, slot: offer})
-                for slot, offer in _changes(best, has_run)[:_PATIENCE]
+                for slot, offer in _changes(best, self._has_run)[:_PATIENCE]
                 if self._left > 0
             )
             better = next((trial for trial in tried if trial.progress > best.progress), None)
@@ -186,7 +188,7 @@ def _with_missing_key(trial: CallTrial) -> Choices:
 def _changes(trial: CallTrial, has_run: bool) -> list[tuple[Slot, Offer]]:
     """Return each choice that could be made otherwise, the most promising first.
 
-    `has_run` says that the forward pass has accepted some call, in any layout.
+    `has_run` says that the forward pass has accepted an input with no size of 1, in any layout.
     """
     builder, error = trial.builder, trial.error
     mentioned = set(re.findall(r"\w+", builder.pair.failing_lines(error))) if error else set()
