@@ -2,9 +2,9 @@
 
 import inspect
 import warnings
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,15 +33,40 @@ def quiet() -> Iterator[None]:
         yield
 
 
+class Binding(NamedTuple):
+    """Which of our values each parameter of someone's function takes."""
+
+    parameters: Sequence[inspect.Parameter]
+    taken: dict[str, str]  # our name for the value, by the parameter's
+
+    def call(self, function: Callable[..., Any], values: Mapping[str, Any]) -> Any:
+        """Return the function's result, for `values` under our names."""
+        positional, keywords, has_gap = [], {}, False
+        for parameter in self.parameters:
+            if (name := self.taken.get(parameter.name, "")) not in values:
+                if parameter.default is parameter.empty:
+                    raise UnboundError(parameter.name)
+                has_gap = True
+            elif has_gap or parameter.kind is parameter.KEYWORD_ONLY:
+                keywords[parameter.name] = values[name]
+            else:
+                positional.append(values[name])
+        return function(*positional, **keywords)
+
+    def received(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the arguments of a call that a stand-in gets, under our names if we have any."""
+        given = dict(zip((p.name for p in self.parameters), args, strict=False)) | dict(kwargs)
+        return {self.taken.get(key, key): value for key, value in given.items()}
+
+
 def pair_up(
     parameters: Sequence[inspect.Parameter], named: Mapping[str, str], ordered: Collection[str]
 ) -> dict[str, str]:
-    """Which of our values each parameter takes.
+    """Return our name for each parameter that takes one of our values.
 
     `named` has the pairs that names settle. The other parameters take what is left of `ordered`.
 
-    >>> parameters = inspect.signature(lambda W, inputs, b: 0).parameters.values()
-    >>> pair_up(list(parameters), {"W": "W", "b": "b"}, ["A", "W", "b"])
+    >>> pair_up(plain_parameters(["W", "inputs", "b"]), {"W": "W", "b": "b"}, ["A", "W", "b"])
     {'W': 'W', 'b': 'b', 'inputs': 'A'}
     """
     free = [p.name for p in parameters if p.name not in named and p.kind is not p.KEYWORD_ONLY]
@@ -49,18 +74,6 @@ def pair_up(
     return {**named, **dict(zip(free, left, strict=False))}
 
 
-def invoke(
-    function: Callable[..., Any], parameters: Sequence[inspect.Parameter], values: Mapping[str, Any]
-) -> Any:
-    """The function's result, for `values` by the names of its own parameters."""
-    positional, keywords, has_gap = [], {}, False
-    for parameter in parameters:
-        if parameter.name not in values:
-            if parameter.default is parameter.empty:
-                raise UnboundError(parameter.name)
-            has_gap = True
-        elif has_gap or parameter.kind is parameter.KEYWORD_ONLY:
-            keywords[parameter.name] = values[parameter.name]
-        else:
-            positional.append(values[parameter.name])
-    return function(*positional, **keywords)
+def plain_parameters(names: Iterable[str]) -> list[inspect.Parameter]:
+    """Return the parameters of a function that is not there."""
+    return [inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD) for name in names]

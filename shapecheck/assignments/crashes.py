@@ -19,9 +19,13 @@ def explain(
     code: LoadedCode,
     error: BaseException,
     function: DeclaredFunction,
-    trusted: Collection[DeclaredFunction] = (),
+    trusted: Collection[DeclaredFunction],
+    again: Callable[[], object],
 ) -> Verdict:
-    """The verdict on `function`, whose call raised. A crash in a trusted helper is its caller's."""
+    """Return the verdict on `function`, whose call raised, and which `again` repeats.
+
+    A crash in a trusted helper is its caller's.
+    """
     if isinstance(error, ImportError | OSError) and not isinstance(error, ProcessRefusedError):
         return Verdict(reason=f"the code needs something that is not here ({error})")
     frames = learners_frames(error, code.by_filename)
@@ -31,10 +35,11 @@ def explain(
     if not isinstance(error, Stopped) and (cause := _cause(code, error, culprit)):
         return failed(cause)
     finding = at_function(described(error, culprit.name), culprit)
-    return failed(replace(finding, **frame.place._asdict()) if frame else finding)
+    finding = replace(finding, **frame.place._asdict()) if frame else finding
+    return failed(_with_operands(code, finding, again))
 
 
-def with_operands(code: LoadedCode, finding: Finding, again: Callable[[], object]) -> Finding:
+def _with_operands(code: LoadedCode, finding: Finding, again: Callable[[], object]) -> Finding:
     """A shape error with its operands, which one more run under the instrumenter shows."""
     function = code.functions.get(finding.function or "")
     if finding.rule != "shape-mismatch" or function is None or function.unit is None:

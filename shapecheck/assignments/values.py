@@ -101,6 +101,8 @@ def decode(data: Any) -> Any:
 
 def parts(value: Any) -> dict[Any, Any] | None:
     """What a container holds, by index, key or `Field`."""
+    if type(value) is np.ndarray:  # the usual leaf, spared the slow tests below
+        return None
     if isinstance(value, list | tuple):
         return dict(enumerate(value))
     if isinstance(value, Mapping):

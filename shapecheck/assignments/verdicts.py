@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from shapecheck.clues import Clue
-from shapecheck.findings import Finding, Report, Status
+from shapecheck.findings import Check, Finding, Report, Stage, Status
 from shapecheck.render.text import listed
 
 
@@ -21,6 +21,14 @@ class Verdict:
         if any(finding.severity == "error" for finding in self.findings):
             return "fail"
         return "unchecked" if self.reason else "pass"
+
+    def reported(
+        self, name: str, stage: Stage, decisive: bool = True
+    ) -> tuple[Check, tuple[Finding, ...]]:
+        """Return the check of this name, and the findings that belong to it."""
+        reason = self.reason if self.status == "unchecked" else None
+        findings = tuple(replace(finding, check=name) for finding in self.findings)
+        return Check(name, self.status, reason, decisive, stage), findings
 
     def noted(self, note: str) -> Verdict:
         findings = (replace(finding, notes=(*finding.notes, note)) for finding in self.findings)

@@ -52,6 +52,13 @@ def test_a_mistake_fails_only_its_own_function(tmp_path, old, new, function, rul
     assert not_passed(batchnorm(tmp_path, old, new)) == {function: rule}
 
 
+def test_wrong_shapes_that_crash_a_right_helper_are_shown_in_its_caller(tmp_path):
+    call = "normalise(Z, mean, variance, eps)\n"
+    [error] = batchnorm(tmp_path, call, call.replace("mean", "mean.T")).errors
+    assert (error.function, error.check) == (FORWARD, FORWARD)
+    assert "mean.T" in error.source
+
+
 def test_without_a_cache_that_it_can_read_a_backward_pass_is_left_open(tmp_path):
     report = batchnorm(tmp_path, "return out, cache", "return out")
     assert not_passed(report) == {FORWARD: "wrong-type", BACKWARD: "unchecked"}

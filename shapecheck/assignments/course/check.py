@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -211,12 +211,12 @@ def _block(examination: CourseExamination, name: str, trial: FunctionTrial) -> F
     function = layout.functions.get(name)
     helpers = layout.code.reach([function])[1:] if function and verdict.findings else []
     private = [helper.name for helper in helpers if helper not in layout.functions.values()]
-    reason = verdict.reason if verdict.status == "unchecked" else None
+    check, findings = verdict.reported(name, stage, stage in ("forward", "backward"))
     return FunctionResult(
-        Check(name, verdict.status, reason, stage in ("forward", "backward"), stage),
-        tuple(replace(finding, check=name) for finding in verdict.findings),
+        check,
+        findings,
         layout.own_name(name),
         (layout.own_name(name), *private),
-        CRASHED if reason else trial.distance,
+        CRASHED if check.reason else trial.distance,
         trial.error,
     )

@@ -6,11 +6,10 @@ import ast
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
-from statistics import fmean
 
 from shapecheck.assignments import crashes
 from shapecheck.assignments.calling import UnboundError
-from shapecheck.assignments.comparing import CRASHED, MISSHAPEN, agree, distance
+from shapecheck.assignments.comparing import CRASHED, MISSHAPEN, distance
 from shapecheck.assignments.course import matching, names
 from shapecheck.assignments.course.cases import CourseCase, Form, cases, true_results
 from shapecheck.assignments.course.definitions import Variant
@@ -19,7 +18,8 @@ from shapecheck.assignments.course.matching import Result
 from shapecheck.assignments.course.mistakes import Mistakes
 from shapecheck.assignments.course.names import Design
 from shapecheck.assignments.course.network import CourseNetwork, ForeignCacheError
-from shapecheck.assignments.course.results import CACHE, lacking_from_cache, result_of
+from shapecheck.assignments.course.results import CACHE, RETURNED, lacking_from_cache, result_of
+from shapecheck.assignments.differences import differences
 from shapecheck.assignments.leaked_globals import suspected_leak
 from shapecheck.assignments.lines import at_formula, at_node
 from shapecheck.assignments.unfinished import unfinished
@@ -147,7 +147,7 @@ class CourseExamination:
     def _crashed(self, name: str, error: BaseException) -> Verdict:
         code, function = self.layout.code, self.layout.functions[name]
         trusted = [self.layout.functions[other] for other in self.matches]
-        verdict = crashes.explain(code, error, function, trusted)
+        verdict = crashes.explain(code, error, function, trusted, partial(self._results, name))
         if isinstance(error, Stopped) or not verdict.findings:
             return verdict
         [finding] = verdict.findings
@@ -158,12 +158,12 @@ class CourseExamination:
         # It was given a cache of our making, which need not be laid out as the author's is.
         maker = name.replace("backward", "forward")
         is_foreign = maker != name and self.network.stood_in.get(maker) is False
-        caches = [key for key, role in self.network.roles(name).items() if role == CACHE]
+        caches = [key for key, role in self.network.binding(name).taken.items() if role == CACHE]
         is_reading = any(key in (finding.source or "") for key in caches)
         is_reading = is_reading and not isinstance(error, IndexError)  # that is a miscount
         if is_foreign and is_reading and finding.rule == "function-raised":
             return waiting_for([self.layout.own_name(maker)])
-        return failed(crashes.with_operands(code, finding, partial(self._results, name)))
+        return verdict
 
     def _judged(self, name: str, results: tuple[Result, ...]) -> FunctionTrial:
         expected = matching.expected_variant(name, self.form, self.design, self.matches)
@@ -211,8 +211,5 @@ def _distance(name: str, wrong: list[tuple[CourseCase, Result]], variant: Varian
         return 1.0
     case, result = wrong[0]
     true = true_results(name, case, variant)
-    each = [
-        distance(result.get(key), true[key]) * (not agree(result.get(key), true[key]))
-        for key in true
-    ]
-    return max(fmean(each), 1e-6)
+    apart = [distance(each.got, each.true) for each in differences(case, result, true)]
+    return max(sum(apart) / len(true) if RETURNED not in result else MISSHAPEN, 1e-6)

@@ -1,7 +1,6 @@
 """What the text of an author's functions says about the way in which they hand things on."""
 
 import ast
-import inspect
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from functools import cached_property
 from shapecheck.assignments.course import names
 from shapecheck.assignments.course.cases import MOST_OUTPUTS
 from shapecheck.assignments.course.names import Design
-from shapecheck.assignments.course.skeleton import SIGNATURES, kind_named, role_named
+from shapecheck.assignments.course.skeleton import kind_named, role_named
 from shapecheck.assignments.functions import DeclaredFunction, LoadedCode
 from shapecheck.assignments.unfinished import unfinished
 from shapecheck.source.syntax import called_name, walk
@@ -28,13 +27,6 @@ class CourseCode:
 
     def own_name(self, name: str) -> str:
         return self.functions[name].name if name in self.functions else name
-
-    def parameters(self, name: str) -> list[inspect.Parameter]:
-        """Those of the author's function, or else the course's."""
-        if name in self.functions:
-            return self.functions[name].parameters
-        kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-        return [inspect.Parameter(role, kind) for role in SIGNATURES[name][0]]
 
     def spellings(self, *parts: str) -> dict[str, str]:
         """The activations that these functions name in strings, each as it is spelt there."""

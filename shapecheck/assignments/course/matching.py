@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from shapecheck.assignments.comparing import agree
 from shapecheck.assignments.course import names
 from shapecheck.assignments.course.cases import CourseCase, Form, cases, true_results
 from shapecheck.assignments.course.definitions import Variant, is_squared, losses
 from shapecheck.assignments.course.names import Design
+from shapecheck.assignments.differences import differences
 from shapecheck.assignments.values import is_numeric
 
 Result = Mapping[str, Any]  # one call's arrays by name; empty for a case that does not apply
@@ -58,8 +58,7 @@ def matching_variant(
 def is_right(name: str, case: CourseCase, result: Result, variant: Variant) -> bool:
     if names.STAGES[name] == "initialisation":
         return has_true_shapes(case, result) and not (not_finite(result) or symmetric(result))
-    true = true_results(name, case, variant)
-    return all(agree(result.get(key), value) for key, value in true.items())
+    return not any(differences(case, result, true_results(name, case, variant)))
 
 
 def has_true_shapes(case: CourseCase, parameters: Result) -> bool:

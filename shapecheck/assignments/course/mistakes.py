@@ -13,7 +13,15 @@ from shapecheck.assignments.course.cases import CourseCase, kind_in, true_result
 from shapecheck.assignments.course.definitions import Variant
 from shapecheck.assignments.course.matching import Result
 from shapecheck.assignments.course.results import RETURNED
-from shapecheck.assignments.differences import SCALED, UNEXPLAINED, Difference, describe
+from shapecheck.assignments.differences import (
+    SCALED,
+    UNEXPLAINED,
+    Difference,
+    describe,
+    differences,
+    one_for_each_rule,
+    tried_with,
+)
 from shapecheck.clues import Clue
 from shapecheck.findings import Finding
 from shapecheck.shapes.spec import parse_spec
@@ -69,34 +77,30 @@ class Mistakes:
                 "update": self._in_update,
             }
             found = [words[names.STAGES[self.name]]()]
-        note = Clue(f"tried with {self.case.setting}")
-        return [replace(f, notes=(*f.notes, note)) for f in found]
+        return [tried_with(finding, self.case) for finding in found]
 
     def _true(self, **changes: Any) -> definitions.Arrays:
         return true_results(self.name, self.case, self.variant._replace(**changes))
 
     def _wrong(self) -> list[str]:
-        return [key for key, true in self._true().items() if not agree(self.got.get(key), true)]
+        return [each.path[0] for each in differences(self.case, self.got, self._true())]
 
     def _described(self, key: str) -> Finding:
         """The general words for one array, with the course's rules for its shape."""
-        spec = parse_spec("n_l 1") if key.startswith("db") else None
-        differences = [
-            Difference(result.get(key), true[key], case.sizes, spec)
+        group = [
+            Difference(case, (key,), result.get(key), true[key])
             for case, result in self.tried
             if key in (true := true_results(self.name, case, self.variant))
         ]
-        finding = describe(key, differences)
+        finding = describe(key, group, parse_spec("n_l 1") if key.startswith("db") else None)
         if finding.rule == "wrong-axis" and np.size(self.got[key]) == 1:
             return replace(finding, rule="summed-over-all-axes")
-        if finding.rule == UNEXPLAINED and self._is_scaled(differences):
-            message = f"{key} is {factor(differences[0].got, differences[0].true):.4g} times "
-            return Finding("wrong-factor", message + "what it should be", tensor=key)
+        # A factor may change with the sizes, as when m is a width.
+        factors = [factor(each.got, each.true) for each in group]
+        if finding.rule == UNEXPLAINED and all(factors) and np.size(group[0].true) > 2:
+            message = f"{key} is {factors[0]:.4g} times what it should be"
+            return Finding("wrong-factor", message, tensor=key)
         return finding
-
-    def _is_scaled(self, differences: list[Difference]) -> bool:
-        """Whether it is off by a factor that changes with the sizes, as when m is a width."""
-        return all(factor(d.got, d.true) for d in differences) and np.size(differences[0].true) > 2
 
     def _in_kind(self) -> Finding:
         is_layer = self.name in (names.LINEAR_BACK, names.LAYER_BACK)
@@ -258,7 +262,7 @@ class Mistakes:
             return [_fault("wrong-slope", message, advice, "dZ")]
         if len(found) == 1:
             return [replace(found[0], notes=(Clue("the other gradients of the layer are right"),))]
-        return list({finding.rule: finding for finding in reversed(found)}.values())[::-1]
+        return one_for_each_rule(found)
 
     def _in_gradient(self, key: str) -> Finding:
         finding = self._described(key)

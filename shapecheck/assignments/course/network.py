@@ -1,18 +1,17 @@
 """An author's network as it is called: their functions, with ours in place of the broken ones."""
 
-import inspect
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
 
-from shapecheck.assignments.calling import invoke
+from shapecheck.assignments.calling import Binding, plain_parameters
 from shapecheck.assignments.comparing import agree
 from shapecheck.assignments.course import definitions, names
 from shapecheck.assignments.course.definitions import Array, Variant
 from shapecheck.assignments.course.layout import CourseCode
-from shapecheck.assignments.course.skeleton import SWITCHED_OFF, kind_named, roles
+from shapecheck.assignments.course.skeleton import SIGNATURES, SWITCHED_OFF, bound, kind_named
 from shapecheck.assignments.values import leaves, with_leaves
 
 Values = Mapping[str, Any]  # by role
@@ -28,12 +27,18 @@ class CourseNetwork:
         self.layout, self.usual, self._undo = layout, usual, undo
         self.stood_in: dict[str, bool] = {}  # whether each still makes the author's own cache
         self.skips_derivative = False  # the author's caller sends the output's dZ as its dA
-        self._roles: dict[str, dict[str, str]] = {}
+        self._bindings: dict[str, Binding] = {}
 
-    def roles(self, name: str) -> dict[str, str]:
-        if name not in self._roles:
-            self._roles[name] = roles(name, self.layout.parameters(name))
-        return self._roles[name]
+    def binding(self, name: str) -> Binding:
+        """Return that of the author's function, or else the course's own."""
+        if name not in self._bindings:
+            function = self.layout.functions.get(name)
+            parameters = function.parameters if function else plain_parameters(SIGNATURES[name][0])
+            self._bindings[name] = bound(name, parameters)
+        return self._bindings[name]
+
+    def takes(self, name: str, role: str) -> bool:
+        return role in self.binding(name).taken.values()
 
     def call(self, name: str, values: Values) -> Any:
         """The result of the author's function, or of ours if theirs is broken or missing."""
@@ -46,8 +51,7 @@ class CourseNetwork:
         if "activation" in known:
             spelt = self.layout.spelt.get(name, self.layout.spelt[names.LAYER])
             known["activation"] = spelt.get(known["activation"], known["activation"])
-        given = {key: known[role] for key, role in self.roles(name).items() if role in known}
-        return invoke(function.value, function.parameters, given)
+        return self.binding(name).call(function.value, known)
 
     def stand_in(self, name: str, keeps_cache: bool) -> None:
         """From now on the author's code calls ours. It `keeps_cache` if theirs still makes one."""
@@ -60,15 +64,13 @@ class CourseNetwork:
 
     def _received(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Values:
         """The arguments of one of the author's calls, by role."""
-        parameters = self.layout.parameters(name)
-        given = {p.name: p.default for p in parameters if p.default is not p.empty}
-        given |= dict(zip((p.name for p in parameters), args, strict=False)) | kwargs
-        if name in self.layout.functions:
-            taken = self.roles(name)
-        else:  # its keywords are the only names that we have
-            kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-            taken = roles(name, [inspect.Parameter(key, kind) for key in given])
-        values = {role: given[key] for key, role in taken.items() if key in given}
+        binding = self.binding(name)
+        if name not in self.layout.functions:  # its keywords are the only names that we have
+            positional = SIGNATURES[name][0][: len(args)]
+            binding = bound(name, plain_parameters(dict.fromkeys([*positional, *kwargs])))
+        defaults = {p.name: p.default for p in binding.parameters if p.default is not p.empty}
+        given = binding.received((), defaults) | binding.received(args, kwargs)
+        values = {role: given[role] for role in binding.taken.values() if role in given}
         if isinstance(spelling := values.get("activation"), str):
             values["activation"] = kind_named(spelling) or "linear"
         return values

@@ -34,7 +34,7 @@ def result_of(network: CourseNetwork, name: str, case: CourseCase) -> Result:
             key = {names.LINEAR: "Z", names.FORWARD: "AL"}.get(name, "A")
             return {key: _first(result), CACHE: cache_in(result)}
         case "cost":
-            if CACHE in network.roles(name).values():
+            if network.takes(name, CACHE):
                 values[CACHE] = cache_in(network.call(names.FORWARD, copied(values)))
             return {"cost": _first(network.call_own(name, values))}
         case "update":
@@ -51,7 +51,11 @@ def lacking_from_cache(
     if result[CACHE] is None:
         return CACHE if network.layout.returns_cache(name) else None
     reader = name.replace("forward", "backward")
-    if name in names.ACTIVATIONS or {*network.roles(reader).values()} & {"W", "parameters"}:
+    if (
+        name in names.ACTIVATIONS
+        or network.takes(reader, "W")
+        or network.takes(reader, "parameters")
+    ):
         return None
     if name == names.FORWARD:
         wanted = {key: W for key, W in case.inputs["parameters"].items() if key[0] == "W"}
@@ -64,7 +68,7 @@ def lacking_from_cache(
 
 
 def _applies(network: CourseNetwork, name: str, kind: str) -> bool:
-    if "activation" not in network.roles(name).values():  # it serves only the hidden layers
+    if not network.takes(name, "activation"):  # it serves only the hidden layers
         return kind == network.usual.hidden
     # A softmax's derivative may be left to the cost, so it is judged within the whole pass.
     return kind != "softmax" or name == names.LAYER
@@ -77,7 +81,7 @@ def _first(result: Any) -> Any:
 def _activation_backward(network: CourseNetwork, name: str, case: CourseCase) -> Result:
     """Return dZ from the author's own cache, or else from Z or from A."""
     kind, (Z, dA) = kind_in(name, case), (case.inputs["Z"], case.inputs["dA"])
-    takes_dA = "dA" in network.roles(name).values()
+    takes_dA = network.takes(name, "dA")
     is_paired = takes_dA and kind in network.layout.functions
     own = cache_in(network.call(kind, {"Z": Z.copy()})) if is_paired else None
     caches = [Z.copy(), definitions.activate(kind, Z.copy(), network.usual.leak)]

@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from shapecheck.assignments.calling import pair_up
+from shapecheck.assignments.calling import Binding, pair_up
 from shapecheck.assignments.course import names
 from shapecheck.assignments.functions import DeclaredFunction, LoadedCode
 
@@ -87,8 +87,8 @@ def role_named(name: str) -> str | None:
     return next((role for role, word in _ROLES.items() if word.fullmatch(name)), None)
 
 
-def roles(name: str, parameters: Sequence[inspect.Parameter]) -> dict[str, str]:
-    """What each parameter takes, in a function that plays the part of `name`."""
+def bound(name: str, parameters: Sequence[inspect.Parameter]) -> Binding:
+    """Return what each parameter takes, in a function that plays the part of `name`."""
     ordered, extras = SIGNATURES[name]
     named = {}
     for parameter in parameters:
@@ -98,8 +98,8 @@ def roles(name: str, parameters: Sequence[inspect.Parameter]) -> dict[str, str]:
             named[parameter.name] = role
     needed = [p for p in parameters if p.default is p.empty]
     if name in names.ACTIVATIONS_BACK and len(needed) == 1:  # a plain derivative, of Z or of A
-        return {needed[0].name: "cache"}
-    return pair_up(needed, named, ordered)
+        return Binding(parameters, {needed[0].name: "cache"})
+    return Binding(parameters, pair_up(needed, named, ordered))
 
 
 def find_skeleton(code: LoadedCode) -> dict[str, DeclaredFunction]:

@@ -15,11 +15,11 @@ import numpy as np
 import numpy.random  # here, or each child would import it
 
 from shapecheck.assignments import crashes
-from shapecheck.assignments.calling import UnboundError, calling
+from shapecheck.assignments.calling import UnboundError, calling, plain_parameters
 from shapecheck.assignments.functions import DeclaredFunction, LoadedCode
 from shapecheck.assignments.lines import at_formula, at_function
 from shapecheck.assignments.loading import MOST_ENTRIES, definitions_of, loading_notes
-from shapecheck.assignments.solution.calls import SolutionCall, argument_names, perform
+from shapecheck.assignments.solution.calls import SolutionCall, bound, perform
 from shapecheck.assignments.unfinished import unfinished
 from shapecheck.assignments.values import decode, encode
 from shapecheck.assignments.verdicts import Verdict, failed, packed
@@ -27,6 +27,7 @@ from shapecheck.clues import Clue
 from shapecheck.drivers import LiveProgram, execute_live
 from shapecheck.findings import Finding
 from shapecheck.isolation import Steps, Stopped
+from shapecheck.shapes.refusals import refusal_in
 from shapecheck.source import Project
 
 
@@ -82,6 +83,7 @@ class _Caller:
     def __init__(self, code: LoadedCode, request: AttemptRequest, steps: Steps, undo: ExitStack):
         self.code, self.request, self.steps, self.undo = code, request, steps, undo
         self.questions: dict[str, Any] = {}
+        self.raised: set[str] = set()
         self.found = {n: code.functions[n] for n in request["signatures"] if n in code.functions}
         self.callables = {name: function.value for name, function in self.found.items()}
         self.callables |= code.classes
@@ -108,6 +110,7 @@ class _Caller:
             error = stop
             if "." not in name:
                 self.put(name, _not_again)
+        self.raised |= {name} if error else set()
         verdict = self._explained(function, error) if error else Verdict()
         blank = Finding("", "")
         lines = [at_formula(replace(blank, tensor=n), function, n or "") for n in function.returns]
@@ -140,12 +143,12 @@ class _Caller:
             message = f"{name} cannot be called as {self._form(name)}"
             advice = Clue("keep the arguments and the defaults that the assignment gives it")
             return failed(at_function(Finding("wrong-signature", message, help=advice), function))
-        verdict = crashes.explain(self.code, error, function)
-        findings = (
-            crashes.with_operands(self.code, finding, lambda: self._call_all(name, []))
-            for finding in verdict.findings
+        # A graded helper that took its own calls well was given the wrong shapes by this one.
+        sound = [f for other, f in self.found.items() if other not in self.raised]
+        trusted = sound if refusal_in(error) else []
+        return crashes.explain(
+            self.code, error, function, trusted, lambda: self._call_all(name, [])
         )
-        return Verdict(tuple(findings), verdict.reason)
 
     def _form(self, name: str) -> str:
         return f"{name}({', '.join(self.request['signatures'][name])})"
@@ -163,12 +166,10 @@ class _Caller:
         """A function that looks its result up, or notes the question for the next round."""
         names = self.request["signatures"][name]
         parameters = self.found[name].parameters if name in self.found else []
-        own = [parameter.name for parameter in parameters] or names
-        renamed = argument_names(parameters, names, [])
+        binding = bound(parameters or plain_parameters(names), names, [])
 
         def ask(*args: Any, **kwargs: Any) -> Any:
-            given = dict(zip(own, args, strict=False)) | kwargs
-            given = {renamed.get(key, key): value for key, value in given.items()}
+            given = binding.received(args, kwargs)
             question = [name, {key: encode(value) for key, value in given.items()}]
             key = hashlib.sha256(json.dumps(question).encode()).hexdigest()
             if key not in self.request["answers"]:

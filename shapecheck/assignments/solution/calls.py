@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 
-from shapecheck.assignments.calling import UnboundError, invoke, pair_up
+from shapecheck.assignments.calling import Binding, UnboundError, pair_up
 from shapecheck.assignments.values import decode, encode, leaves
 from shapecheck.seeding import reseed
 
@@ -71,17 +71,15 @@ def item_of(result: Any, index: int) -> Any:
     return result[index] if isinstance(result, tuple | list) else result
 
 
-def argument_names(
-    parameters: list[inspect.Parameter], names: list[str], by_name: list[str]
-) -> dict[str, str]:
-    """The solution's name for each of these parameters that takes one of its arguments.
+def bound(parameters: list[inspect.Parameter], names: list[str], by_name: list[str]) -> Binding:
+    """Return which of the solution's arguments each of these parameters takes.
 
     By name where the names agree, so that neither other names nor another order is a fault.
     """
     own = {parameter.name for parameter in parameters}
     same = names if own.issuperset(names) else own.intersection(by_name)
     ordered = [name for name in names if name not in by_name]
-    return pair_up(parameters, {name: name for name in same}, ordered)
+    return Binding(parameters, pair_up(parameters, {name: name for name in same}, ordered))
 
 
 def _arrays(value: Any) -> list[np.ndarray]:
@@ -131,7 +129,7 @@ def _invoke(
     if any(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in parameters):
         positional = [value for name, value in arguments.items() if name not in by_name]
         return function(*positional, **{name: arguments[name] for name in by_name})
-    taken = argument_names(parameters, list(arguments), by_name)
-    if lost := arguments.keys() - taken.values():
+    binding = bound(parameters, list(arguments), by_name)
+    if lost := arguments.keys() - binding.taken.values():
         raise UnboundError(min(lost))
-    return invoke(function, parameters, {own: arguments[name] for own, name in taken.items()})
+    return binding.call(function, arguments)

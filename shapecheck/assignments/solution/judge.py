@@ -26,7 +26,7 @@ from shapecheck.assignments.solution.misses import (
 from shapecheck.assignments.values import Foreign, decode, leaves
 from shapecheck.assignments.verdicts import Verdict, unpacked, waiting_for
 from shapecheck.clues import Clue
-from shapecheck.findings import Check, Finding, Report, Stage
+from shapecheck.findings import Finding, Report
 from shapecheck.render.text import listed
 from shapecheck.rules import RULES
 
@@ -78,13 +78,12 @@ class _Judge:
         if all([f.rule for f in v.findings] == ["missing-function"] for v in verdicts.values()):
             reason = f"none of the assignment's functions is defined here: {listed(names)}"
             verdicts = {name: Verdict(reason=reason) for name in names}
-        checks, findings = [], []
+        checks, findings = [], list[Finding]()
         for name, verdict in verdicts.items():
-            why = verdict.reason if verdict.status == "unchecked" else None
             is_backward = bool(self.exam.tasks[name].forwards) or "backward" in name
-            stage: Stage = "backward" if is_backward else "forward"
-            checks.append(Check(name, verdict.status, why, stage=stage))
-            findings += [replace(finding, check=name) for finding in verdict.findings]
+            check, own = verdict.reported(name, "backward" if is_backward else "forward")
+            checks.append(check)
+            findings += own
         told = with_notes(findings, self.notes)
         count = sum(map(len, self.exam.cases.values()))
         found = (f"compared with the instructor's solution, on {count} calls",)

@@ -10,18 +10,24 @@ from typing import Any
 import numpy as np
 
 from shapecheck.assignments.comparing import agree, factor
-from shapecheck.assignments.differences import SCALED, UNEXPLAINED, Difference, describe
+from shapecheck.assignments.differences import (
+    SCALED,
+    UNEXPLAINED,
+    Difference,
+    by_path,
+    describe,
+    differences,
+    one_for_each_rule,
+    tried_with,
+)
 from shapecheck.assignments.solution import distributions
 from shapecheck.assignments.solution.calls import CONSTRUCTOR, Performed
 from shapecheck.assignments.solution.exams import Case
 from shapecheck.assignments.values import (
     Field,
-    Foreign,
-    Path,
     decode,
     is_numeric,
     leaves,
-    parts,
     path_text,
 )
 from shapecheck.clues import Clue
@@ -30,36 +36,17 @@ from shapecheck.findings import Finding
 _GRADIENT = re.compile(r"back|grad", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Miss:
-    """One part of one result that is not as it should be."""
-
-    case: Case
-    path: Path  # it starts with "result", or with an argument's name
-    got: Any
-    true: Any
-
-    @property
-    def difference(self) -> Difference:
-        spec = self.case.specs.get(path_text(self.path[0], self.path[1:]))
-        return Difference(self.got, self.true, self.case.sizes, spec)
-
-
-def _by_path(found: Sequence[Miss]) -> list[list[Miss]]:
-    groups: dict[Path, list[Miss]] = {}
-    for miss in found:
-        groups.setdefault(miss.path, []).append(miss)
-    return list(groups.values())
+Miss = Difference[Case]  # its path starts with "result", or with an argument's name
 
 
 def beyond_chance(found: Sequence[Miss]) -> list[Miss]:
     """Those that other random draws than the solution's cannot explain."""
-    return [miss for group in _by_path(found) if not _by_chance(group) for miss in group]
+    return [miss for group in by_path(found).values() if not _by_chance(group) for miss in group]
 
 
 def is_sampled(found: Sequence[Miss]) -> bool:
     """Whether each of these arrays was also drawn large enough to show its distribution."""
-    return all(any(map(_is_sample, group)) for group in _by_path(found))
+    return all(any(map(_is_sample, group)) for group in by_path(found).values())
 
 
 def _is_sample(miss: Miss) -> bool:
@@ -67,9 +54,7 @@ def _is_sample(miss: Miss) -> bool:
 
 
 def _is_drawn(group: list[Miss]) -> bool:
-    return all(
-        m.case.is_random and m.difference.in_values and np.isfinite(m.got).all() for m in group
-    )
+    return all(m.case.is_random and m.in_values and np.isfinite(m.got).all() for m in group)
 
 
 def _by_chance(group: list[Miss]) -> bool:
@@ -104,14 +89,14 @@ def misses(case: Case, performed: Performed) -> list[Miss]:
 
 def _misses(case: Case, performed: Performed) -> Iterator[Miss]:
     if case.expected is not None:
-        yield from _walk(case, ("result",), decode(performed.result), case.expected)
+        yield from differences(case, decode(performed.result), case.expected, ("result",))
     for name, true in case.state.items():
         got = decode(performed.changed.get(name, case.call["arguments"][name]))
-        yield from _walk(case, (name,), got, true)
+        yield from differences(case, got, true, (name,))
     held = {name: decode(value) for name, value in performed.attributes.items()}
     for name, true in case.attributes.items():
         if name in held or not _is_stored_elsewhere(case, true, held):
-            yield from _walk(case, ("self", Field(name)), held.get(name), true)
+            yield from differences(case, held.get(name), true, ("self", Field(name)))
 
 
 def _is_stored_elsewhere(case: Case, true: Any, held: dict[str, Any]) -> bool:
@@ -122,24 +107,6 @@ def _is_stored_elsewhere(case: Case, true: Any, held: dict[str, Any]) -> bool:
     )
 
 
-def _walk(case: Case, path: Path, got: Any, true: Any) -> Iterator[Miss]:
-    if isinstance(true, Foreign):  # a cache
-        return
-    wanted, given = parts(true), parts(got)
-    if wanted is None:
-        if not (agree(got, true) if is_numeric(true) else type(got) is type(true) and got == true):
-            yield Miss(case, path, got, true)
-    elif (
-        given is None
-        or wanted.keys() - given.keys()
-        or (isinstance(true, list | tuple) and len(given) != len(wanted))
-    ):
-        yield Miss(case, path, got, true)
-    else:
-        for key, item in wanted.items():
-            yield from _walk(case, (*path, key), given[key], item)
-
-
 @dataclass(frozen=True)
 class Describer:
     function: str
@@ -147,19 +114,13 @@ class Describer:
 
     def findings(self, found: Sequence[Miss]) -> list[Finding]:
         """Return one for each kind of mistake. A note names the parts that share it."""
-        by_rule: dict[str, list[Finding]] = {}
-        for group in _by_path(found):
-            finding = self._finding(group)
-            by_rule.setdefault(finding.rule, []).append(finding)
-        return [
-            replace(first, notes=(*first.notes, *_also(others)))
-            for first, *others in by_rule.values()
-        ]
+        return one_for_each_rule(map(self._finding, by_path(found).values()))
 
     def _finding(self, group: list[Miss]) -> Finding:
         miss = group[0]
         name, line = self._name(miss)
-        finding = describe(name, [other.difference for other in group], self.function)
+        spec = miss.case.specs.get(path_text(miss.path[0], miss.path[1:]))
+        finding = describe(name, group, spec, self.function)
         if miss.path[0] == "self" and miss.got is None:
             finding = Finding(
                 "missing-array",
@@ -180,13 +141,12 @@ class Describer:
         # A wrong number may have gone wrong on any earlier line.
         place = self.places[0] if finding.rule in (UNEXPLAINED, "nan-result") else line
         return replace(
-            place,
+            tried_with(place, miss.case),
             rule=finding.rule,
             message=finding.message,
             help=finding.help,
             operands=finding.operands,
             tensor=name,
-            notes=(Clue(f"tried with {miss.case.setting}"),),
         )
 
     def _name(self, miss: Miss) -> tuple[str, Finding]:
@@ -214,8 +174,3 @@ def _in_distribution(name: str, group: list[Miss], function: str) -> Finding:
         f"{message} in {function}",
         help=Clue("check the kind of draw, and the factor on it"),
     )
-
-
-def _also(others: list[Finding]) -> list[str]:
-    names = [str(finding.tensor) for finding in others[:6]]
-    return [Clue(f"also wrong: {', '.join(names)}")] if names else []
