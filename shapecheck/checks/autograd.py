@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import operator
-import sys
 from collections.abc import Container, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any, Literal
@@ -15,6 +14,7 @@ import numpy as np
 from shapecheck.checks.operators import OperatorCase, cases
 from shapecheck.drivers.outline import Outline
 from shapecheck.drivers.pairs.engines import Engine, unary_functions
+from shapecheck.isolation.tracers import traced_by
 from shapecheck.recording.nodes import Array, Caller
 
 _STEP = 2e-3  # long enough for an engine in float32
@@ -148,17 +148,11 @@ def _is_close(claimed: Array, true: Array) -> bool:
     )
 
 
-@contextmanager
-def _lines(files: Container[str], found: list[Caller]) -> Iterator[None]:
+def _lines(files: Container[str], found: list[Caller]) -> AbstractContextManager[None]:
     def trace(frame: FrameType, event: str, argument: object) -> Any:
         if frame.f_code.co_filename not in files:
             return None
         found.append((frame.f_code.co_filename, frame.f_lineno))
         return trace
 
-    tracer = sys.gettrace()
-    sys.settrace(trace)
-    try:
-        yield
-    finally:
-        sys.settrace(tracer)
+    return traced_by(trace)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from shapecheck.checks.roles import Step, Training
 from shapecheck.checks.updates import UpdateFinder
+from shapecheck.gradients.nested import found_in
 from shapecheck.recording.nodes import CodePlace, Node
 from shapecheck.recording.recorder import Loop, Recorder
 from shapecheck.recording.tape import NodeKey, is_value
@@ -28,7 +29,6 @@ _HEAVY_BYTES = 200_000_000  # past this, two steps must do
 _SPARE_NODES = 5000  # a tape is given up only if it is larger than this
 _SPARE_BYTES = 100_000_000
 _GRACE_SECONDS = 0.4  # for the rest of a script, on top of what it took to train
-_DEEPEST_NESTING = 6
 
 
 @dataclass
@@ -223,23 +223,11 @@ class Session:
         if not self._tape.nodes:
             return
         site = self._tape.nodes[-1].site
+        parts = (found_in(x, "", is_value, objects=True) for x in (parameters, gradients, cost))
         held, given, costs = (
-            [node for x in _values(part) if type(node := self._tape.node_of(site, x)) is Node]
-            for part in (parameters, gradients, cost)
+            [node for _, x in part if type(node := self._tape.node_of(site, x)) is Node]
+            for part in parts
         )
         step = self._finder.claimed(held, given, costs[0] if costs else None)
         if step.parameters and given:
             self.run.trainings.append(Training((step,), None, bool(self._shortened_at)))
-
-
-def _values(holder: Any, depth: int = 0) -> Iterator[Any]:
-    """Yield the arrays and numbers in nested containers and objects."""
-    if is_value(holder):
-        yield holder
-    elif depth < _DEEPEST_NESTING and not isinstance(holder, type):
-        if isinstance(holder, Mapping):
-            holder = list(holder.values())
-        elif not isinstance(holder, list | tuple) and getattr(holder, "dtype", None) != "O":
-            holder = list(getattr(holder, "__dict__", {}).values())
-        for item in holder:
-            yield from _values(item, depth + 1)

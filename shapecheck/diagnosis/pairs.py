@@ -13,10 +13,10 @@ from shapecheck.checks.matching import Match
 from shapecheck.checks.objectives import Objective
 from shapecheck.checks.roles import Parameter, Read, Step
 from shapecheck.diagnosis.locating import Location, Locator
+from shapecheck.gradients.nested import Arrays
 from shapecheck.gradients.pairs.calls import RaisedError
 from shapecheck.gradients.pairs.comparison import SMALL, PairComparison
 from shapecheck.gradients.pairs.matching import Gradient
-from shapecheck.gradients.pairs.state import Arrays
 from shapecheck.isolation import Steps, Stopped
 from shapecheck.recording.adjoints import adjoints
 from shapecheck.recording.nodes import CodePlace, Node, ancestors

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import errno
+import re
 import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -78,6 +79,11 @@ class Crash:
     def place(self) -> Place:
         """The innermost of the learner's lines."""
         return self.frames[-1].place
+
+
+def sizes_in(text: object) -> list[int]:
+    """Return the whole numbers that an error or a line mentions."""
+    return [int(number) for number in re.findall(r"\b\d+\b", str(text))]
 
 
 def classify(error: BaseException) -> tuple[CrashKind, str | None]:

@@ -117,5 +117,14 @@ class Outline:
                         return True
         return False
 
+    def providers(self, wanted: set[str], other_than: type | None) -> dict[type, int]:
+        """Return the classes with some of these attributes, and how many each lacks."""
+        found = {}
+        for kind, methods in self.methods.items() if wanted else ():
+            has = set(methods).union(*(method.stores for method in methods.values()))
+            if kind is not other_than and has & wanted:
+                found[kind] = len(wanted - has)
+        return found
+
     def constructor(self, kind: type) -> Function | None:
         return self.methods[kind].get("__init__")

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from shapecheck.findings import Report
-from shapecheck.gradients.closures import parameters_of
 from shapecheck.gradients.copied import run
 from shapecheck.gradients.engine import Options
 from shapecheck.gradients.layout import WEIGHT_NAME, Vector, VectorLayout
 from shapecheck.gradients.places import at_faulty_lines
 from shapecheck.gradients.problem import Functions
 from shapecheck.gradients.ratios import same
+from shapecheck.gradients.signatures import parameters_of
 
 
 def _positional(function: Callable[..., Any], required: bool = False) -> list[str]:

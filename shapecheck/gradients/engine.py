@@ -9,7 +9,6 @@ import numpy as np
 
 from shapecheck.findings import Report
 from shapecheck.gradients import reports, verdicts
-from shapecheck.gradients.closures import reachable
 from shapecheck.gradients.derivatives import Point
 from shapecheck.gradients.layout import VectorLayout, path_text
 from shapecheck.gradients.measurements import Measurements
@@ -18,7 +17,8 @@ from shapecheck.gradients.problem import CallError, Functions, Problem
 from shapecheck.gradients.quick import quick_pass
 from shapecheck.gradients.sampling import Sampler
 from shapecheck.gradients.settings import find_settings
-from shapecheck.seeding import is_generator, preserved_generators
+from shapecheck.gradients.state import State
+from shapecheck.seeding import preserved_generators
 
 
 @dataclass(frozen=True)
@@ -66,8 +66,10 @@ def _tensor_by_tensor(problem: Problem, options: Options, stack: ExitStack) -> R
     try:
         cost, is_repeatable = _is_repeatable(problem)
         if not is_repeatable:  # only then, since the search for generators takes a millisecond
-            reached = reachable(functions.cost, functions.gradient, layout.build)
-            problem.generators = list(filter(is_generator, reached))
+            sources = functions.cost_source, functions.gradient_source
+            problem.generators = State(
+                {"parameters": layout.build(layout.given)}, sources
+            ).generators
             stack.enter_context(preserved_generators(problem.generators))
             cost, is_repeatable = _is_repeatable(problem)
         gradient = problem.gradient(layout.given.copy())

@@ -4,11 +4,9 @@ from collections import Counter
 from functools import cached_property
 from typing import NamedTuple
 
-import numpy as np
-
-from shapecheck.gradients.closures import reachable
 from shapecheck.gradients.problem import Problem
 from shapecheck.gradients.ratios import factor_text, same, whole_ratio
+from shapecheck.gradients.state import State
 
 
 class FactorName(NamedTuple):
@@ -29,11 +27,8 @@ class FactorNames:
         if self._hint:
             return [self._hint]
         own = {id(tensor.original) for tensor in self._problem.layout.tensors}
-        data = [
-            value
-            for value in reachable(self._problem.functions.cost_source)
-            if isinstance(value, np.ndarray) and value.ndim and id(value) not in own
-        ]
+        held = State({}, (self._problem.functions.cost_source,)).arrays.values()
+        data = [array for array in held if array.ndim and id(array) not in own]
         sides = Counter(side for array in data for side in {array.shape[0], array.shape[-1]})
         ranked = [side for side, _ in sides.most_common() if side > 1]
         # Where m equals a layer's width, it is the side that X and Y share.

@@ -9,6 +9,7 @@ import numpy as np
 from shapecheck.findings import Shape
 from shapecheck.gradients.derivatives import DirectionProbe, central
 from shapecheck.gradients.elements import Element, find_wrong_elements
+from shapecheck.gradients.kinds import is_only_decay
 from shapecheck.gradients.layout import FlatTensor, Vector
 
 _PROBES = 3
@@ -110,6 +111,12 @@ def _l2(case: _Case) -> Mistake | None:
     return None
 
 
+def _only_decay(case: _Case) -> Mistake | None:
+    point, span = case.lead.point, case.tensor.span
+    is_decay = is_only_decay(point.gradient.flat[span], point.flat[span])
+    return Mistake("only-decay") if is_decay else None
+
+
 def _l1(case: _Case) -> Mistake | None:
     signs = case.along(lambda g, x: np.sign(x))
     if case.tensor.size > 1 and (weights := case.fit(case.claims, signs)):
@@ -182,7 +189,7 @@ def explain(tensor: FlatTensor, probes: Sequence[DirectionProbe], thorough: bool
     wrong = [probe for probe in probes if probe.outcome == "differs"]
     case = _Case(tensor, wrong)
     case.leeway = _EXACT
-    exact = _first(case, _factor, _l2, _unused, _transposed)
+    exact = _first(case, _factor, _l2, _unused, _transposed, _only_decay)
     if exact or not thorough:
         return exact or UNEXPLAINED
     # The given point may be saturated, which blurs a fit. A single element needs every point.

@@ -7,12 +7,12 @@ import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from types import CodeType, FunctionType
+from types import CodeType
 from typing import Any
 
 from shapecheck.findings import Finding, Report, Suspect
-from shapecheck.gradients.closures import reachable
 from shapecheck.gradients.problem import Functions
+from shapecheck.gradients.state import State
 from shapecheck.isolation import WorkerError, run_on_copy
 
 _JOB = "shapecheck.engine.lines:blamed"
@@ -63,7 +63,7 @@ def _assignments(code: CodeType, key: str) -> Iterator[_Place]:
 
 def _assignment(function: Callable[..., Any], tensor: str) -> _Place | None:
     """Return the one line, in the function or those that it calls, that makes db2 or else db."""
-    called = (value for value in reachable(function) if isinstance(value, FunctionType))
+    called = State({}, (function,)).functions
     codes = dict.fromkeys(filter(None, map(_code, (function, *called))))
     name = tensor.rpartition(".")[2].partition("[")[0]
     for key in dict.fromkeys((name, name.rstrip("0123456789"))):

@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from shapecheck.drivers.pairs.building import Space
+from shapecheck.gradients.nested import Array
 from shapecheck.gradients.pairs.calls import Passes, RaisedError
 from shapecheck.gradients.pairs.comparison import PairComparison, compare
 from shapecheck.gradients.pairs.derivatives import Differences
 from shapecheck.gradients.pairs.judging import PairJudgement
 from shapecheck.gradients.pairs.points import generic_point
 from shapecheck.gradients.pairs.properties import is_random
-from shapecheck.gradients.pairs.state import Array
 from shapecheck.gradients.pairs.upstream import Sending, sendings
 from shapecheck.isolation import Steps, Stopped
 from shapecheck.repair.candidates import Edit

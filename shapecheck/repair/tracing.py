@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import ast
 import dis
-import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from types import CodeType, FrameType
 from typing import Any
 
+from shapecheck.isolation.tracers import traced_by
 from shapecheck.recording.recorder import Recorder
 from shapecheck.repair.blocks import Block, BlockRun
 from shapecheck.repair.region import Region
@@ -43,14 +43,8 @@ class Tracer:
         self._files = {region.unit.filename for region in self._regions}
         self._by_code: dict[CodeType, Region | None] = {}
 
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        outer = sys.gettrace()
-        sys.settrace(self._enter)
-        try:
-            yield
-        finally:
-            sys.settrace(outer)
+    def running(self) -> AbstractContextManager[None]:
+        return traced_by(self._enter)
 
     def _enter(self, frame: FrameType, event: str, argument: Any) -> Trace | None:
         code = frame.f_code

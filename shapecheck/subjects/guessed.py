@@ -70,14 +70,16 @@ class Guesser:
             self._add_options(found, result)
         return replace(result, driver_kind=kind, is_used=False, adapter=found.adapter or None)
 
-    def _judged(self, name: str, text: str) -> Result | None:
+    def _judged(self, found: Guess, text: str) -> Result | None:
         seen = self._observe(text)
         trainings = sorted(seen.run.trainings, key=lambda t: -len(t.steps[0].parameters))
         if not trainings:
             return None
         judgement = confirmed(self._runner, seen, trainings[0])
         judgement.faults = [f for f in judgement.faults if not self._is_replaced_later(f)]
-        return of_judgement(name, seen, judgement)
+        if found.has_our_layers:
+            judgement.faults = [f for f in judgement.faults if f.rule != "missing-activation"]
+        return of_judgement(found.name, seen, judgement)
 
     def _is_replaced_later(self, fault: Fault) -> bool:
         """Return whether it is about first weights that a method is there to replace."""
@@ -98,7 +100,7 @@ class Guesser:
         """Return the first call's result that passes. An error must show in every call."""
         judged = []
         for text in found.texts:
-            if result := self._judged(found.name, text):
+            if result := self._judged(found, text):
                 if result.status == "pass":
                     return result
                 judged.append(result)
@@ -112,7 +114,7 @@ class Guesser:
     def _add_options(self, found: Guess, result: Result) -> None:
         """Note each mistake behind an option. If the author uses that option, nothing passes."""
         for setting, text in found.options:
-            other = self._judged(found.name, text)
+            other = self._judged(found, text)
             is_used = setting in found.used_options
             for error in other.errors[:1] if other else ():
                 remark = "" if is_used else ", which your code does not use"

@@ -1,7 +1,10 @@
 """Weight decay beside a gradient is a convention. In the place of one, it is a mistake."""
 
+import numpy as np
 import pytest
 from support.learners import audit, changed
+
+from shapecheck import check_gradients
 
 DENSE = """
 import numpy as np
@@ -42,3 +45,13 @@ def test_weights_that_get_only_their_decay_fail_for_that(tmp_path, source):
 def test_the_weights_and_not_the_examples_are_said_to_lack_an_update(tmp_path):
     (error,) = audit(tmp_path, changed(DENSE, "self.weights -= lr * dW", "") + TRAINING).errors
     assert error.message == "self.weights is never updated"
+
+
+def test_check_gradients_names_it_too():
+    W = np.random.default_rng(0).normal(size=(4, 3))
+    report = check_gradients(lambda W: np.sin(W).sum() + (W**2).sum(), lambda W: 2 * W, W)
+    assert [error.rule for error in report.errors] == ["only-decay"]
+
+
+def test_nothing_is_said_of_the_activations_in_a_stack_that_we_made(tmp_path):
+    assert not audit(tmp_path, DENSE).findings

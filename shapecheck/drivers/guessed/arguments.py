@@ -196,11 +196,10 @@ def _objects(request: ArgumentRequest) -> Offers:
     """Offer an object of each class that has the attributes which the function reads."""
     outline, wanted = request.draft.outline, set(request.usage.details("attribute"))
     found: Offers = {}
-    for kind, spelt in outline.classes.items() if wanted else ():
-        methods = outline.methods[kind].values()
-        has = {method.name for method in methods}.union(*(method.stores for method in methods))
-        if kind is not request.function.owner and has & wanted:
-            cost = USED + len(wanted - has) + any(method.is_stub for method in methods)
+    for kind, lacking in outline.providers(wanted, request.function.owner).items():
+        if spelt := outline.classes.get(kind):
+            methods = outline.methods[kind].values()
+            cost = USED + lacking + any(method.is_stub for method in methods)
             # A container of layers is a better network than one of its layers.
             cost += 0.3 * any(method.own_products for method in methods)
             found[spelt] = (cost, partial(instance, request.draft, kind, request.parameter.name))

@@ -13,9 +13,10 @@ import numpy as np
 from shapecheck.drivers.functions import Function
 from shapecheck.drivers.guessed import data
 from shapecheck.drivers.guessed.data import Data
-from shapecheck.drivers.guessed.probe import Arrays, Probe, arrays_in
+from shapecheck.drivers.guessed.probe import Probe, arrays_in
 from shapecheck.drivers.names import value_role
 from shapecheck.drivers.outline import Outline
+from shapecheck.gradients.nested import Arrays
 
 Choices = Mapping[str, Any]
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import ast
-import re
 import traceback
 from dataclasses import dataclass
 from difflib import get_close_matches
 from enum import IntEnum
 
-from shapecheck.drivers.crashes import classify
+from shapecheck.drivers.crashes import classify, sizes_in
 from shapecheck.drivers.functions import Function
 from shapecheck.drivers.guessed.data import BATCH, STACKED
 from shapecheck.drivers.guessed.draft import UPDATES
@@ -103,7 +102,7 @@ def _evidence(outcome: PlanTrial, function: Function) -> Evidence:
     # A size that we never met may be one that the code insists on, and that we failed to give.
     known = {size for array in draft.weights.values() for size in (*array.shape, array.size)}
     known |= {*draft.sizes_given, draft.data.n_in, draft.data.n_out, draft.data.m, BATCH, 0, 1, 2}
-    is_explained = {int(number) for number in re.findall(r"\b\d+\b", str(error))} <= known
+    is_explained = set(sizes_in(error)) <= known
     is_explained &= not outcome.hidden & {draft.data.n_in, draft.data.n_out}
     is_stacked_by_us = draft.data.layout in STACKED and f"{draft.data.m}," in str(error)
     if not is_explained or is_stacked_by_us or not has_outputs(draft):

@@ -15,9 +15,10 @@ from shapecheck.drivers.functions import Function
 from shapecheck.drivers.guessed.building import build, call, ranked
 from shapecheck.drivers.guessed.data import SINGLE, STACKED
 from shapecheck.drivers.guessed.draft import UPDATES, DeadEndError, DriverDraft, Value
-from shapecheck.drivers.guessed.probe import Arrays, EndlessError, arrays_in
+from shapecheck.drivers.guessed.probe import EndlessError, arrays_in
 from shapecheck.drivers.names import DRAWS, value_role
 from shapecheck.drivers.outline import Outline
+from shapecheck.gradients.nested import Arrays
 
 _PATIENCE = 1200  # lines without a new one, after which a trainer is taken to be in its loop
 _ACTIVATIONS = {"exp", "tanh", "maximum"}

@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import copy
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
-from types import CodeType, FrameType, ModuleType
+from types import CodeType, FrameType
 from typing import Any
-
-import numpy as np
 
 from shapecheck.drivers.functions import Location
 from shapecheck.drivers.outline import Outline
+from shapecheck.gradients.nested import Arrays, found_in, is_float_array
+from shapecheck.gradients.state import State
 from shapecheck.isolation import Steps, Stopped
+from shapecheck.isolation.tracers import traced_by
 from shapecheck.seeding import saved_generators
-
-Arrays = dict[str, np.ndarray]  # by the expression that gives each
 
 _SECONDS = 2.0  # for one line of a driver
 _MOST_PARTS = 600  # of a nested value, that are searched for arrays
@@ -37,30 +34,8 @@ class EndlessError(BaseException):
 
 def arrays_in(value: Any, text: str) -> Arrays:
     """Return the arrays of floats that a value holds, each by its shortest path."""
-    found: Arrays = {}
-    pending, seen = [(text, value)], {id(value)}
-    for path, item in pending:
-        if isinstance(item, np.ndarray) and item.dtype != object:
-            if item.dtype.kind == "f" and 0 < item.size < _LARGEST:
-                found[path] = item
-        elif len(pending) < _MOST_PARTS:
-            for step, part in _parts(item):
-                if isinstance(part, np.ndarray) or id(part) not in seen:
-                    seen.add(id(part))
-                    pending.append((path + step, part))
-    return found
-
-
-def _parts(value: Any) -> list[tuple[str, Any]]:
-    if isinstance(value, dict):
-        parts = [(f"[{key!r}]", item) for key, item in value.items()]
-    elif isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim):
-        parts = [(f"[{index}]", item) for index, item in enumerate(value[:_MOST_PARTS])]
-    elif isinstance(value, type | ModuleType):
-        parts = []
-    else:
-        parts = [(f".{name}", item) for name, item in getattr(value, "__dict__", {}).items()]
-    return [(step, part) for step, part in parts if not isinstance(part, int | float | str)]
+    found = found_in(value, text, is_float_array, objects=True, most=_MOST_PARTS)
+    return {path: array for path, array in found if array.size < _LARGEST}
 
 
 @lru_cache(maxsize=2048)
@@ -74,40 +49,27 @@ class Probe:
         self._files = set(outline.trees)
         self._patience = self._idle = 0
         self.events = 0  # how many lines this trial has run
-        self._restore_generators = saved_generators()
         self.namespace: dict[str, Any] = {}
         self.lines: set[tuple[str, int]] = set()  # that this trial has reached
         self.called: set[Location] = set()
         used = {(f.live.__globals__["__name__"], n): f for f in outline.everything for n in f.names}
-        self._shared = [
+        models = [
             (function.live.__globals__, name)
             for (_, name), function in used.items()
             if name not in function.live.__code__.co_varnames
             and _is_small_model(function.live.__globals__.get(name))
         ]
+        self._state = State({}, variables=models)
+        self._restore_generators = saved_generators(self._state.generators)
 
     @contextmanager
     def trial(self) -> Iterator[None]:
         """Start afresh, on copies of the global weights, which a wrong call could spoil."""
-        self.namespace, self.lines, self.called = dict(self._outline.namespace), set(), set()
-        self.events = 0
-        originals = [scope[name] for scope, name in self._shared]
-        try:
-            copies = copy.deepcopy(originals)
-        except (TypeError, copy.Error):  # it holds an open file, say
-            copies = originals
-        self._share(copies)
         self._restore_generators()
-        try:
+        with self._state.on_copies({}):
+            self.namespace, self.lines, self.called = dict(self._outline.namespace), set(), set()
+            self.events = 0
             yield
-        finally:
-            self._share(originals)
-
-    def _share(self, values: list[Any]) -> None:
-        for (scope, name), value in zip(self._shared, values, strict=True):
-            scope[name] = value
-            if scope is self._outline.namespace:
-                self.namespace[name] = value
 
     def own(self, text: str) -> Any:
         """Return the value of an expression that calls nothing of the learner's."""
@@ -118,15 +80,11 @@ class Probe:
 
         Raises `EndlessError` after `patience` lines of which none was new.
         """
-        code, tracer = _compiled(text, mode), sys.gettrace()
+        code = _compiled(text, mode)
         self._patience, self._idle = patience, 0
         try:
-            with self._steps.step("a guessed call", _SECONDS):
-                sys.settrace(self._enter)
-                try:
-                    return eval(code, self.namespace)
-                finally:
-                    sys.settrace(tracer)
+            with self._steps.step("a guessed call", _SECONDS), traced_by(self._enter):
+                return eval(code, self.namespace)
         except (Exception, SystemExit, Stopped) as error:
             raise ProbeRaisedError(error) from None
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import heapq
 import itertools
-import re
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -12,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from shapecheck.drivers.crashes import traceback_in
+from shapecheck.drivers.crashes import sizes_in, traceback_in
 from shapecheck.drivers.functions import Location
 from shapecheck.drivers.guessed.data import BATCH
 from shapecheck.drivers.guessed.draft import Choices, DeadEndError, DriverDraft, Workspace
@@ -109,7 +108,7 @@ def _locate(outcome: PlanTrial) -> None:
     vectors = {w.shape for w in (*draft.weights.values(), *in_frames) if w.size in w.shape}
     lengths = [max(shape) for shape in vectors]
     outcome.hidden |= {size for size in axes if lengths.count(size) > 1}
-    numbers = [int(n) for n in re.findall(r"\b\d+\b", text) if int(n) > 1]
+    numbers = [n for n in sizes_in(text) if n > 1]
     ends = [size for shape in shapes[:1] + shapes[-2:] for size in shape]
     found = [*numbers, *ends, *(size - 1 for size in ends[:2])]  # a bias may be one more input
     outcome.sizes = [size for size in dict.fromkeys(found) if 0 < size < _LARGEST_SIZE]

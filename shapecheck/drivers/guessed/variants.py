@@ -31,6 +31,7 @@ class Guess:
     is_certain: bool = True  # if not, a difference may come from our arguments
     functions: frozenset[Location] = frozenset()  # that the drivers run
     used_options: frozenset[str] = frozenset()  # that the author also passes somewhere
+    has_our_layers: bool = False  # we chose which layers follow one another
 
     @property
     def adapter(self) -> str:
@@ -78,6 +79,7 @@ def complete(space: Workspace, plan: Plan, found: PlanTrial, subject: Function, 
         best.draft.is_certain and (best.draft.is_seeded_by_us or not best.draft.has_our_layers),
         frozenset(best.called),
         frozenset(switch.text for switch, _ in switched if switch.value in switch.used),
+        best.draft.has_our_layers or "builder" not in best.draft.taken,
     )
 
 

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import copy
-import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from types import FrameType
 from typing import Any, NamedTuple
@@ -18,6 +17,7 @@ from shapecheck.drivers.pairs.finding import FunctionPair
 from shapecheck.gradients.pairs.calls import Given, PairCall
 from shapecheck.gradients.pairs.points import is_mask
 from shapecheck.gradients.pairs.results import has_parts, newly_set
+from shapecheck.isolation.tracers import traced_by
 
 _EXAMPLES = 3  # that are kept of a batch
 _SECONDS = 1.5
@@ -50,14 +50,8 @@ class Capture:
     def skips(self, statement: object) -> bool:
         return self.is_over
 
-    @contextmanager
-    def listening(self) -> Iterator[None]:
-        tracer = sys.gettrace()
-        sys.settrace(self._enter)
-        try:
-            yield
-        finally:
-            sys.settrace(tracer)
+    def listening(self) -> AbstractContextManager[None]:
+        return traced_by(self._enter)
 
     def _enter(self, frame: FrameType, event: str, argument: object) -> Any:
         location, tracer = (frame.f_code.co_filename, frame.f_code.co_firstlineno), None

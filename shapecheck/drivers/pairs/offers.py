@@ -13,6 +13,7 @@ from shapecheck.drivers.pairs import collaborators
 from shapecheck.drivers.pairs.finding import FunctionPair
 from shapecheck.drivers.pairs.layouts import InputLayout
 from shapecheck.drivers.usage import Usage
+from shapecheck.gradients.pairs.binding import LABELS_NAME
 
 Kind = Literal[
     "default",
@@ -69,7 +70,6 @@ _ROLES = {
     rf"|^_{_SIZE}_$|^_d_$",
     "out": r"_(out\w*|hid\w*|units?|neurons?|nodes|class\w*|emb\w*|y|h|a|ff|k|v|depth)_",
 }
-_LABELS = re.compile(r"^_(y|t|ys|y_?true|gt)_$|target|label|true|truth|expected|actual")
 _TOKENS = re.compile(r"_(idx\w*|ids?|ind\w*|tokens?|words?|contexts?|cent\w+|neg\w*|pos\w*)_")
 _SETTINGS = re.compile(r"conf|cfg|args|opt(ion)?s?$|param|setting|hp")
 _OUTPUT = re.compile(r"pred|hat|out|prob|logit|score")
@@ -123,7 +123,7 @@ def role_of(name: str, pair: FunctionPair) -> str | None:
 
 
 def is_labels(name: str) -> bool:
-    return bool(_LABELS.search(spelling(name))) and not _OUTPUT.search(name.lower())
+    return bool(LABELS_NAME.search(name.lower().strip("_"))) and not _OUTPUT.search(name.lower())
 
 
 def _values(*values: Any) -> list[Offer]:
@@ -305,15 +305,14 @@ def _objects(
     """Return the learner's own activations, initialisers and optimisers, and then ours."""
     if usage is None:
         return []
-    outline, found = pair.outline, []
     wanted = set(usage.details("attribute")) or ({"__call__"} if usage.has("called") else set())
     wanted = wanted or ({"update", "step"} if "optim" in name.lower() else set())
-    for kind, methods in outline.methods.items():
-        is_written = not any(methods[x].is_stub for x in wanted if x in methods)
-        if kind is not pair.owner and wanted & set(methods) and is_written:
-            found.append((len(wanted - set(methods)), "softmax" in kind.__name__.lower(), kind))
-    found.sort(key=lambda each: each[:2])
-    own = [Offer("object", kind) for *_, kind in found[:4]]
+    lacking, methods = pair.outline.providers(wanted, pair.owner), pair.outline.methods
+    kinds = [
+        k for k in lacking if {not methods[k][x].is_stub for x in wanted & {*methods[k]}} == {True}
+    ]
+    kinds.sort(key=lambda kind: (lacking[kind], "softmax" in kind.__name__.lower()))
+    own = [Offer("object", kind) for kind in kinds[:4]]
     if usage.has("attribute") and _SETTINGS.search(name.lower()):
         return [Offer("fields", tuple(usage.details("attribute"))), *own]
     if wanted and "init" in name.lower():

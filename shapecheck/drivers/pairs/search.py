@@ -10,6 +10,7 @@ from enum import IntEnum
 
 import numpy as np
 
+from shapecheck.drivers.crashes import sizes_in
 from shapecheck.drivers.pairs.building import Builder, BuildError, Choices, Slot, Space
 from shapecheck.drivers.pairs.layouts import InputLayout, layouts_for
 from shapecheck.drivers.pairs.offers import Offer
@@ -203,9 +204,7 @@ def _changes(trial: CallTrial, has_run: bool) -> list[tuple[Slot, Offer]]:
             if offer != builder.taken[slot] and not is_hiding and (error or offer.kind == "array"):
                 ranked.append(((place + 1) * (1 if slot.name in mentioned else 4), slot, offer))
     if trial.stage < Stage.BACKWARD and isinstance(error, ValueError | AssertionError):
-        numbers = {int(text) for text in re.findall(r"\d+", str(error))} - set(
-            builder.sizes.values()
-        )
+        numbers = set(sizes_in(error)) - set(builder.sizes.values())
         ranked += [
             (12, Slot("", "n"), Offer("value", n)) for n in numbers if 1 < n <= _LARGEST_SIZE
         ]

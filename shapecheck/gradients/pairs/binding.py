@@ -6,16 +6,16 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from shapecheck.gradients.closures import parameters_of
+from shapecheck.gradients.nested import floats_in
 from shapecheck.gradients.pairs.calls import Binding, Given, PairCall, PassResults, Plan
 from shapecheck.gradients.pairs.results import of_parts
-from shapecheck.gradients.pairs.state import floats_in
+from shapecheck.gradients.signatures import parameters_of
 
 UPSTREAM = re.compile(
     r"grad|delta|err|upstream|diff|deriv|^d(?!ata|im|rop|ecay|ilat)|^(g|top)(_|$)"
 )
 _CACHE = re.compile(r"cach|ctx|context|memo|saved|state")
-_LABELS = re.compile(r"^(y|t|ys)$|target|label|true|truth|expected|actual")
+LABELS_NAME = re.compile(r"^(y|t|ys|gt)$|target|label|true|truth|expected|actual")
 _OUTPUT = re.compile(r"out|pred|prob|^[ayp]$")
 _RATE = re.compile(r"^(lr|alpha|eta|l_?r\w*)$|rate|step_?size")
 _PENALTY = re.compile(r"reg|lam|decay|^l[12]|momentum")
@@ -95,7 +95,7 @@ def _offers(
     call: PairCall, outcome: PassResults, name: str, position: int
 ) -> Iterator[tuple[float, Given]]:
     word = name.lower()
-    is_loss = len(call.arguments) > 1 and any(_LABELS.search(x.lower()) for x in call.arguments)
+    is_loss = len(call.arguments) > 1 and any(LABELS_NAME.search(x.lower()) for x in call.arguments)
     is_loss = is_loss and len(parameters_of(call.backward or call.forward)) >= len(call.arguments)
     if _RATE.search(word):
         yield _NAMED + 0.1, Given("value", 0.1)
@@ -105,7 +105,7 @@ def _offers(
         yield _BLIND + 1.5, Given("value", 1)
     for place, argument in enumerate(call.arguments):
         is_same = argument.lower() == word
-        is_alike = bool(_LABELS.search(word)) == bool(_LABELS.search(argument.lower()))
+        is_alike = bool(LABELS_NAME.search(word)) == bool(LABELS_NAME.search(argument.lower()))
         cost = _NAMED if is_same else _BLIND + (not is_alike) / 2 + abs(place - position) / 10
         if is_loss and place == position and is_alike and not is_same:
             cost = _NAMED + 0.05  # a loss's passes take the same, whatever they call it
@@ -147,7 +147,7 @@ def _of_result(
             cost = _LIKELY + is_cache + index + (position > 0) / 2
         # A loss starts the backward pass, so its own gradient is 1.
         yield cost, Given("value", 1.0) if size == 1 else Given("upstream", index)
-        if _LABELS.search(word) and size > 1:
+        if LABELS_NAME.search(word) and size > 1:
             yield _NAMED + 0.5 + index / 10, Given("labels", index)
     if last and is_cache:
         yield _LIKELY, Given("result")

@@ -14,8 +14,9 @@ import numpy as np
 
 from shapecheck.gradients.kinds import is_only_decay
 from shapecheck.gradients.layout import WEIGHT_NAME
+from shapecheck.gradients.nested import Array, Arrays, floats_in
 from shapecheck.gradients.pairs import results
-from shapecheck.gradients.pairs.state import Array, Arrays, State, floats_in
+from shapecheck.gradients.state import State
 from shapecheck.seeding import preserved_generators, reseed
 
 Function = Callable[..., Any]

@@ -10,13 +10,13 @@ from typing import Any, Literal
 import numpy as np
 
 from shapecheck.gradients.kinds import rule_for
+from shapecheck.gradients.nested import Array, Arrays
 from shapecheck.gradients.pairs import scales
 from shapecheck.gradients.pairs.binding import BindingGuess
 from shapecheck.gradients.pairs.calls import Claim, Passes, PassResults
 from shapecheck.gradients.pairs.derivatives import Differences
 from shapecheck.gradients.pairs.matching import ClaimMatcher, Gradient, compared, is_named_after
 from shapecheck.gradients.pairs.points import is_mask
-from shapecheck.gradients.pairs.state import Array, Arrays
 from shapecheck.gradients.pairs.upstream import Sending, normalised_axis
 
 # No gradient this small is clipped, and being a power of 2 it changes no digit.

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shapecheck.gradients.nested import Array, Arrays
 from shapecheck.gradients.pairs.calls import Passes, PassResults, RaisedError
-from shapecheck.gradients.pairs.state import Array, Arrays
 
 DIRECTIONS = 3  # one gives a gradient's factor, and the others test it
 # The first suits float64. A longer one rises above float32's noise, and a shorter misses a kink.

@@ -9,10 +9,10 @@ from typing import Any
 
 from shapecheck.findings import Check, Finding, GradientError, Report, Status, Subject, UsageError
 from shapecheck.gradients import places
-from shapecheck.gradients.closures import parameters_of
 from shapecheck.gradients.pairs import wording
 from shapecheck.gradients.pairs.calls import Function, PairCall, RaisedError
 from shapecheck.gradients.pairs.judging import PairJudgement, judge
+from shapecheck.gradients.signatures import parameters_of
 from shapecheck.seeding import preserved_generators
 
 _FORWARDS = ("forward", "forward_pass", "forward_propagation", "feedforward", "fprop", "__call__")

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from shapecheck.gradients.fitting import fit
+from shapecheck.gradients.nested import Array
 from shapecheck.gradients.pairs.calls import Claim
 from shapecheck.gradients.pairs.derivatives import Derivatives, Differences
-from shapecheck.gradients.pairs.state import Array
 
 _TOLERANCE = 3e-3  # an epsilon, or a constant with three digits, is off by less
 _BARS = 5

@@ -6,9 +6,9 @@ from collections.abc import Collection
 
 import numpy as np
 
+from shapecheck.gradients.nested import Array, Arrays
 from shapecheck.gradients.pairs.calls import Passes
 from shapecheck.gradients.pairs.derivatives import scale_of
-from shapecheck.gradients.pairs.state import Array, Arrays
 
 _SPREAD = 0.4  # around a constant: a gain stays positive
 _SAMPLE = 64

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shapecheck.gradients.nested import Array, Arrays
 from shapecheck.gradients.pairs.calls import Passes
 from shapecheck.gradients.pairs.results import of_parts
-from shapecheck.gradients.pairs.state import Array, Arrays
 
 _DRAWS = 3000  # elements: their mean is then known to about 2%
 _MOST_BIAS = 0.12

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from shapecheck.gradients.nested import Array, Arrays
 from shapecheck.gradients.pairs.binding import BindingGuess, guesses
 from shapecheck.gradients.pairs.calls import (
     Binding,
@@ -18,7 +19,6 @@ from shapecheck.gradients.pairs.derivatives import scale_of
 from shapecheck.gradients.pairs.matching import Gradient, is_named_after
 from shapecheck.gradients.pairs.points import generic_point
 from shapecheck.gradients.pairs.results import of_parts
-from shapecheck.gradients.pairs.state import Array, Arrays
 
 _STEP = 3e-8
 _TOLERANCE = 1e-4  # of the smallest array's share in the joint derivative

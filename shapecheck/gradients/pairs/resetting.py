@@ -3,8 +3,8 @@
 import dis
 from types import CodeType, FunctionType
 
-from shapecheck.gradients.closures import names_in
 from shapecheck.gradients.pairs.calls import PairCall
+from shapecheck.gradients.signatures import names_in
 
 _EMPTYING = {"clear", "fill", "pop"}
 

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import sys
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from types import FrameType
 from typing import Any
 
 import numpy as np
 
-from shapecheck.gradients.pairs.state import Array, Arrays, floats_in
+from shapecheck.gradients.nested import Array, Arrays, floats_in
+from shapecheck.isolation.tracers import traced_by
 
 
 def has_parts(result: Any) -> bool:
@@ -77,11 +77,5 @@ def local_arrays(is_wanted: bool) -> Iterator[dict[int, tuple[str, Array]]]:
         frame.f_trace_lines = False
         return None if package in ("numpy", "shapecheck") else leave
 
-    tracer = sys.gettrace()
-    if is_wanted:
-        sys.settrace(enter)
-    try:
+    with traced_by(enter) if is_wanted else nullcontext():
         yield found
-    finally:
-        if is_wanted:
-            sys.settrace(tracer)

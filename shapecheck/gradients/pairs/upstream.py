@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from shapecheck.gradients.nested import Array, Arrays
 from shapecheck.gradients.pairs.binding import BindingGuess
 from shapecheck.gradients.pairs.results import of_parts
-from shapecheck.gradients.pairs.state import Array, Arrays
 
 
 class Sending(NamedTuple):

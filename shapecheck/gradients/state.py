@@ -14,11 +14,10 @@ from typing import Any
 
 import numpy as np
 
-from shapecheck.gradients.closures import names_in
+from shapecheck.gradients.nested import Array, Arrays, items_of
+from shapecheck.gradients.signatures import names_in
 from shapecheck.seeding import is_generator
 
-Array = np.ndarray
-Arrays = dict[str, Array]  # by the expression that gives each
 _ATOMS = (int, float, str, bool, type(None), np.generic, bytes, range, slice)
 _STANDARD = sysconfig.get_path("stdlib")
 _ABSENT: Any = object()
@@ -75,12 +74,18 @@ def _set_attributes(holder: Any, items: Items) -> None:
 
 
 class State:
-    """All that some values hold and some functions mention, as it is now."""
+    """All that some values and global variables hold and some functions mention, as it is now."""
 
-    def __init__(self, roots: Mapping[str, Any], functions: tuple[Any, ...] = ()) -> None:
+    def __init__(
+        self,
+        roots: Mapping[str, Any],
+        functions: tuple[Any, ...] = (),
+        variables: Iterable[tuple[dict[str, Any], str]] = (),
+    ) -> None:
         self.arrays: Arrays = {}
         self.numbers: dict[str, float] = {}
         self.generators: list[Any] = []
+        self.functions: list[FunctionType] = []  # the nearest first
         self.has_memory = False  # whether it holds an object, in which a call may leave values
         self._holders: list[tuple[Callable[[Items], None], Items]] = []  # how to set, and what
         self._lists: dict[str, list[Any]] = {}  # of NumPy's numbers, each of which is an array
@@ -88,8 +93,11 @@ class State:
         self._classes: dict[type, set[str]] = {}  # with the names that have been followed
         self._mentioned, self._roots = {"__call__"}, set(roots)
         owners = [type(getattr(function, "__self__", function)) for function in functions]
-        self._homes = {kind.__module__.partition(".")[0] for kind in owners} - {"builtins", "numpy"}
+        modules = (getattr(each, "__module__", None) or "" for each in (*owners, *functions))
+        self._homes = {name.partition(".")[0] for name in modules} - {"builtins", "numpy"}
         self._waiting = deque([*roots.items(), *(("self", function) for function in functions)])
+        for module, name in variables:
+            self._hold_variables(module, [name], f"{module['__name__']}.")
         while self._waiting:
             while self._waiting:
                 self._visit(*self._waiting.popleft())
@@ -120,8 +128,7 @@ class State:
                 self.generators.append(value)
 
     def _visit_items(self, path: str, value: Any) -> None:
-        listed = value.flat if isinstance(value, np.ndarray) else value
-        items = dict(value) if isinstance(value, dict) else dict(enumerate(listed))
+        items = dict(enumerate(value) if isinstance(value, set) else items_of(value) or ())
         if not isinstance(value, tuple):
             self._holders.append((partial(_refill, value), items))
         if type(value) is list and value and all(isinstance(x, np.floating) for x in value):
@@ -163,7 +170,8 @@ class State:
             names = names_in(value.__code__)
             self._mentioned.update(names)
             self._hold_variables(value.__globals__, _globals_in(value.__code__), "")
-            self._waiting.append((path, value.__defaults__))
+            self.functions.append(value)
+            self._waiting += [(path, value.__defaults__), (path, value.__kwdefaults__)]
             for name, cell in zip(value.__code__.co_freevars, value.__closure__ or (), strict=True):
                 items = {"cell_contents": _ABSENT}
                 with suppress(ValueError):  # not assigned yet
@@ -218,16 +226,3 @@ class State:
 
 def _copy(array: Array) -> Array:
     return array.astype(float) if array.dtype.kind == "f" else array.copy()
-
-
-def floats_in(value: Any, path: str = "") -> Arrays:
-    """Return the arrays of floats in a result, at any nesting. A single number is one too."""
-    if isinstance(value, float | np.floating):
-        number: Any = value if isinstance(value, np.floating) else np.float64(value)
-        return {path: number}
-    if isinstance(value, np.ndarray) and value.dtype != object:
-        return {path: value} if value.dtype.kind == "f" and value.size else {}
-    if not isinstance(value, dict | list | tuple | np.ndarray):
-        return {}
-    items = value.items() if isinstance(value, dict) else enumerate(value)
-    return {k: a for key, item in items for k, a in floats_in(item, f"{path}[{key!r}]").items()}
