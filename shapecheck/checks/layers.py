@@ -122,5 +122,8 @@ def _activated(layer: Layer, replay: Replay, consumers: dict[Node, list[Node]]) 
 
 def _recognised(Z: Array, A: Array) -> str | None:
     with np.errstate(all="ignore"):
-        close = (n for n, g in ACTIVATIONS.items() if (abs(g(Z, A) - A) < 1e-5).all())
-        return next(close, None)
+        errors = {name: abs(g(Z, A) - A).max(initial=0) for name, g in ACTIVATIONS.items()}
+    # Near 0, tanh is close to a ReLU that is on.
+    return min(
+        (name for name in errors if errors[name] < 1e-5), key=errors.__getitem__, default=None
+    )

@@ -171,6 +171,40 @@ def _widths(passes: Passes) -> set[int]:
     return {length for array in weights for length in array.shape} - {1}
 
 
+def against_peers(verdict: PairVerdict, every: Iterable[PairVerdict]) -> PairJudgement | None:
+    """Return a loss's judgement as wrong, if the losses that can replace it have the other sign.
+
+    One loss alone may leave its sign to the update, but no update suits both signs.
+    """
+    found, signs = verdict.comparison, _signs(verdict)
+    peers = [_signs(v) for v in every if v is not verdict and _interface(v) == _interface(verdict)]
+    peers = [each for each in peers if each]
+    if not found or not verdict.judgement or not signs or len(peers) < 2:
+        return None
+    if (properties.output(found.passes, found.point) < 0).any():
+        return None  # a likelihood, which is meant to grow
+    wrong = [
+        replace(gradient, factor=-1.0, rule="wrong-sign")
+        for gradient in found.gradients
+        if all(peer.get(gradient.source) == -signs.get(gradient.source, 0) for peer in peers)
+    ]
+    wrong.sort(key=lambda gradient: signs[gradient.source])  # and so not the labels'
+    comparison = replace(found, gradients=wrong[:1])
+    return replace(verdict.judgement, comparison=comparison) if wrong else None
+
+
+def _interface(verdict: PairVerdict) -> list[object]:
+    passes = verdict.pair.forward, verdict.pair.last_pass
+    return [(function.name, function.required) for function in passes]
+
+
+def _signs(verdict: PairVerdict) -> dict[str, float]:
+    """Return the sign of a right loss's gradient beside the true one, for each argument."""
+    found = verdict.comparison
+    gradients = found.gradients if found and found.is_loss and verdict.is_right else []
+    return {each.source: float(np.sign(each.factor)) for each in gradients if each.factor}
+
+
 def of_authors_call(space: Space, call: PairCall) -> PairVerdict:
     rng, judged = np.random.default_rng(space.seed), list[PairVerdict]()
     for smaller in reduced(call, space.pair.is_loss, rng):

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
+from shapecheck.checks.flow import descendants
 from shapecheck.checks.roles import Parameter, Read, Step
 from shapecheck.checks.versions import (
     KEEP_VERSION,
@@ -85,17 +86,15 @@ class UpdateFinder(VersionTracker):
         return is_self_assignment(update) or is_dead_end
 
     def _steps(self, sources: list[VersionedArray]) -> tuple[Step, ...]:
-        lead = min(sources, key=lambda source: (-len(source.starts), source.starts[0]))
         steps = []
         # A sum such as `dW + 0.1 * W` is no update, unless it replaces the weights.
         idle = [source for source in self.sources if not self._real(source, source.updates)]
-        starts = [_first_start(sources, start) for start in lead.starts[1:]]
-        for start, end in zip([0, *starts], [*starts, len(self.nodes)], strict=True):
-            parameters = [p for source in sources for p in self._parameters(source, start, end)]
+        for start, read_until, end in self._spans(sources):
+            parameters = [p for s in sources for p in self._parameters(s, start, read_until, end)]
             if parameters:
                 changed = {parameter.origin for parameter in parameters}
                 unchanged = (source for source in idle if source.origin not in changed)
-                constants = self._as_read(unchanged, start, end)
+                constants = self._as_read(unchanged, start, read_until)
                 steps.append(Step(self.nodes, end, _in_order(parameters), constants))
         seen = {parameter.origin for step in steps for parameter in step.parameters}
         arrays = (s for s in sources if np.size(s.origin.value) > 1)
@@ -104,8 +103,38 @@ class UpdateFinder(VersionTracker):
             steps = [replace(step, has_other_phase=True) for step in steps]
         return tuple(steps)
 
-    def _parameters(self, source: VersionedArray, start: int, end: int) -> Iterable[Parameter]:
-        reads = _between(source.reads, start, end)
+    def _spans(self, sources: list[VersionedArray]) -> Iterator[tuple[int, int, int]]:
+        """Yield where each step starts, where its own forward passes end, and where it ends.
+
+        A pass in the middle of an update only measures the cost, and starts no step.
+        """
+        lead = min(sources, key=lambda source: (-len(source.starts), source.starts[0]))
+        start = 0
+        for again in (_first_start(sources, at) for at in lead.starts[1:]):
+            if again > start:
+                end = self._end_of_update(sources, start, again)
+                yield start, again, end
+                start = end
+        yield start, len(self.nodes), len(self.nodes)
+
+    def _end_of_update(self, sources: list[VersionedArray], start: int, again: int) -> int:
+        """Return `again`, or the place after the updates that the step has yet to make."""
+        read = (source for source in sources if _between(source.reads, start, again))
+        firsts = (next((n for n in s.updates if n.index >= start), None) for s in read)
+        due = {node for node in firsts if node and node.index > again}
+        if not due:
+            return again
+        end = max(node.index for node in due)
+        reads = (r.node for source in sources for r in _between(source.reads, again, end))
+        due -= descendants(reads, self.nodes[again : end + 1])
+        last = max((node.index for node in due), default=again)
+        later = (r for source in sources for r in _between(source.reads, last, len(self.nodes))[:1])
+        return min((read.node.index for read in later), default=len(self.nodes)) if due else again
+
+    def _parameters(
+        self, source: VersionedArray, start: int, read_until: int, end: int
+    ) -> Iterable[Parameter]:
+        reads = _between(source.reads, start, read_until)
         updates = self._real(source, [n for n in source.updates if start <= n.index < end])
         if not reads or not updates:
             return

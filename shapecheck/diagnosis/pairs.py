@@ -80,7 +80,7 @@ def _located(
     for gradient in found.wrong:
         source, claim = named["sources"][gradient.source], claims[gradient.source]
         match = Match(parameters[source], true.get(source, np.zeros(source.shape)), claim, 1.0)
-        places[gradient.source] = _location(locator, gradient, match, set(inputs))
+        places[gradient.source] = _location(locator, gradient, match, set(inputs), found.is_loss)
     # What goes wrong first is the root, and a line that several depend on is the likeliest.
     wrong = sorted(
         found.wrong, key=lambda g: min((n.index for n in places[g.source].suspects), default=0)
@@ -93,10 +93,15 @@ def _located(
     return wrong, replace(location, suspects=tuple(ranked))
 
 
-def _location(locator: Locator, gradient: Gradient, match: Match, inputs: set[Node]) -> Location:
+def _location(
+    locator: Locator, gradient: Gradient, match: Match, inputs: set[Node], is_loss: bool
+) -> Location:
     assert match.claimed is not None
     if gradient.rule == "early-update":
         location = Location(_late_reads(locator, match.claimed))
+    elif gradient.rule == "wrong-sign" and is_loss:
+        behind = locator.behind(match.claimed)
+        location = Location((*(n for n in behind if n.name in ("sub", "neg")), match.claimed))
     elif gradient.factor is not None:
         location = locator.of_factor(
             replace(match, chain=((match.claimed, gradient.factor),)), None

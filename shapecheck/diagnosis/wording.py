@@ -26,6 +26,7 @@ _OWN_EXPRESSION = {
     "outer-broadcast",
     "log-epsilon",
     "unshifted-softmax",
+    "wrap-around",
 }
 
 _LATE = Clue("the first step of training is right: this shows from the second on")
@@ -98,7 +99,7 @@ def _tensor(cause: Cause, names: Names) -> str | None:
 def _words(judgement: Judgement, cause: Cause, names: Names) -> dict[str, object]:
     fault, layers = cause.fault, judgement.layers
     parameter = fault.parameters[0] if fault.parameters else None
-    due = cause.location.due
+    due = cause.location.due or fault.node
     layer = next((x for x in layers[::-1] if due and x.Z.index < due.index), None)
     by_column = bool(layers) and layers[-1].by_column
     return {

@@ -9,6 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from shapecheck.checks.points import generic_point, other_operand
+from shapecheck.checks.root_causes import wrapped_integers
+from shapecheck.checks.versions import meets_list
 from shapecheck.clues import Clue
 from shapecheck.diagnosis.places import at_node
 from shapecheck.findings import Check, Finding, Report, Severity
@@ -19,6 +21,7 @@ from shapecheck.learning.network import Network, own_training
 from shapecheck.learning.progress import LEAST_STEPS
 from shapecheck.recording.nodes import Array, Node, ancestors, in_order
 from shapecheck.recording.replay import Replay, ReplayError
+from shapecheck.rules import RULES
 from shapecheck.subjects.results import Result
 
 CHECK = "learning"
@@ -26,6 +29,23 @@ _DRAWS, _LARGE_WEIGHTS = 24, 5.0  # times their usual size
 _MARGIN = 0.2  # a label that is nearer to the range than this can almost be reached
 _PROBABILITIES = "sigmoid", "softmax"
 _SHOWN = 4  # indices
+_AS_TRAINED = "predict with the same forward pass that you train with"
+_DIFFERENCES = {
+    "activation": ("{layer} was trained with {trained}, but predicts with {used}", _AS_TRAINED),
+    "no-bias": ("{layer} was trained with a bias, but predicts without it", _AS_TRAINED),
+    "bias-on-weights": (
+        "to predict, {layer} adds its bias to the weights, and not to their product",
+        "check the brackets: multiply by the weights first, and then add the bias",
+    ),
+    "crossed-bias": (
+        "to predict, {layer} adds a row to a column, and gets shape {shape} for one example",
+        "give the example the shape that it has in training, as with reshape(-1, 1)",
+    ),
+    "dropout": (
+        "dropout is still on when the trained network predicts",
+        "drop units only while training",
+    ),
+}
 
 
 def with_flow_faults(results: list[Result], report: Report) -> Report:
@@ -36,7 +56,8 @@ def with_flow_faults(results: list[Result], report: Report) -> Report:
     # On data of our making, only a fault that holds for any data counts.
     trained = [own] if own else [result for result in results if result.has_steps]
     networks = list(filter(None, map(Network.of, trained)))
-    later = [fault for network in networks if own for fault in of_the_predictions(network)]
+    authors = (network for network in networks if network.seen.kind != "guessed")
+    later = [fault for network in authors for fault in of_the_predictions(network)]
     return with_findings(report, [*map(mismatched, networks), *later])
 
 
@@ -173,6 +194,10 @@ def _out_of_range(network: Network, trial: Trial | None, severity: Severity) -> 
     outside = float(np.mean((labels < low - _MARGIN) | (labels > high + _MARGIN)))
     if outside * (network.reading.units or 1) < 0.1:  # of the examples
         return None
+    if wrapped := next(wrapped_integers(network.judgement), None):
+        rule = RULES[wrapped.rule]
+        finding = Finding(rule.name, rule.headline, severity, rule.advice)
+        return at_node(finding, wrapped.node or pair.node, network.units, whole=False)
     reach = "nothing below 0" if high == np.inf else f"only values from {low} to {high}"
     activation = network.layers[-1].activation if network.layers else None
     output = f"output's {activation}" if activation else "output"
@@ -220,28 +245,28 @@ def of_the_predictions(network: Network) -> Iterator[Finding]:
     if not network.layers:
         return
     passes = [(network.layers[-1], network.judgement.flow.nodes)]
-    for each in prediction.predictions(network, network.seen.run.untrained):
-        passes.append((each.layers[-1], each.flow.nodes))
+    is_own_data = network.seen.trains_on_own_data
+    for each in prediction.predictions(network):
+        passes += [(last, each.flow.nodes) for last in each.layers[-1:]]
         if found := prediction.difference(network, each):
-            yield at_node(_differs(found), found.node, network.units, whole=False)
-    for last, nodes in passes:
+            finding = at_node(_differs(found), found.node, network.units, whole=False)
+            # Real examples may be columns where ours are flat, unless they are plain lists.
+            is_doubtful = found.kind == "crossed-bias" and not is_own_data
+            is_doubtful = is_doubtful and not any(map(meets_list, found.node.parents))
+            yield replace(finding, severity="note") if is_doubtful else finding
+    for last, nodes in passes if is_own_data else ():
         if wrong := prediction.wrong_argmax(last, nodes):
             yield at_node(_argmax(*wrong, last.examples), wrong[0], network.units, whole=False)
             return
 
 
 def _differs(found: prediction.LayerDifference) -> Finding:
-    layer, trained = f"layer {found.number}", found.trained.activation
-    if found.kind == "dropout":
-        message = "dropout is still on when the trained network predicts"
-        advice = Clue("drop units only while training")
-    else:
-        used = "no activation" if found.used.activation == "linear" else found.used.activation
-        message = f"{layer} was trained with {trained}, but predicts with {used}"
-        if found.kind == "bias":
-            message = f"{layer} was trained with a bias, but predicts without it"
-        advice = Clue("predict with the same forward pass that you train with")
-    return Finding("prediction-differs", message, help=advice)
+    trained, used = ("no activation" if name == "linear" else name for name in found.activations)
+    message, advice = _DIFFERENCES[found.kind]
+    message = message.format(
+        layer=f"layer {found.number}", trained=trained, used=used, shape=found.node.shape
+    )
+    return Finding("prediction-differs", message, help=Clue(advice))
 
 
 def _argmax(node: Node, use: Node, examples: int) -> Finding:

@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from shapecheck.checks.flow import Flow
 from shapecheck.checks.layers import Layer, dense_layers
 from shapecheck.checks.points import generic_point
-from shapecheck.checks.roles import Parameter, Step
+from shapecheck.checks.roles import Parameter, Read, Step
 from shapecheck.learning.network import Network
 from shapecheck.recording.derivatives import SAME_ELEMENTS
-from shapecheck.recording.nodes import Node, ancestors, in_order
+from shapecheck.recording.nodes import PRODUCTS, Node, ancestors, in_order
 from shapecheck.recording.replay import Replay, ReplayError
 
 _COMPARISONS = {"eq", "ne", "equal", "not_equal"}
@@ -28,29 +28,30 @@ _MOST_ELEMENTS = 100_000_000  # in one pass; a plot's fine grid may be too large
 
 @dataclass(frozen=True)
 class Prediction:
-    """The first pass through all of a network's layers after its training."""
+    """A pass that reads the trained parameters, and trains nothing."""
 
     flow: Flow
-    layers: list[Layer]
-    used: set[Node]  # the origins of the trained parameters that it reads
+    layers: list[Layer]  # all of the network's, or none where it does not chain them
+    reads: dict[Node, Read]  # the first of each parameter, by its origin in the training
+    is_in_loop: bool
 
 
 class LayerDifference(NamedTuple):
-    kind: str  # "activation", "bias" or "dropout"
+    kind: Literal["activation", "no-bias", "crossed-bias", "bias-on-weights", "dropout"]
     node: Node
     number: int  # of the layer, from 1
-    trained: Layer
-    used: Layer
+    activations: tuple[str | None, str | None] = None, None  # as trained, and as used
 
 
-def predictions(network: Network, later: list[Step]) -> Iterator[Prediction]:
-    """Yield the passes, in steps that train nothing, which read the weights as trained."""
-    last = network.judgement.training.steps[-1]
-    recorded = Replay(last.nodes)
-    trained = {p.origin: np.asarray(recorded[p.after]) for p in last.parameters if p.after}
-    for step in later:
-        twins = _twins(step, trained)
-        if not twins or not network.layers:
+def predictions(network: Network) -> Iterator[Prediction]:
+    """Yield the passes after the training, and the first that its own loop makes to report."""
+    steps = network.judgement.training.steps
+    recorded = Replay(steps[-1].nodes)
+    trained = {p.origin: np.asarray(recorded[p.after]) for p in steps[-1].parameters if p.after}
+    passes = [(step, _twins(step, trained)) for step in network.seen.run.untrained]
+    passes += [(step, _read_besides(steps[0], step)) for step in steps[1:2]]
+    for step, twins in passes:
+        if not twins:
             continue
         flow = Flow(replace(step, parameters=tuple(twins), constants=()))
         if sum(node.size for node in flow.reach) > _MOST_ELEMENTS:
@@ -61,11 +62,27 @@ def predictions(network: Network, later: list[Step]) -> Iterator[Prediction]:
         except ReplayError:
             continue
         is_chained = all(a.Z in ancestors([b.inputs]) for a, b in pairwise(layers))
-        same = [twins[each.weights] for each in layers] == [
-            t.weights.origin for t in network.layers
-        ]
-        if same and is_chained:
-            yield Prediction(flow, layers, set(twins.values()))
+        is_same = [twins[x.weights] for x in layers] == [x.weights.origin for x in network.layers]
+        reads = {origin: parameter.reads[0] for parameter, origin in twins.items()}
+        yield Prediction(flow, layers if is_same and is_chained else [], reads, step in steps)
+
+
+def _read_besides(step: Step, following: Step) -> dict[Parameter, Node]:
+    """Return a step's new parameters, each as first read by code that no gradient comes from."""
+    trains = {(node.site, node.callers) for each in (step, following) for node in Flow(each).used}
+    versions = {p.after: p for p in step.parameters if p.after}
+    found: dict[Parameter, Read] = {}
+    for node in following.nodes[min(node.index for node in versions) : following.end]:
+        for operand in (parent for parent in node.parents if parent in versions):
+            if node.name in SAME_ELEMENTS:
+                versions[node] = versions[operand]
+            elif len(set(node.parents)) > 1 and (node.site, node.callers) not in trains:
+                found.setdefault(versions[operand], Read(node, operand))
+    return {
+        Parameter(p.origin, p.after, (found[p],)): p.origin
+        for p in step.parameters
+        if p in found and p.after
+    }
 
 
 def _twins(step: Step, trained: dict[Node, np.ndarray]) -> dict[Parameter, Node]:
@@ -81,20 +98,40 @@ def _twins(step: Step, trained: dict[Node, np.ndarray]) -> dict[Parameter, Node]
 
 def difference(network: Network, prediction: Prediction) -> LayerDifference | None:
     """Return the first layer that is not computed as it was trained."""
+    if misplaced := next(_misplaced_biases(network, prediction), None):
+        return misplaced
     layers = prediction.layers
-    if len(layers) == 1 and not _decides(prediction):
-        return None  # one product with the weights may be a projection, or their norm
+    # One product with the weights may be a projection or their norm, and a loop may log anything.
+    is_doubtful = len(layers) == 1 or prediction.is_in_loop
+    if not layers or (is_doubtful and not _decides(prediction)):
+        return None
     for number, (trained, used) in enumerate(zip(network.layers, layers, strict=True), 1):
         if trained.bias and not used.bias and not _is_shifted(used.Z, trained.bias, prediction):
-            return LayerDifference("bias", used.Z, number, trained, used)
+            return LayerDifference("no-bias", used.Z, number)
         if number == len(layers):  # the last activation keeps the order of the scores
             break
         if trained.activation and used.activation and trained.activation != used.activation:
-            return LayerDifference("activation", used.A, number, trained, used)
+            activations = trained.activation, used.activation
+            return LayerDifference("activation", used.A, number, activations)
         draw = _dropout(used.Z, layers[number].inputs, prediction.flow)
-        if draw and _decides(prediction):
-            return LayerDifference("dropout", draw, number, trained, used)
+        if draw and _decides(prediction) and not prediction.is_in_loop:
+            return LayerDifference("dropout", draw, number)
     return None
+
+
+def _misplaced_biases(network: Network, prediction: Prediction) -> Iterator[LayerDifference]:
+    """Yield where a bias is added, but not as one number to each output of its layer's product."""
+    for number, layer in enumerate(network.layers, 1):
+        weights = prediction.reads.get(layer.weights.origin)
+        bias = prediction.reads.get(layer.bias.origin) if layer.bias else None
+        if not weights or not bias or bias.node.name != "add" or bias.operand.size == 1:
+            continue
+        users = (node for node in prediction.flow.reach if bias.node in node.parents)
+        is_one_example = weights.node.size == bias.operand.size < bias.node.size
+        if bias.node is weights.node and any(node.name in PRODUCTS for node in users):
+            yield LayerDifference("bias-on-weights", bias.node, number)
+        elif weights.node in bias.node.parents and is_one_example:
+            yield LayerDifference("crossed-bias", bias.node, number)
 
 
 def _is_shifted(product: Node, bias: Parameter, prediction: Prediction) -> bool:
@@ -105,7 +142,7 @@ def _is_shifted(product: Node, bias: Parameter, prediction: Prediction) -> bool:
             if node.name == bias.reads[0].node.name:
                 return True
             forms |= {node} if node.name in _SAME_VALUES else set()
-    return bias.origin in prediction.used
+    return bias.origin in prediction.reads
 
 
 def _dropout(Z: Node, inputs: Node, flow: Flow) -> Node | None:

@@ -212,6 +212,27 @@ RULES: list[Rule] = [
         advice=Clue("set it back to zero before each step"),
     ),
     Rule(
+        "repeated-update",
+        "one gradient is applied more than once",
+        "A gradient holds only for the weights that it was computed at. Look for an update that "
+        "is written twice, or that is indented into a loop which computes no new gradient.",
+        "W -= rate * dW\nW -= rate * dW",
+        "W -= rate * dW",
+        headline="{name} is updated again with the same gradient",
+        advice="update each array once after each backward pass: check the loops around this line",
+    ),
+    Rule(
+        "wrap-around",
+        "an array of unsigned integers goes below 0",
+        "An array of dtype uint8, as labels from a file often are, holds only 0 to 255. In it, "
+        "-1 becomes 255 with no warning.",
+        "dA = -Y / A  # Y is uint8",
+        "dA = -Y.astype(float) / A",
+        headline="these integers are unsigned, so they wrap around below 0: -1 turns into a "
+        "large number, such as 255",
+        advice="convert the array where you load it, with .astype(float)",
+    ),
+    Rule(
         "lost-examples",
         "only the last example of a batch moves the weights",
         "In a loop over the examples, each gradient must be added to the total.",

@@ -14,10 +14,11 @@ import numpy as np
 from shapecheck.checks.faults import Fault
 from shapecheck.checks.flow import Flow
 from shapecheck.checks.judgement import Judgement
+from shapecheck.checks.objectives import pair_groups
 from shapecheck.checks.points import Point, generic_point, in_full_precision
 from shapecheck.checks.roles import Step, Training
 from shapecheck.checks.training import has_fitting_labels, judge, step_to_judge
-from shapecheck.recording.nodes import OVERWRITTEN, Node, ancestors
+from shapecheck.recording.nodes import OVERWRITTEN, PRODUCTS, Node, ancestors
 from shapecheck.recording.replay import Replay, ReplayError
 from shapecheck.recording.tape import NodeKey
 from shapecheck.subjects.runs import Observation, Runner
@@ -44,6 +45,8 @@ def confirmed(runner: Runner, seen: Observation, training: Training) -> Judgemen
     if not index and len(training.steps) > 2 and {f.rule for f in found.errors} == {"no-update"}:
         second = _of_step(runner, seen, training, 1)  # a rate may warm up from 0
         return found if second.errors or second.doubt else second
+    if not found.errors and not found.doubt and (fault := _past_kink(runner, seen, found, index)):
+        return replace(found, faults=[*found.faults, fault])
     judged = {parameter.origin for parameter in training.steps[index].parameters}
     # A bias that starts as a plain 0 is a recorded value only from the second step on.
     later = {p.origin for step in training.steps[1:2] for p in step.parameters}
@@ -55,6 +58,25 @@ def confirmed(runner: Runner, seen: Observation, training: Training) -> Judgemen
         return found
     second = _of_step(runner, seen, training, 1)
     return replace(second, is_late=True) if second.errors else found
+
+
+def _past_kink(runner: Runner, seen: Observation, found: Judgement, index: int) -> Fault | None:
+    """Return a fault if a lone ReLU output, which was on, has a gradient where it is off too."""
+    last = found.layers[-1] if found.layers and found.has_cost else None
+    if not last or last.activation != "relu" or last.A.size > 1 or len(last.weights.reads) > 1:
+        return None
+    own = [parameter.before for parameter in (last.weights, last.bias) if parameter]
+    point = found.point | {node: -found.point[node] for node in own}
+    real = _Rerun(runner, seen, found.training, index).at(point)
+    off = real and judge(real, index, runner.seed, _real_point(real, index))
+    if not off or off.doubt != "flat" or not off.has_cost or not off.comparison:
+        return None
+    # Momentum and weight decay go on there, so only the gradient's own product counts.
+    claimed = (m.claimed for m in off.comparison.wrong if m.claimed)
+    pairs = [pair for group in pair_groups(found.flow)[:1] for pair in group]
+    if not pairs or not any(node.name in PRODUCTS for node in claimed):
+        return None
+    return Fault("missing-slope", "backward", pairs[0].node, (last.weights,))
 
 
 def _differs(first: Judgement, following: Step) -> bool:

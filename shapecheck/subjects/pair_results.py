@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from shapecheck.checks.pairs import PairVerdict
+from shapecheck.checks.pairs import PairVerdict, against_peers
 from shapecheck.diagnosis.crashes import explained
 from shapecheck.drivers.call_sites import CallSites
 from shapecheck.drivers.functions import Function
@@ -31,7 +31,12 @@ class Reporter:
     runner: Runner
     coverage: Coverage
     kind: DriverKind  # of the author's run
-    cleared: list[Function]  # the backward passes that are right
+    verdicts: list[PairVerdict]
+
+    def _cleared(self, pair: FunctionPair) -> list[Function]:
+        """Return the backward passes of the other pairs that are right."""
+        right = (v.pair for v in self.verdicts if v.is_right and not v.varied and v.pair != pair)
+        return [each.backward for each in right if each.backward]
 
     def result(self, verdict: PairVerdict) -> Result | None:
         """Return the pair as a subject, or None if it adds nothing to the others."""
@@ -56,7 +61,8 @@ class Reporter:
         if coverage.is_exercised(pair):
             is_listed = result.findings or (coverage.is_unlisted(pair) and verdict.is_right)
             return result if is_listed else None
-        if result.errors and not verdict.is_right and self._is_unchosen(pair):
+        is_of_call = not verdict.is_right or not (verdict.varied or verdict.forward)
+        if result.errors and is_of_call and self._is_unchosen(pair):
             return _as_unchosen(result)
         if verdict.is_right or (judgement and judgement.wrong):
             return result
@@ -79,11 +85,15 @@ class Reporter:
         return CallSites([unit.tree for unit in self.runner.program.project.units])
 
     def _errors(self, judgement: PairJudgement, pair: FunctionPair, is_ours: bool) -> list[Finding]:
-        return pair_findings.errors(judgement, pair, self.runner, self.cleared, is_ours)
+        return pair_findings.errors(judgement, pair, self.runner, self._cleared(pair), is_ours)
 
     def _of_call(self, verdict: PairVerdict) -> Iterator[Finding]:
         pair, judgement = verdict.pair, verdict.judgement
-        if judgement:
+        if not self.coverage.is_used(pair) and (opposed := against_peers(verdict, self.verdicts)):
+            (error,) = self._errors(opposed, pair, is_ours=True)
+            note = "the other losses that can take its place have the opposite sign"
+            yield replace(error, notes=(note,))
+        elif judgement:
             errors = self._errors(judgement, pair, not verdict.is_authors)
             yield from (error for error in errors if self._is_new(error, pair, judgement))
         elif verdict.error and pair_findings.is_unavoidable(verdict.error, pair):

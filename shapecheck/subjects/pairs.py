@@ -138,8 +138,7 @@ def _of_pairs(
     for space in spaces:
         if call := calls.get(space.pair):
             verdicts[space.pair] = _trusted(verdicts[space.pair], _limited(space, runner, call))
-    right = [pair for pair, verdict in verdicts.items() if verdict.is_right and not verdict.varied]
-    reporter = Reporter(runner, coverage, run.seen.kind, [p.backward for p in right if p.backward])
+    reporter = Reporter(runner, coverage, run.seen.kind, list(verdicts.values()))
     results = filter(None, map(reporter.result, verdicts.values()))
     return with_shared_errors(list(results), list(verdicts))
 

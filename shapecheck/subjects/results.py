@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from shapecheck.checks.faults import Fault
 from shapecheck.checks.judgement import Judgement
+from shapecheck.checks.root_causes import with_root_cause
 from shapecheck.checks.unfinished import judge_forward
 from shapecheck.diagnosis import tables, wording
 from shapecheck.diagnosis.gradients import Cause
@@ -86,6 +87,7 @@ def _if_chosen(fault: Fault, seen: Observation) -> Fault:
 def of_judgement(name: str, seen: Observation, judgement: Judgement) -> Result:
     if seen.execution.has_made_up_answers(seen.run.trained_at):
         judgement.faults = [_if_chosen(fault, seen) for fault in judgement.faults]
+    judgement.faults = with_root_cause(judgement)
     is_claim = judgement.flow.step.gradients is not None
     result = Result(name, "gradients" if is_claim else "training", seen.kind, seen.driver)
     result.judgement, result.is_used = judgement, seen.driver.text is None

@@ -41,6 +41,7 @@ HEALTHY = {
     "a training that a crash cuts short": IN_MAIN
     + "        if step == 150: raise MemoryError\nmain()\n",
     "batches": BATCHES,
+    "a report in the loop": changed(BATCHES, "print(np.mean(net", "        print(np.mean(net"),
     "no rate and no cost": XOR,
     "one example at a time": ONLINE,
     "columns": COLUMNS,
@@ -221,6 +222,30 @@ FAULTS = {
         changed(BATCHES, " + self.b2, axis", ", axis"),
         "prediction-differs",
         "argmax",
+    ),
+    "a bias on the weights, in a report of the loop, on data that is not there": (
+        changed(
+            BATCHES,
+            *("argmax(np.tanh(X @ self.W1 + self.b1)", "argmax(np.tanh(X @ (self.W1 + self.b1))"),
+            *("print(np.mean(net", "        print(np.mean(net"),
+            *("points = ", "points = np.loadtxt('x.txt')[0, 0] * 0 + "),
+        ),
+        "prediction-differs",
+        "argmax",
+    ),
+    "a flat example beside a column of biases": (
+        COLUMNS + "print(W2 @ np.maximum(0, W1 @ X[:, 0] + b1) + b2 > 0)\n",
+        "prediction-differs",
+        "X[:, 0]",
+    ),
+    "unsigned labels with a minus, in both the cost and the gradient": (
+        changed(
+            COLUMNS,
+            *(" * 1.0", ".astype('uint8')", "-np.mean(Y * np.log(A) +", "np.mean(-Y * np.log(A) -"),
+            *("(A - Y) / 60", "(-Y / A + (1 - Y) / (1 - A)) * A * (1 - A) / 60"),
+        ),
+        "wrap-around",
+        "-Y",
     ),
     "dropout in the prediction": (DROPOUT, "prediction-differs", "np.random.rand"),
     "argmax with no axis": (changed(BATCHES, "b2, axis=1)", "b2)"), "argmax-axis", "argmax"),
