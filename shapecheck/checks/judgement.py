@@ -25,7 +25,6 @@ Doubt = Literal[
     "odd-labels",
     "in-turns",
     "no-examples",
-    "half-updated",
     "other-method",
 ]
 

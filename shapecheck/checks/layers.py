@@ -110,7 +110,7 @@ def _activated(layer: Layer, replay: Replay, consumers: dict[Node, list[Node]]) 
                 seen.add(later)
                 between.append(later)
     name, A = None, layer.Z
-    if layer.Z.size == layer.units * layer.examples:
+    if 0 < layer.Z.size == layer.units * layer.examples:
         Z = layer.columns(replay.array(layer.Z))[:, :_SAMPLE]
         shaped = [n for n in in_order(between[1:]) if n.shape == layer.Z.shape and n.is_float]
         found = ((_recognised(Z, layer.columns(replay.array(n))[:, :_SAMPLE]), n) for n in shaped)
@@ -122,7 +122,7 @@ def _activated(layer: Layer, replay: Replay, consumers: dict[Node, list[Node]]) 
 
 def _recognised(Z: Array, A: Array) -> str | None:
     with np.errstate(all="ignore"):
-        errors = {name: abs(g(Z, A) - A).max(initial=0) for name, g in ACTIVATIONS.items()}
+        errors = {name: abs(g(Z, A) - A).max() for name, g in ACTIVATIONS.items()}
     # Near 0, tanh is close to a ReLU that is on.
     return min(
         (name for name in errors if errors[name] < 1e-5), key=errors.__getitem__, default=None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import count, product
 
@@ -13,7 +13,6 @@ from shapecheck.checks.formulas import Average, FormulaReader, Scaling, Term, Un
 from shapecheck.checks.matching import Match
 from shapecheck.checks.roles import Parameter, Training
 from shapecheck.recording.nodes import CodePlace, Node
-from shapecheck.source.syntax import called_name
 
 _EXACT = 1e-6  # constants are read, not measured; this allows for float32
 _ARRAYS = range(2, 13)  # that one optimiser may update in a step
@@ -81,21 +80,25 @@ def form_of(steps: Sequence[Term]) -> OptimiserForm:
     name = _name(steps[-1], first, second)
     averages = [a for a in (first, second) if a and name in ("Adam", "AdamW", "RMSprop")]
     is_textbook = len({a.decay for a in averages}) == len(averages) and all(map(_is_mean, averages))
-    if first and second and _has_odd_correction(steps, (first.decay, second.decay)):
-        is_textbook = False
-    return OptimiserForm(name, tuple(slips[:1]), is_textbook and name is not None)
+    is_textbook = is_textbook and name is not None and _is_accounted_for(steps, first, second)
+    return OptimiserForm(name, tuple(slips[:1]), is_textbook)
 
 
-def _has_odd_correction(steps: Sequence[Term], betas: tuple[float, float]) -> bool:
-    """Return whether a constant is written much as a bias correction is, and yet is none."""
-    odd = _odd_lines(steps, betas) if all(0 < beta < 1 for beta in betas) else []
-    parts = (part for line in odd for part in ast.walk(line[-1].node.site.node))
-    return any(is_complement(part) or _is_power(part) for part in parts)
+def _is_accounted_for(steps: Sequence[Term], first: Average | None, second: Average | None) -> bool:
+    """Return whether no changing constant can be a spoilt bias correction: it is whole, or none."""
+    if not first or not second or not (0 < first.decay < 1 and 0 < second.decay < 1):
+        return True
+    found = [_correction(line, (first.decay, second.decay)) for line in _changing(steps)]
+    return all(found) or _total(filter(None, found)) == _due(second)
 
 
-def _is_power(node: ast.AST) -> bool:
-    is_call = isinstance(node, ast.Call) and called_name(node) in ("pow", "power")
-    return is_call or isinstance(node, ast.Pow)
+def _due(second: Average) -> tuple[float, float]:
+    """Return the powers of `1 - beta**t`, for each beta, in a whole bias correction."""
+    return -1.0, 0.5 if second.power == 2 else 0.0
+
+
+def _total(powers: Iterable[tuple[float, float]]) -> tuple[float, ...]:
+    return tuple(map(sum, zip((0.0, 0.0), *powers, strict=True)))
 
 
 def _is_mean(average: Average) -> bool:
@@ -215,19 +218,18 @@ def _in_correction(
         return
     found = [(line[-1], _correction(line, betas)) for line in _changing(steps)]
     corrections = [(scaling, powers) for scaling, powers in found if powers]
-    odd_lines = _odd_lines(steps, betas)
+    odd_lines = [line for line in _changing(steps) if not _correction(line, betas)]
     if odd_lines and any(all(_correction(x, betas, n) for x in odd_lines) for n in _ARRAYS):
         yield _slip("shared-counter", odd_lines[0][-1].node)
     if odd_lines:
         return  # a schedule, or a counter that counts something else, may hold the rest
-    due = -1.0, 0.5 if second.power == 2 else 0.0
-    total = [sum(powers[i] for _, powers in corrections) for i in (0, 1)]
+    due, total = _due(second), _total(powers for _, powers in corrections)
     if any(total[i] not in (0, due[i]) for i in (0, 1)):
         odd = (s for s, powers in corrections if any(powers[i] not in (0, due[i]) for i in (0, 1)))
         yield _slip("wrong-correction", next(odd, corrections[-1][0]).node)
     elif not corrections and all(fixed := [_powerless(steps[-1], a) for a in (first, second)]):
         yield _slip("no-power", fixed[0][0])
-    elif tuple(total) != due:
+    elif total != due:
         kind = "half-correction" if corrections else "no-correction"
         yield _slip(kind, steps[-1].nodes[-1], "no-bias-correction")
 
@@ -245,11 +247,6 @@ def _powerless(step: Term, average: Average) -> list[Node]:
         if isinstance(written := scaling.node.site.node, ast.BinOp)
         if isinstance(written.op, ast.Div) and ast.unparse(written.right) in own
     ]
-
-
-def _odd_lines(steps: Sequence[Term], betas: tuple[float, float]) -> list[list[Scaling]]:
-    """Return the constants that change from step to step, and are no bias correction."""
-    return [line for line in _changing(steps) if not _correction(line, betas)]
 
 
 def _changing(steps: Sequence[Term]) -> Iterator[list[Scaling]]:

@@ -42,7 +42,6 @@ DOUBTS: dict[Doubt, str] = {
     "other-method": "it does not follow its cost's plain gradient, as it may mean to: it weighs "
     "the examples, solves a system, or aims at a prediction of its own",
     "no-examples": "its first batch holds no examples",
-    "half-updated": "it crashes before its first update has reached every layer",
     "odd-labels": "the labels that we made up do not fit its output",
     "truncated": "it carries the error back through only some time steps, as it may mean to",
     "unconfirmed": "its gradients look wrong, but a second run did not bear that out",

@@ -39,7 +39,7 @@ _DIFFERENCES = {
     ),
     "crossed-bias": (
         "to predict, {layer} adds a row to a column, and gets shape {shape} for one example",
-        "give the example the shape that it has in training, as with reshape(-1, 1)",
+        "give the example the shape that it has in training",
     ),
     "dropout": (
         "dropout is still on when the trained network predicts",

@@ -21,8 +21,7 @@ from shapecheck.recording.replay import Replay, ReplayError
 _COMPARISONS = {"eq", "ne", "equal", "not_equal"}
 _SAME_VALUES = SAME_ELEMENTS | {"getitem", "view", "assign", "mul", "truediv"}
 _DECISIONS = {"argmax", "round", "around", "rint", "gt", "ge", "lt", "le"}
-
-
+_SOME_NEGATIVE = 32  # values, among which a leak is sure to show
 _MOST_ELEMENTS = 100_000_000  # in one pass; a plot's fine grid may be too large to hold twice
 
 
@@ -110,13 +109,20 @@ def difference(network: Network, prediction: Prediction) -> LayerDifference | No
             return LayerDifference("no-bias", used.Z, number)
         if number == len(layers):  # the last activation keeps the order of the scores
             break
-        if trained.activation and used.activation and trained.activation != used.activation:
+        if _has_other_activation(trained, used):
             activations = trained.activation, used.activation
             return LayerDifference("activation", used.A, number, activations)
         draw = _dropout(used.Z, layers[number].inputs, prediction.flow)
         if draw and _decides(prediction) and not prediction.is_in_loop:
             return LayerDifference("dropout", draw, number)
     return None
+
+
+def _has_other_activation(trained: Layer, used: Layer) -> bool:
+    names = {trained.activation, used.activation}
+    if names == {"relu", "leaky_relu"}:
+        return min(trained.Z.size, used.Z.size) >= _SOME_NEGATIVE
+    return len(names) == 2 and None not in names
 
 
 def _misplaced_biases(network: Network, prediction: Prediction) -> Iterator[LayerDifference]:

@@ -219,7 +219,7 @@ RULES: list[Rule] = [
         "W -= rate * dW\nW -= rate * dW",
         "W -= rate * dW",
         headline="{name} is updated again with the same gradient",
-        advice="update each array once after each backward pass: check the loops around this line",
+        advice=Clue("update each array once after each backward pass: check the loops here"),
     ),
     Rule(
         "wrap-around",
@@ -230,7 +230,7 @@ RULES: list[Rule] = [
         "dA = -Y.astype(float) / A",
         headline="these integers are unsigned, so they wrap around below 0: -1 turns into a "
         "large number, such as 255",
-        advice="convert the array where you load it, with .astype(float)",
+        advice=Clue("convert the array to floats where you load it"),
     ),
     Rule(
         "lost-examples",

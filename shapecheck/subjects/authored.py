@@ -15,6 +15,7 @@ from shapecheck.drivers import Crash
 from shapecheck.findings import Finding, Stage
 from shapecheck.isolation import Stopped
 from shapecheck.recording.nodes import Caller, CodePlace, Node, ancestors
+from shapecheck.source.syntax import spans
 from shapecheck.subjects import crashes
 from shapecheck.subjects.confirming import confirmed
 from shapecheck.subjects.programs import SCRIPT_SECONDS, Driver
@@ -23,6 +24,7 @@ from shapecheck.subjects.runs import Observation, Runner
 
 MOST_VARIANTS = 6
 _FRUGAL_SECONDS = 2.5
+_CUT_SHORT = "it crashes before its first step is over"
 _EDITED_LINES = 3  # with more changes, a definition of the same name is another network
 _FAILING_VARIANTS = 2  # that run cleanly, after which a fault is not our data's doing
 
@@ -97,8 +99,6 @@ def _of_run(runner: Runner, seen: Observation, about: str | None) -> Authored:
             judgement = _in_time(runner, seen, training)
             if judgement is None:
                 return found
-            if not judgement.errors and _stops_within_update(seen, training):
-                judgement.doubt = judgement.doubt or "half-updated"
             result = of_judgement(name_of(training, seen), seen, judgement)
             if any(_is_corrected_later(error, seen) for error in result.errors):
                 found.notes += [_as_earlier_draft(error) for error in result.errors]
@@ -109,20 +109,6 @@ def _of_run(runner: Runner, seen: Observation, about: str | None) -> Authored:
         found.results.append(lost)
     _add_crashes(runner, found, about)
     return found
-
-
-def _stops_within_update(seen: Observation, training: Training) -> bool:
-    """Return whether it updated some arrays, and then crashed on that line or the next."""
-    last = training.steps[-1].parameters[-1].after
-    frames = (crash.frames[-1] for crash in seen.crashes if crash.kind == "own" and crash.frames)
-    is_first_step = training.loop is None and len(training.steps) == 1
-    if last is None or not is_first_step:
-        return False
-    around = last.site.statement
-    return any(
-        f.filename == last.site.filename and around.lineno <= f.place.line <= around.lineno + 1
-        for f in frames
-    )
 
 
 def _is_corrected_later(error: Finding, seen: Observation) -> bool:
@@ -236,12 +222,24 @@ def _add_crashes(runner: Runner, found: Authored, about: str | None) -> None:
         is_final = not is_whole or crash.frames[0].place.cell is None
         if is_network and is_first and is_final and crashes.is_proof(runner, seen, crash):
             _add_crash(runner, found, crash, [] if is_whole else trained)
+        elif is_network and trained and not is_whole and _ends(crash, trained[-1]):
+            trained[-1].open_stages |= dict.fromkeys(STAGES[3:], _CUT_SHORT)
         elif not trained and (is_network or crash.kind != "own" or not found.stopped_by):
             found.stopped_by = crash if is_network or not found.stopped_by else found.stopped_by
         elif seen.kind == "author" and crash.kind == "own" and about is None:
             progress = seen.progress.get(crash.statement)
             if progress and not progress.cuts and not found.notes:
                 found.notes.append(as_note(explained(crash.error, seen.execution)))
+
+
+def _ends(crash: Crash, result: Result) -> bool:
+    """Return whether a crash comes in the statement that makes a training's only update."""
+    steps = result.judgement.training.steps if result.judgement else ()
+    last = steps[0].parameters[-1].after if len(steps) == 1 else None
+    if last is None or crash.statement is None:
+        return False
+    own = (line for name, line in lines_of({last}) if name == crash.frames[0].filename)
+    return any(spans(crash.statement, line) for line in own)
 
 
 def as_note(finding: Finding) -> Finding:

@@ -13,7 +13,7 @@ from shapecheck.drivers.crashes import CrashFrame
 from shapecheck.drivers.names import DRAWS
 from shapecheck.drivers.unavoidable import is_unavoidable, may_be_defined_elsewhere
 from shapecheck.recording.nodes import PRODUCTS, Caller, Node, ancestors
-from shapecheck.source.syntax import called_name, identifiers_in, names_in, spans, walk
+from shapecheck.source.syntax import called_name, identifiers_in, spans, walk
 from shapecheck.subjects.runs import Observation, Runner
 
 _Definition = ast.FunctionDef | ast.ClassDef
@@ -69,7 +69,7 @@ class NetworkCode:
         return any(_multiplies(n) and not any(spans(n, line) for line in ran) for n in around)
 
     def holds(self, crash: Crash) -> bool:
-        """Return whether the crash's own line is the network's, or builds one of its classes."""
+        """Return whether the crash's own line is the network's, or draws arrays for it."""
         frame = crash.frames[-1]
         tree = self.execution.trees.get(frame.filename)
         around = [n for n in walk(tree or ast.Pass()) if spans(n, frame.place.line)]
@@ -78,7 +78,10 @@ class NetworkCode:
         if any(map(self.runs, [*simple, *loops])):
             return True
         calls = (n for statement in simple for n in walk(statement) if isinstance(n, ast.Call))
-        return frame.function != "<module>" and not DRAWS.isdisjoint(map(called_name, calls))
+        stopped = (later.statement for later in self.execution.crashes if later.cause is crash)
+        is_needed = frame.function != "<module>" or any(map(self.runs, filter(None, stopped)))
+        is_outdated = "'float'" in str(crash.error)  # an older NumPy took floats for sizes
+        return is_needed and not is_outdated and not DRAWS.isdisjoint(map(called_name, calls))
 
 
 def _has_product(tree: ast.AST) -> bool:
@@ -99,20 +102,7 @@ def in_network(seen: Observation, crash: Crash, code: NetworkCode) -> bool:
         return crash.statement.name in code.names and type(crash.error) is NameError
     if progress is None or progress.cuts:
         return False
-    return progress.products > 0 or code.holds(crash) or _is_wrong_draw(seen, crash, code)
-
-
-def _is_wrong_draw(seen: Observation, crash: Crash, code: NetworkCode) -> bool:
-    """Return whether the network lacks an array that a wrong call, on no data, was to draw."""
-    if not isinstance(crash.statement, ast.Assign) or not isinstance(crash.error, TypeError):
-        return False
-    drawn, namespace = crash.statement.value, seen.execution.namespace
-    held = [namespace.get(name) for name in names_in(drawn)]
-    is_numpys = all(isinstance(m, ModuleType) and m.__name__.startswith("numpy") for m in held)
-    is_outdated = "float" in str(crash.error)  # an older NumPy took floats for sizes
-    stopped = (later.statement for later in seen.crashes if later.cause is crash)
-    is_needed = any(code.runs(statement) for statement in stopped if statement)
-    return bool(identifiers_in(drawn) & DRAWS) and is_numpys and is_needed and not is_outdated
+    return progress.products > 0 or code.holds(crash)
 
 
 def is_proof(runner: Runner, seen: Observation, crash: Crash) -> bool:

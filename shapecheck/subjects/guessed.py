@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import ast
 import math
 from dataclasses import replace
 
-from shapecheck.checks.faults import Fault
 from shapecheck.checks.training import has_fitting_labels
 from shapecheck.diagnosis.blanks import blank_behind
 from shapecheck.diagnosis.crashes import explained
@@ -15,7 +13,6 @@ from shapecheck.drivers.guessed import Evidence, Failure, Guess, guess
 from shapecheck.findings import DriverKind, Finding
 from shapecheck.isolation import Stopped
 from shapecheck.recording.nodes import Caller
-from shapecheck.source.syntax import walk
 from shapecheck.subjects import crashes
 from shapecheck.subjects.authored import crashed, never_updated
 from shapecheck.subjects.confirming import confirmed
@@ -76,25 +73,9 @@ class Guesser:
         if not trainings:
             return None
         judgement = confirmed(self._runner, seen, trainings[0])
-        judgement.faults = [f for f in judgement.faults if not self._is_replaced_later(f)]
         if found.has_our_layers:
             judgement.faults = [f for f in judgement.faults if f.rule != "missing-activation"]
         return of_judgement(found.name, seen, judgement)
-
-    def _is_replaced_later(self, fault: Fault) -> bool:
-        """Return whether it is about first weights that a method is there to replace."""
-        if fault.rule != "symmetric-weights" or fault.node is None:
-            return False
-        tree, made = self._execution.trees.get(fault.node.site.filename), fault.node.site.statement
-        targets = set(map(ast.unparse, getattr(made, "targets", ())))
-        functions = (n for n in walk(tree or made) if isinstance(n, ast.FunctionDef))
-        return any(
-            isinstance(line, ast.Assign)
-            and ast.unparse(line.targets[0]) in targets
-            and getattr(line.value, "id", None) in {each.arg for each in function.args.args}
-            for function in functions
-            for line in function.body
-        )
 
     def _of_texts(self, found: Guess) -> Result | None:
         """Return the first call's result that passes. An error must show in every call."""

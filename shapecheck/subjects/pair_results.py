@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from shapecheck.checks.pairs import PairVerdict, against_peers
+from shapecheck.clues import Clue
 from shapecheck.diagnosis.crashes import explained
 from shapecheck.drivers.call_sites import CallSites
 from shapecheck.drivers.functions import Function
@@ -91,7 +92,7 @@ class Reporter:
         pair, judgement = verdict.pair, verdict.judgement
         if not self.coverage.is_used(pair) and (opposed := against_peers(verdict, self.verdicts)):
             (error,) = self._errors(opposed, pair, is_ours=True)
-            note = "the other losses that can take its place have the opposite sign"
+            note = Clue("the other losses that can take its place have the opposite sign")
             yield replace(error, notes=(note,))
         elif judgement:
             errors = self._errors(judgement, pair, not verdict.is_authors)

@@ -145,19 +145,10 @@ def _of_pairs(
 
 def _trusted(ours: PairVerdict, authors: PairVerdict) -> PairVerdict:
     """Return the verdict to go by. Where both are wrong, our smaller call shows the line best."""
-    if authors.is_right and ours.judgement and ours.judgement.wrong and _is_uniform(authors):
-        return ours
     if authors.is_right or not ours.judgement:
         return authors if authors.judgement else ours
     is_telling = ours.judgement.raised or (authors.judgement and not authors.judgement.doubt)
     return authors if is_telling and not ours.judgement.wrong else ours
-
-
-def _is_uniform(verdict: PairVerdict) -> bool:
-    """Return whether its input is almost one number, as an untrained softmax's output is."""
-    passes = verdict.judgement.passes if verdict.judgement else None
-    x = passes.sources.get(passes.main or "") if passes else None
-    return x is not None and x.size > 1 and bool(x.max() - x.min() < 0.02 * abs(x.mean()))
 
 
 def _seconds(pair: FunctionPair, runner: Runner) -> float:

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import ast
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from shapecheck.checks.faults import Fault
 from shapecheck.checks.judgement import Judgement
 from shapecheck.checks.root_causes import with_root_cause
 from shapecheck.checks.unfinished import judge_forward
@@ -14,7 +12,7 @@ from shapecheck.diagnosis import tables, wording
 from shapecheck.diagnosis.gradients import Cause
 from shapecheck.drivers import Crash
 from shapecheck.findings import Check, DriverKind, Finding, Stage, Status, SubjectKind
-from shapecheck.source.syntax import is_main_guard, spans
+from shapecheck.subjects.first_weights import as_asked_for
 from shapecheck.subjects.programs import Driver
 from shapecheck.subjects.runs import Observation
 
@@ -74,20 +72,8 @@ def undecided(name: str, kind: DriverKind, reason: str, *, is_used: bool = False
     return Result(name, "training", kind, None, [], dict.fromkeys(STAGES, reason), is_used)
 
 
-def _if_chosen(fault: Fault, seen: Observation) -> Fault:
-    """Return a note for first weights that are one option of several, as our answer chose it."""
-    site = fault.node.site if fault.node and fault.stage == "initialisation" else None
-    if site is None or (unit := seen.execution.units.get(site.filename)) is None:
-        return fault
-    choices = (n for n in ast.walk(unit.tree) if isinstance(n, ast.If) and not is_main_guard(n))
-    is_option = any(spans(choice, site.node.lineno) for choice in choices)
-    return replace(fault, severity="note") if is_option else fault
-
-
 def of_judgement(name: str, seen: Observation, judgement: Judgement) -> Result:
-    if seen.execution.has_made_up_answers(seen.run.trained_at):
-        judgement.faults = [_if_chosen(fault, seen) for fault in judgement.faults]
-    judgement.faults = with_root_cause(judgement)
+    judgement.faults = [as_asked_for(fault, seen) for fault in with_root_cause(judgement)]
     is_claim = judgement.flow.step.gradients is not None
     result = Result(name, "gradients" if is_claim else "training", seen.kind, seen.driver)
     result.judgement, result.is_used = judgement, seen.driver.text is None
@@ -101,8 +87,7 @@ def of_judgement(name: str, seen: Observation, judgement: Judgement) -> Result:
         result.open_stages["update"] = "no update was found"
         result.lacks_update = True
     if judgement.doubt:
-        doubted = STAGES[3:] if judgement.doubt == "half-updated" else STAGES[1:]
-        result.open_stages |= dict.fromkeys(doubted, wording.DOUBTS[judgement.doubt])
+        result.open_stages |= dict.fromkeys(STAGES[1:], wording.DOUBTS[judgement.doubt])
     elif failed & {"forward", "cost"} and not judgement.has_responses:
         result.open_stages |= dict.fromkeys(STAGES[3:], "it can be checked once the error is fixed")
     elif "backward" in failed and not judgement.has_responses:

@@ -26,43 +26,20 @@ def with_sure_crash(execution: Execution, results: list[Result]) -> list[Result]
     if any(result.errors or result.judgement for result in results):
         return results
     outline = Outline(execution)
-    used = outline.used
     stored = attributes_set(outline.nodes)
-    for function in outline.everything:
-        if function.owner in used and (lost := _lost_operator(outline, function, stored)):
-            message = f"{lost.name} is defined inside {function.title}, so its class lacks it"
-            advice = Clue(f"indent this def as far as def {function.name}")
-            finding = Finding("function-raised", message, help=advice, check="forward")
+    for function in (f for f in outline.everything if (f.owner or f) in outline.used):
+        for node, finding in _crashes(outline, function, stored):
             unit = execution.units[function.location[0]]
-            found = [places.placed(finding, unit, lost, function.title)]
+            found = [places.placed(finding, unit, node, function.title)]
             others = [result for result in results if not result.is_absent]
-            return [Result(function.title, "autograd", "guessed", findings=found), *others]
-        computes = "backward" in function.called or function.own_products
-        computes = computes or (
-            function.role == "backward" and any(map(is_mathematics, function.nodes))
-        )
-        if computes and (function.owner or function) in used:
-            for node, finding in _crashes(outline, function, stored):
-                unit = execution.units[function.location[0]]
-                found = [places.placed(finding, unit, node, function.title)]
-                return [Result(function.title, "layer", "guessed", findings=found), *results]
+            return [Result(function.title, "layer", "guessed", findings=found), *others]
     return results
 
 
-def _lost_operator(
-    outline: Outline, function: Function, stored: set[str]
-) -> ast.FunctionDef | None:
-    """Return an engine's + or *, if it is indented into another method that never uses it."""
-    if function.owner is None or "backward" not in outline.methods[function.owner]:
-        return None
-    taken = stored | names_in(function.node) | set(dir(function.owner))
-    lost = (
-        node
-        for node in function.node.body
-        if isinstance(node, ast.FunctionDef) and not node.decorator_list
-        if node.name in {"__add__", "__mul__"} - taken
-    )
-    return next(lost, None)
+def _computes(function: Function) -> bool:
+    if "backward" in function.called or function.own_products:
+        return True
+    return function.role == "backward" and any(map(is_mathematics, function.nodes))
 
 
 def _always_run(body: list[ast.stmt]) -> Iterator[ast.stmt]:
@@ -78,8 +55,19 @@ def _always_run(body: list[ast.stmt]) -> Iterator[ast.stmt]:
 
 def _crashes(
     outline: Outline, function: Function, stored: set[str]
-) -> Iterator[tuple[ast.expr, Finding]]:
-    for statement in _always_run(function.node.body):
+) -> Iterator[tuple[ast.expr | ast.stmt, Finding]]:
+    if function.owner and "backward" in outline.methods[function.owner]:
+        lacking = {"__add__", "__mul__"} - stored - names_in(function.node) - {*dir(function.owner)}
+        for inner in function.node.body:
+            if (
+                isinstance(inner, ast.FunctionDef)
+                and inner.name in lacking
+                and not inner.decorator_list
+            ):
+                message = f"{inner.name} is defined inside {function.title}, so its class lacks it"
+                hint = Clue(f"indent this def as far as def {function.name}")
+                yield inner, Finding("function-raised", message, help=hint, check="forward")
+    for statement in _always_run(function.node.body) if _computes(function) else ():
         nodes = walk(statement)
         for node in () if any(isinstance(n, _SOMETIMES) for n in nodes) else nodes:
             match node:

@@ -41,6 +41,7 @@ HEALTHY = {
     "a training that a crash cuts short": IN_MAIN
     + "        if step == 150: raise MemoryError\nmain()\n",
     "batches": BATCHES,
+    "a prediction for no examples": changed(RELU, "[240:]) == labels[240:]", "[:0]) == labels[:0]"),
     "a report in the loop": changed(BATCHES, "print(np.mean(net", "        print(np.mean(net"),
     "no rate and no cost": XOR,
     "one example at a time": ONLINE,
