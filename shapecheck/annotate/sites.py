@@ -23,6 +23,7 @@ from shapecheck.annotate.structures import Structure, structure_of
 from shapecheck.checks.session import Session
 from shapecheck.isolation import Stopped
 from shapecheck.recording.instrument import Instrumenter
+from shapecheck.recording.rewriter import body_of, guard
 from shapecheck.recording.sites import Site
 from shapecheck.shapes import assert_shape
 from shapecheck.shapes.frames import FrameView
@@ -273,15 +274,11 @@ class LoggingInstrumenter(Instrumenter):
         calls = {called_name(node) for node in inside if isinstance(node, ast.Call)}
         site.domains = not calls.isdisjoint({"log", "sqrt"})
         hook = functools.partial(self.call, site)
-        at, start = old.body[0], int(ast.get_docstring(old) is not None)
-        body = [_with_returns(statement, hook) for statement in new.body[start:]]
-        values = [ast.Name(name, ast.Load()) for name in site.names]
-        ending: list[ast.stmt] = [*body, ast.Expr(hook("returned", at))]
-        new.body[start:] = [
-            ast.copy_location(ast.Expr(hook("called", at, *values)), at),
-            ast.copy_location(ast.Try(ending, [], [], [ast.Expr(hook("left", at))]), at),
-        ]
-        ast.fix_missing_locations(new)
+        at, values = old.body[0], [ast.Name(name, ast.Load()) for name in site.names]
+        body = [_with_returns(statement, hook) for statement in body_of(new)]
+        body.append(self.statement(site, "returned", at))
+        guard(new, body, on_exit=[self.statement(site, "left", at)])
+        new.body.insert(-1, self.statement(site, "called", at, *values))
 
 
 def _with_returns(node: Any, hook: Callable[..., ast.Call]) -> Any:

@@ -18,8 +18,8 @@ from shapecheck.isolation import Steps
 from shapecheck.learning.check import TrainingBudget, examined
 from shapecheck.learning.flow_faults import with_findings, with_label_cause
 from shapecheck.learning.network import Network, own_training
-from shapecheck.learning.watching import Span, span
 from shapecheck.source import Project, Unit
+from shapecheck.source.syntax import Position, position
 from shapecheck.subjects.authored import authored
 from shapecheck.subjects.programs import Driver, Files
 from shapecheck.subjects.results import Result
@@ -65,12 +65,12 @@ def run(payload: dict[str, Any], steps: Steps) -> dict[str, Any]:
     return replace(report, findings=report.findings or _unlucky(result, report, failed)).to_dict()
 
 
-def _unlucky(result: Result, rerun: Report, failed: set[Span]) -> tuple[Finding, ...]:
+def _unlucky(result: Result, rerun: Report, failed: set[Position]) -> tuple[Finding, ...]:
     """Return a note if the user's own run failed where ours, from another seed, has learned."""
     network = Network.of(result)
     if network is None or not any((curve.skill or 0) > _CLEAR_SKILL for curve in rerun.curves):
         return ()
-    if span(network.pair_source) not in failed:
+    if position(network.pair_source) not in failed:
         return ()
     finding = Finding(
         "does-not-learn",

@@ -12,14 +12,11 @@ from shapecheck.learning.taps import PairTap, ValueTap, operands
 from shapecheck.recording.nodes import Node
 from shapecheck.recording.rewriter import Rewriter
 from shapecheck.repair.draft import Draft, key_of
+from shapecheck.source.syntax import Position, position
 from shapecheck.source.units import Unit
 
-Position = tuple[type, int, int, int | None, int | None]
+Key = tuple[type, Position]
 Tap = PairTap | ValueTap
-
-
-def position(node: Any) -> Position:
-    return type(node), node.lineno, node.col_offset, node.end_lineno, node.end_col_offset
 
 
 def operand_source(node: Node, operand: object) -> ast.expr | None:
@@ -41,14 +38,16 @@ class Tapper(Rewriter):
         self._units, self._draft = units, draft
         texts = draft.texts() if draft else {}
         self._edited = {u: Unit(u.file, u.cell, text, u.compiled_as) for u, text in texts.items()}
-        self._taps: dict[str, dict[Position, list[Tap]]] = {}
-        self._current: dict[Position, list[Tap]] = {}
+        self._taps: dict[str, dict[Key, list[Tap]]] = {}
+        self._current: dict[Key, list[Tap]] = {}
 
     def add(self, filename: str, source: ast.expr | ast.stmt, tap: Tap) -> None:
         unit = self._units.get(filename)
         if unit is not None and unit in self._edited:
             filename, source = self._edited[unit].filename, self._moved(unit, source)
-        self._taps.setdefault(filename, {}).setdefault(position(source), []).append(tap)
+        self._taps.setdefault(filename, {}).setdefault((type(source), position(source)), []).append(
+            tap
+        )
 
     def _moved(self, unit: Unit, source: Any) -> Any:
         """Return the part of the edited line that is most like `source`."""
@@ -66,12 +65,16 @@ class Tapper(Rewriter):
     def compile(self, tree: ast.Module, filename: str) -> CodeType:
         self._current = self._taps.get(filename, {})
         first, last = tree.body[-1].lineno, tree.body[-1].end_lineno or 0
-        if any(first <= line <= last for _, line, *_ in self._current):
+        if any(first <= line <= last for _, (line, *_) in self._current):
             tree = self.rewrite(tree)
         return self.link(compile(tree, filename, "exec", dont_inherit=True))
 
     def _at(self, old: Any) -> list[Tap]:
-        return self._current.get(position(old), []) if hasattr(old, "end_col_offset") else []
+        return (
+            self._current.get((type(old), position(old)), [])
+            if hasattr(old, "end_col_offset")
+            else []
+        )
 
     def instrument(self, old: Any, new: Any) -> ast.AST:
         made: ast.AST = new

@@ -10,10 +10,8 @@ import numpy as np
 
 from shapecheck.learning.samples import Samples, copied
 from shapecheck.recording.nodes import Array
+from shapecheck.recording.operations import operator_in
 from shapecheck.recording.rewriter import Rewriter
-from shapecheck.source.syntax import called_name
-
-_CALLS: dict[str | None, type] = {"subtract": ast.Sub, "divide": ast.Div, "true_divide": ast.Div}
 
 
 def operands(node: ast.AST) -> list[ast.expr]:
@@ -30,17 +28,14 @@ def operands(node: ast.AST) -> list[ast.expr]:
 
 def label_signs(node: ast.AST) -> tuple[int, int] | None:
     """Return the operands' signs if outputs may meet labels here: `a - y`, `-y + a`, `-y / a`."""
-    if isinstance(node, ast.BinOp):
-        kind: type | None = type(node.op)
-    else:
-        kind = _CALLS.get(called_name(node)) if isinstance(node, ast.Call) else None
+    kind = operator_in(node)
     parts = operands(node) if kind else []
     if len(parts) != 2 or any(isinstance(part, ast.Constant) for part in parts):
         return None
     left, right = (-1 if isinstance(part, ast.UnaryOp) else 1 for part in parts)
-    if kind is ast.Sub:
+    if kind == "sub":
         return 1, 1
-    return (left, right) if kind is ast.Div or (kind is ast.Add and left != right) else None
+    return (left, right) if kind == "truediv" or (kind == "add" and left != right) else None
 
 
 def picked_divisor(node: ast.AST) -> ast.Subscript | None:
@@ -97,13 +92,9 @@ class PairTap:
             new.args = [left, right]
 
     def around_statement(self, rewriter: Rewriter, old: Any, new: list[Any]) -> list[Any]:
-        # As tests, not expression statements, which a notebook might display.
         name, self._attribute = lowered_array(old) or ("", None)
-        variable = ast.Name(name, ast.Load())
         before, after = (
-            ast.copy_location(
-                ast.If(rewriter.call(self, method, old, variable), [ast.Pass()], []), old
-            )
+            rewriter.statement(self, method, old, ast.Name(name, ast.Load()))
             for method in ("before", "after")
         )
         return [before, *new, after]

@@ -17,12 +17,12 @@ from shapecheck.learning.progress import FEWEST_STEPS, Progress, Reading, summar
 from shapecheck.learning.samples import Samples
 from shapecheck.learning.taps import PairTap, label_signs, lowered_array, operands, picked_divisor
 from shapecheck.recording.nodes import PRODUCTS
+from shapecheck.recording.operations import operator_in
 from shapecheck.recording.rewriter import Rewriter
-from shapecheck.source.syntax import called_name
+from shapecheck.source.syntax import Position, called_name, position
 
 _DRIFT = 10  # times: the most that the labels' squares may differ between two halves of a training
 _LOOKS = 16  # at a log's result, each time that the number of its runs doubles
-Span = tuple[int | None, ...]  # as `span` gives it
 
 
 class _LogTap:
@@ -43,19 +43,19 @@ class Followed:
     """What some training showed."""
 
     curve: Curve | None  # if it has learned, and all stayed finite
-    failed: tuple[Span, ...]  # the expressions whose two sides did not come together
+    failed: tuple[Position, ...]  # the expressions whose two sides did not come together
 
 
 class Follower:
     def __init__(self) -> None:
-        self._pairs: list[tuple[Span, PairTap]] = []
+        self._pairs: list[tuple[Position, PairTap]] = []
         self._logs: list[_LogTap] = []
         self._multiplies = False
 
     def expression(self, rewriter: Rewriter, old: Any, new: Any) -> Any:
         """Return what stands in the place of `old`, given its instrumented copy."""
         name = called_name(old) if isinstance(old, ast.Call) else None
-        self._multiplies |= name in PRODUCTS or (isinstance(old, ast.BinOp) and _is_product(old))
+        self._multiplies |= name in PRODUCTS or operator_in(old) == "matmul"
         if name == "log":
             self._logs.append(tap := _LogTap())
             return rewriter.call(tap, "keep", old, new)
@@ -71,7 +71,7 @@ class Follower:
         return made
 
     def _pair(self, node: Any) -> PairTap:
-        self._pairs.append((span(node), tap := PairTap()))
+        self._pairs.append((position(node), tap := PairTap()))
         return tap
 
     def take(self) -> Followed | None:
@@ -91,19 +91,9 @@ class Follower:
         return Followed(best.curve("as it ran") if best and is_finite else None, failed)
 
 
-def span(node: ast.expr | ast.stmt) -> Span:
-    return node.lineno, node.col_offset, node.end_lineno, node.end_col_offset
-
-
-def _is_product(node: ast.BinOp) -> bool:
-    return isinstance(node.op, ast.MatMult)
-
-
 def _is_step(node: ast.expr) -> bool:
     """Return whether it reads like `rate * gradient`, which is neither outputs nor labels."""
-    if isinstance(node, ast.Call):
-        return called_name(node) in ("multiply", "divide", "true_divide")
-    return isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult | ast.Div)
+    return operator_in(node) in ("mul", "truediv")
 
 
 def _may_lower_by_labels(statement: Any) -> bool:

@@ -3,25 +3,22 @@
 import ast
 import operator
 from types import CodeType
-from typing import Any, cast
+from typing import Any
 
 from shapecheck.recording.operations import OPERATORS
 from shapecheck.recording.recorder import Recorder
 from shapecheck.recording.rewriter import Rewriter
 from shapecheck.recording.sites import Site
-from shapecheck.source.syntax import walk
+from shapecheck.source.syntax import DEFINITIONS, walk
 
 _ATTRIBUTES = {"T": "transposed", "values": "unwrapped"}
-_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-_NOT_COPIED = (*_SCOPES, ast.Lambda, ast.Global, ast.Nonlocal)
+_NOT_COPIED = (*DEFINITIONS, ast.Lambda, ast.Global, ast.Nonlocal)
 
 
 def compile_recorded(
     recorder: Recorder, tree: ast.Module, filename: str, kind: "type[Instrumenter] | None" = None
 ) -> CodeType:
-    rewriter = (kind or Instrumenter)(recorder, filename)
-    code = compile(cast(ast.Module, rewriter.copy(tree)), filename, "exec", dont_inherit=True)
-    return rewriter.link(code)
+    return (kind or Instrumenter)(recorder, filename).compile(tree, filename)
 
 
 class Instrumenter(Rewriter):
@@ -38,7 +35,7 @@ class Instrumenter(Rewriter):
             return super().copy(old)
         outside = self._scope, self._statement
         self._statement = old
-        if isinstance(old, _SCOPES):
+        if isinstance(old, DEFINITIONS):
             self._scope = f"{self._scope}.{old.name}" if self._scope else old.name
         new = super().copy(old)
         self._scope, self._statement = outside
@@ -93,8 +90,7 @@ class Instrumenter(Rewriter):
         if not isinstance(new.target, ast.Name):
             new.target.value = self.call(site, "updated", old.target, new.target.value)
             return None
-        before = ast.copy_location(ast.Name(new.target.id, ast.Load()), old.target)
-        after = self.call(site, "update", old, before, new.value)
+        after = self.call(site, "update", old, ast.Name(new.target.id, ast.Load()), new.value)
         return ast.copy_location(ast.Assign([new.target], after), old)
 
     def _on_Assign(self, old: ast.Assign, new: ast.Assign) -> None:
@@ -115,7 +111,7 @@ class Instrumenter(Rewriter):
 
     def _on_While(self, old: ast.While, new: ast.While) -> ast.AST:
         site = self._site(old)
-        enter, again, leave = (self.call(site, m, old.test) for m in ("enter", "again", "leave"))
+        first, last = (self.statement(site, method, old.test) for method in ("enter", "leave"))
+        again = self.call(site, "again", old.test)
         new.test = ast.copy_location(ast.BoolOp(ast.And(), [new.test, again]), old.test)
-        first, last = (ast.copy_location(ast.Expr(call), old) for call in (enter, leave))
         return ast.copy_location(ast.Try([first, new], [], [], [last]), old)

@@ -4,6 +4,8 @@ import ast
 from collections.abc import Callable
 from typing import Any
 
+from shapecheck.source.syntax import called_name
+
 OPERATORS: dict[type, str] = {
     ast.Add: "add",
     ast.Sub: "sub",
@@ -30,7 +32,7 @@ REDUCTIONS = frozenset(  # of values: those that count or pick places are not am
     {"sum", "mean", "max", "min", "amax", "amin", "std", "var", "prod", "median", "average", "norm"}
     | {"ptp", "logsumexp", "nansum", "nanmean", "nanmax", "nanmin", "nanstd", "nanvar"}
 )
-_SYNONYMS = {
+SYNONYMS = {
     "subtract": "sub",
     "multiply": "mul",
     "divide": "truediv",
@@ -45,9 +47,16 @@ _SYNONYMS = {
 }
 
 
+def operator_in(node: ast.AST) -> str | None:
+    """Return the name of a binary operator, or of a function with a synonym, in the source."""
+    if isinstance(node, ast.Call):
+        return SYNONYMS.get(called_name(node) or "")
+    return OPERATORS.get(type(node.op)) if isinstance(node, ast.BinOp) else None
+
+
 def name_of(function: Callable[..., Any]) -> str:
     """Return one name for all the spellings of an operation, such as `-` and `np.subtract`."""
     name = getattr(function, "__name__", type(function).__name__)
     if function is sum or function is max or function is min:
         return f"builtin_{name}"
-    return _SYNONYMS.get(name, name)
+    return SYNONYMS.get(name, name)

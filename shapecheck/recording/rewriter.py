@@ -5,8 +5,11 @@ constants. So no name is added to any namespace, and the result cannot be saved 
 """
 
 import ast
+from collections.abc import Sequence
 from types import CodeType
 from typing import Any, TypeVar, cast
+
+from shapecheck.source.syntax import Function
 
 _Node = TypeVar("_Node", bound=ast.AST)
 # Hints and patterns are not ordinary expressions.
@@ -22,7 +25,7 @@ class Rewriter:
 
     def rewrite(self, tree: _Node) -> _Node:
         """Return an instrumented copy. The tree itself is not changed."""
-        return ast.fix_missing_locations(cast(_Node, self.copy(tree)))
+        return cast(_Node, self.copy(tree))
 
     def compile(self, tree: ast.Module, filename: str) -> CodeType:
         return self.link(compile(self.rewrite(tree), filename, "exec", dont_inherit=True))
@@ -57,7 +60,7 @@ class Rewriter:
         return [self.copy(old) if isinstance(old, ast.AST) else old]
 
     def instrument(self, old: Any, new: Any) -> ast.AST:
-        """Return what stands in the place of `old`, given its copy."""
+        """Return what stands in the place of `old`, given its copy. A new node needs a place."""
         raise NotImplementedError
 
     def call(self, site: object, method: str, at: Any, *arguments: ast.expr) -> ast.Call:
@@ -69,7 +72,36 @@ class Rewriter:
         right = at.end_col_offset if at.end_lineno == line else left
         place = {"lineno": line, "end_lineno": line, "col_offset": left, "end_col_offset": right}
         function = ast.Attribute(ast.Constant(key, **place), method, ast.Load(), **place)
+        for argument in arguments:
+            if not hasattr(argument, "lineno"):
+                vars(argument).update(place)
         return ast.Call(function, list(arguments), [], **place)
+
+    def statement(self, site: object, method: str, at: Any, *arguments: ast.expr) -> ast.stmt:
+        """Return such a call as a test, since a notebook might display an expression statement."""
+        call = self.call(site, method, at, *arguments)
+        return ast.copy_location(ast.If(call, [ast.copy_location(ast.Pass(), call)], []), call)
+
+
+def body_of(function: Function) -> list[ast.stmt]:
+    """Return its statements, but for the docstring."""
+    return function.body[ast.get_docstring(function, clean=False) is not None :]
+
+
+def guard(
+    function: Function,
+    body: list[ast.stmt],
+    on_error: Sequence[ast.stmt] = (),
+    on_exit: Sequence[ast.stmt] = (),
+) -> None:
+    """Give a copied function this body, with what runs when an exception, or anything, ends it."""
+    handlers = []
+    if on_error:
+        again = ast.copy_location(ast.Raise(), body[0])
+        handlers = [ast.copy_location(ast.ExceptHandler(None, None, [*on_error, again]), body[0])]
+    docstring = function.body[: len(function.body) - len(body_of(function))]
+    guarded = ast.copy_location(ast.Try(body, handlers, [], list(on_exit)), body[0])
+    function.body = [*docstring, guarded]
 
 
 def owner_of(code: CodeType) -> object:

@@ -8,6 +8,8 @@ from collections.abc import Collection, Iterable, Iterator
 from types import CodeType
 from typing import Any, NamedTuple
 
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+Position = tuple[int, int, int, int]
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
 _LEAVES = {ast.Name, ast.Constant}
@@ -244,7 +246,7 @@ def defaults(listed: ast.arguments) -> dict[str, ast.expr]:
     return {parameter.arg: value for parameter, value in (*positional, *named) if value}
 
 
-def parameters(function: ast.FunctionDef | ast.AsyncFunctionDef) -> list[ast.arg]:
+def parameters(function: Function) -> list[ast.arg]:
     """Return those that take one argument each."""
     listed = function.args
     return [*listed.posonlyargs, *listed.args, *listed.kwonlyargs]
@@ -256,6 +258,11 @@ def own_nodes(scope: ast.AST) -> Iterator[ast.AST]:
         if not isinstance(child, (*FUNCTIONS, ast.ClassDef)):
             yield child
             yield from own_nodes(child)
+
+
+def position(node: Any) -> Position:
+    """Return a node's place, in the order of `code.co_positions()`."""
+    return node.lineno, node.end_lineno, node.col_offset, node.end_col_offset
 
 
 def spans(node: ast.AST, line: int) -> bool:

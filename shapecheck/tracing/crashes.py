@@ -13,9 +13,9 @@ from shapecheck.shapes.frames import FrameView, shape_in
 from shapecheck.shapes.numpy_errors import ExplainedError
 from shapecheck.shapes.refusals import Refusal, refusal_in
 from shapecheck.shapes.tracebacks import entries
+from shapecheck.source.syntax import position
 from shapecheck.tracing import operations as ops
 from shapecheck.tracing.causes import OperandPart, cause
-from shapecheck.tracing.source import position
 from shapecheck.tracing.watched import WatchedSource, source_of
 
 _FALLIBLE = (ast.BinOp, ast.Compare, ast.AugAssign, ast.Call, ast.Subscript, ast.Tuple)

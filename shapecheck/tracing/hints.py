@@ -23,9 +23,8 @@ from shapecheck.shapes.hints import Reader
 from shapecheck.shapes.nodes import HintNode
 from shapecheck.shapes.scope import Scope, UnresolvedError
 from shapecheck.shapes.switches import is_off, violated
-from shapecheck.source.syntax import own_nodes, parameters
+from shapecheck.source.syntax import Function, own_nodes, parameters
 from shapecheck.tracing.sites import WatchSite
-from shapecheck.tracing.source import Function
 from shapecheck.tracing.watched import WatchedSource
 
 __tracebackhide__ = True

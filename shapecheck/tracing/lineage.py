@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from shapecheck.recording.operations import REDUCTIONS
-from shapecheck.source.syntax import parameters
+from shapecheck.source.syntax import Function, parameters
 from shapecheck.tracing import operations as ops
 from shapecheck.tracing.names import WEIGHT, is_a
-from shapecheck.tracing.source import Definition, Function, Source, end, start
+from shapecheck.tracing.source import Definition, Source, end, start
 
 _MOST_STEPS = 300
 

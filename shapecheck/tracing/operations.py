@@ -3,7 +3,7 @@
 import ast
 from typing import NamedTuple
 
-from shapecheck.recording.operations import OPERATORS, REDUCTIONS
+from shapecheck.recording.operations import OPERATORS, REDUCTIONS, SYNONYMS
 from shapecheck.source.syntax import called_name
 
 
@@ -11,10 +11,13 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+_ARITHMETIC = _words(
+    "add subtract multiply divide true_divide floor_divide power maximum minimum matmul "
+    "where logical_and logical_or"
+)
 _FUNCTIONS = {
-    **{"add": "add", "subtract": "sub", "multiply": "mul", "matmul": "matmul", "dot": "matmul"},
-    **dict.fromkeys(_words("divide true_divide floor_divide power maximum minimum"), "other"),
-    **dict.fromkeys(_words("where logical_and logical_or"), "other"),
+    **{name: SYNONYMS.get(name, name) for name in _ARITHMETIC},
+    "dot": "matmul",
     **dict.fromkeys(_words("equal not_equal less less_equal greater greater_equal"), "eq"),
     **dict.fromkeys(_words("isclose allclose"), "eq"),
 }

@@ -5,11 +5,11 @@ import copy
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeGuard, cast
 
-from shapecheck.recording.rewriter import Rewriter
-from shapecheck.source.syntax import own_nodes, parameters, targets, walk
+from shapecheck.recording.rewriter import Rewriter, body_of, guard
+from shapecheck.source.syntax import Function, own_nodes, parameters, targets, walk
 from shapecheck.tracing import hints, names, sites
 from shapecheck.tracing import operations as ops
-from shapecheck.tracing.source import Function, definitions_in
+from shapecheck.tracing.source import definitions_in
 from shapecheck.tracing.watched import WatchedSource
 
 # Compilers that read a function's bytecode, and would not understand ours.
@@ -67,9 +67,7 @@ class WatchRewriter(Rewriter):
     def copies(self, old: Any) -> list[Any]:
         made, watcher = super().copies(old), self.source.watcher
         if isinstance(old, ast.AugAssign) and watcher.on_assignment:
-            # As a test, not an expression statement, which a notebook might display.
-            told = self.call(sites.Traced(self.source, old), "tell", old)
-            made.append(ast.copy_location(ast.If(told, [ast.Pass()], []), old))
+            made.append(self.statement(sites.Traced(self.source, old), "tell", old))
         if watcher.taps and isinstance(old, ast.Assign | ast.AugAssign):
             made = watcher.taps.statement(self, old, made)
         return made
@@ -86,9 +84,9 @@ class WatchRewriter(Rewriter):
         if isinstance(old, ast.Call):
             count = len(operation.operands)
             passed = self.call(site, "all", old, *new.args[:count])
-            new.args[:count] = [ast.Starred(passed, ast.Load())]
+            new.args[:count] = [ast.copy_location(ast.Starred(passed, ast.Load()), passed)]
         elif isinstance(old, ast.AugAssign) and isinstance(old.target, ast.Name):
-            again = ast.copy_location(ast.Name(old.target.id, ast.Load()), old.target)
+            again = ast.Name(old.target.id, ast.Load())
             new.value = self.call(site, "right", old, again, new.value)
         elif isinstance(old, ast.AugAssign):
             new.value = self.call(site, "keep", old, new.value)
@@ -143,18 +141,16 @@ class WatchRewriter(Rewriter):
         return hints.may_hold_shapes(node.annotation) and not in_class
 
     def _function(self, old: Function, new: Function) -> None:
-        first = int(ast.get_docstring(old, clean=False) is not None)
-        if not (body := new.body[first:]) or not (self._signature or self.exits):
+        if not (body := body_of(new)) or not (self._signature or self.exits):
             return
-        guarded = ast.copy_location(ast.Try(body, [], [], []), body[0])
+        on_error, on_exit = [], []
         if self.exits:
-            told = ast.Expr(self.call(sites.Exit(self.source, old), "tell", guarded))
-            guarded.handlers = [ast.ExceptHandler(None, None, [told, ast.Raise()])]
+            on_error.append(self.statement(sites.Exit(self.source, old), "tell", body[0]))
         if self._signature:
             given = [ast.Name(parameter.arg, ast.Load()) for parameter in parameters(old)]
-            guarded.finalbody = [ast.Expr(self.call(self._signature, "tell", body[-1]))]
-            body.insert(0, ast.Expr(self.call(self._signature, "all", guarded, *given)))
-        new.body[first:] = [guarded]
+            on_exit.append(self.statement(self._signature, "tell", body[-1]))
+            body.insert(0, self.statement(self._signature, "all", body[0], *given))
+        guard(new, body, on_error, on_exit)
 
 
 def _fallible_operands(node: ast.AST) -> Sequence[ast.expr]:

@@ -9,10 +9,9 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from shapecheck.findings import Finding
-from shapecheck.source.syntax import unpacked
+from shapecheck.source.syntax import Function, position, unpacked
 from shapecheck.tracing.operations import callee
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef
 _IGNORE = re.compile(r"#\s*shapecheck:\s*ignore(?:\s*\[([^\]]*)\])?")
 
 
@@ -20,11 +19,6 @@ class Definition(NamedTuple):
     statement: ast.stmt
     target: ast.expr
     value: ast.expr | None  # None where the source does not tell, as for a loop's variable
-
-
-def position(node: Any) -> tuple[int, int, int, int]:
-    """Return a node's place, in the order of `code.co_positions()`."""
-    return node.lineno, node.end_lineno, node.col_offset, node.end_col_offset
 
 
 def start(node: Any) -> tuple[int, int]:
