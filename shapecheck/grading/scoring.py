@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from enum import StrEnum
 
 from shapecheck.findings import Check, Report, Stage
 from shapecheck.grading.borrowing import RULE as BORROWED
@@ -12,8 +13,12 @@ from shapecheck.grading.requirements import FORBIDDEN
 from shapecheck.grading.results import Outcome, RowStatus, Score
 from shapecheck.grading.rubric import Rubric
 
-_MISSING = "missing"
-_UNDECIDED = "could not be checked"
+
+class _Gap(StrEnum):
+    """Why a check earns nothing, where no rule tells."""
+
+    MISSING = "missing"
+    UNDECIDED = "could not be checked"
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,9 @@ class Scorer:
         return replace(score, stages={name: stage for name, stage in self.stages.items() if stage})
 
     def _of(self, report: Report, lost: dict[str, str]) -> Score:
-        left_open = [n for n, why in lost.items() if why == _UNDECIDED and self.rubric.points[n]]
+        left_open = [
+            n for n, why in lost.items() if why is _Gap.UNDECIDED and self.rubric.points[n]
+        ]
         if not left_open:
             return self._scored("graded", lost)
         reasons = (c.reason for c in report.checks if c.stage and _is_open(c) and c.reason)
@@ -72,9 +79,9 @@ class Scorer:
             else:
                 caller = own.get(self._in_stage(stage)[-1])  # its work may be done in there
                 is_done = caller and caller.status == "pass" and stage
-                why = None if is_done else _UNDECIDED if name in defined else _MISSING
+                why = None if is_done else _Gap.UNDECIDED if name in defined else _Gap.MISSING
             if why or (name in self.rubric.required and name not in defined):
-                lost[name] = why or _MISSING
+                lost[name] = why or _Gap.MISSING
         for check in others:
             if (rules := _rules([check], report)) and (payer := self._payer(check, lost)):
                 lost.setdefault(payer, f"{rules} in {check.name}")
@@ -101,10 +108,10 @@ def _why_not(checks: list[Check], report: Report) -> str | None:
     """Why the points that hang on these checks are lost, if they are."""
     statuses = {check.status for check in checks}
     if "fail" in statuses:
-        return _rules(checks, report) or _UNDECIDED  # else it only echoes another's mistake
+        return _rules(checks, report) or _Gap.UNDECIDED  # else it only echoes another's mistake
     if "pass" in statuses and all(c.status == "pass" for c in checks if c.decisive):
         return None
-    return _UNDECIDED if not checks or any(map(_is_open, checks)) else _MISSING
+    return _Gap.UNDECIDED if not checks or any(map(_is_open, checks)) else _Gap.MISSING
 
 
 def _is_open(check: Check) -> bool:
