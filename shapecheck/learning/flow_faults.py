@@ -29,21 +29,21 @@ _DRAWS, _LARGE_WEIGHTS = 24, 5.0  # times their usual size
 _MARGIN = 0.2  # a label that is nearer to the range than this can almost be reached
 _PROBABILITIES = "sigmoid", "softmax"
 _SHOWN = 4  # indices
-_AS_TRAINED = "predict with the same forward pass that you train with"
+_AS_TRAINED = Clue("predict with the same forward pass that you train with")
 _DIFFERENCES = {
     "activation": ("{layer} was trained with {trained}, but predicts with {used}", _AS_TRAINED),
     "no-bias": ("{layer} was trained with a bias, but predicts without it", _AS_TRAINED),
     "bias-on-weights": (
         "to predict, {layer} adds its bias to the weights, and not to their product",
-        "check the brackets: multiply by the weights first, and then add the bias",
+        Clue("check the brackets: multiply by the weights first, and then add the bias"),
     ),
     "crossed-bias": (
         "to predict, {layer} adds a row to a column, and gets shape {shape} for one example",
-        "give the example the shape that it has in training",
+        Clue("give the example the shape that it has in training"),
     ),
     "dropout": (
         "dropout is still on when the trained network predicts",
-        "drop units only while training",
+        Clue("drop units only while training"),
     ),
 }
 
