@@ -96,3 +96,13 @@ def test_it_fails_and_the_correct_file_passes(tmp_path, correct, right, wrong):
 
 def test_a_single_output_is_not_taken_for_the_cost(tmp_path):
     assert audit(tmp_path, changed(ONE_BY_ONE, "(a - y) * ", "")).verdict != "pass"
+
+
+def test_a_size_of_1_stays_where_the_layer_runs_with_no_other(tmp_path):
+    source = changed(
+        LAYER, "self, n_inputs, n_units):", "self, number, n_inputs, n_units):",
+        "self.weights = np", "if number == 1: self.weights = np",
+        "np.sum(dvalues, axis=0, keepdims=True)", "dvalues.reshape(1, -1)",
+        "self.biases\n", "self.biases\n        return self.output\n",
+    )  # fmt: skip
+    assert audit(tmp_path, source).verdict != "fail"
