@@ -148,7 +148,7 @@ class Comparer:
             if node.parents[0].name == "sub" and len(node.parents[0].parents) == 2
             if isinstance(node.args[1], float) and 0 < node.args[1] <= _LARGEST_EPSILON
         ]
-        is_nudged = bool(steps) and any(map(_adds_epsilon, self.flow.used))
+        is_nudged = bool(steps) and any(map(adds_epsilon, self.flow.used))
         return max(5 * h + 1e-15 / h for h in steps) if is_nudged else 0.0
 
     @cached_property
@@ -191,7 +191,7 @@ class Comparer:
         ]
         # An optimiser's epsilon comes after the gradient, and so hides none.
         before = forward | (self.flow.used - self.flow.backward)
-        return clips + [node for node in before if _adds_epsilon(node)]
+        return clips + [node for node in before if adds_epsilon(node)]
 
     def explains_output(self, comparison: Comparison) -> bool:
         """Return whether the last layer's gradient is right, so no other loss can do better."""
@@ -292,7 +292,7 @@ def _is_short(value: Any) -> bool:
     return getattr(value, "dtype", None) in (np.float32, np.float16)
 
 
-def _adds_epsilon(node: Node) -> bool:
+def adds_epsilon(node: Node) -> bool:
     if node.name not in ("add", "sub") or len(node.parents) != 1 or node.kwargs:
         return False
     is_first = node.args[0] is not node.parents[0]

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from itertools import pairwise, zip_longest
 
+from shapecheck.checks.comparison import adds_epsilon
 from shapecheck.checks.judgement import Judgement
 from shapecheck.checks.layers import Layer
 from shapecheck.checks.points import is_weight
@@ -102,12 +103,25 @@ def oddness(judgement: Judgement) -> int:
     """Return how many things in the forward pass and the cost a teacher would ask about."""
     count = len(odd_layers(judgement))
     count += any(fault.rule == "skipped-update" for fault in judgement.faults)
-    count += rewards_weights(judgement)
+    count += rewards_weights(judgement) + has_unshared_output(judgement)
     count += _subtracts_parameter(judgement)
     if not is_dense(judgement):
         return count
     count += judgement.has_cost and judgement.loss is None
     return count + (len({layer.bias is None for layer in judgement.layers}) > 1)
+
+
+def has_unshared_output(judgement: Judgement) -> bool:
+    """Return whether the cost takes the log of powers above 1, which a softmax would share out."""
+    for log in (node for node in _true(judgement) if node.name == "log" and node.parents):
+        node = log.parents[0]
+        while node.name in ("getitem", "clip", "copy") or adds_epsilon(node):
+            node = node.parents[0]
+        power = node.parents[0] if node.name in ("mul", "truediv") else node
+        assert judgement.comparison is not None
+        if power.name == "exp" and (judgement.comparison.replay.array(node) > 1.01).any():
+            return True
+    return False
 
 
 def _subtracts_parameter(judgement: Judgement) -> bool:

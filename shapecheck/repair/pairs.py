@@ -15,6 +15,7 @@ import numpy as np
 from shapecheck.checks.pairs import PairVerdict
 from shapecheck.drivers.pairs.building import Space
 from shapecheck.findings import Finding
+from shapecheck.gradients.pairs.calls import Claim
 from shapecheck.gradients.pairs.judging import PairJudgement
 from shapecheck.repair.budget import Budget
 from shapecheck.repair.candidates import Edit, SuspectStatement, may_rival, suspects_in
@@ -215,11 +216,15 @@ def _is_closer(trial: EditTrial, before: EditTrial | None) -> bool:
     if before is None:
         return len(found.wrong) < len(found.gradients) and not found.is_flat
     old = before.comparison
-    shown = {g.source: g.claim.kind for g in found.gradients}
-    is_whole = all(
-        g.source in shown and g.claim.kind in ("inner", shown[g.source]) for g in old.gradients
-    )
+    shown = {g.source: g.claim for g in found.gradients}
+    is_whole = all(g.source in shown and _stays(g.claim, shown[g.source]) for g in old.gradients)
     return is_whole and len(found.wrong) < len(old.wrong)
+
+
+def _stays(old: Claim, new: Claim) -> bool:
+    """Return whether a gradient is still where its caller looks for it."""
+    is_moved = old.kind == "stored" and old.path != new.path
+    return old.kind == "inner" or (old.kind == new.kind and not is_moved)
 
 
 def _has_one_scale(trial: EditTrial, before: EditTrial | None) -> bool:

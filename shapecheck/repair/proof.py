@@ -15,6 +15,7 @@ from shapecheck.checks.rates import is_same
 from shapecheck.checks.roles import Parameter
 from shapecheck.diagnosis.plainness import (
     has_penalty,
+    has_unshared_output,
     is_dense,
     is_settled,
     loose_ends,
@@ -329,7 +330,9 @@ def _is_divided_once(judgement: Judgement, parameter: Parameter) -> bool:
 def suits_odd_forward(first: DraftRun, last: DraftRun) -> bool:
     """Return whether one pass may only have been made to fit a mistake in the other."""
     old, new = first.judgement, last.judgement
-    if new and (rewards_weights(new) or (old and _follows_negated_cost(old, new))):
+    if new and (rewards_weights(new) or has_unshared_output(new)):
+        return True
+    if old and new and _follows_negated_cost(old, new):
         return True
     if old and new and old.comparison and not has_same_cost(old, new):
         if len(last.revisions) > 1 and new.has_cost and new.loss is None and old.loss is not None:

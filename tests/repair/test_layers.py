@@ -119,3 +119,20 @@ def test_a_term_is_not_erased_to_suit_a_forward_pass_that_lost_its_mean(tmp_path
 def test_a_forward_pass_that_ignores_a_shift_is_left_as_it_is(tmp_path):
     [finding] = checked_live(tmp_path, CENTRE).errors
     assert (finding.function, bool(finding.fix)) == ("centre_backward", True)
+
+
+def test_a_gradient_is_not_moved_to_where_no_caller_looks(tmp_path):
+    source = """import numpy as np
+
+class SoftmaxLoss:
+    def forward(self, x, y):
+        self.output = np.exp(x) / np.exp(x).sum(axis=1, keepdims=True)
+        return -np.mean(np.log(self.output[range(len(x)), y]))
+
+    def backward(self, dvalues, y):
+        self.dinputs = dvalues.copy()
+        self.dinputs[range(len(y)), y] += 1
+        self.dinputs = self.dinputs / len(y)
+"""
+    [finding] = checked_live(tmp_path, source).errors
+    assert new_lines(finding) in ([], ["self.dinputs[range(len(y)), y] -= 1"])

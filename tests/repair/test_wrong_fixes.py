@@ -429,3 +429,21 @@ for _ in range(9):
     W2 = W2 - dW2
 """
     assert new_lines(only_error(tmp_path, source)) == ["W2 = W2 - rate * dW2"]
+
+
+def test_a_backward_pass_is_not_fitted_to_a_softmax_that_has_lost_its_sum(tmp_path):
+    source = """import numpy as np
+X, Y = np.random.randn(8, 4), np.eye(3)[np.arange(8) % 3]
+W, gain = np.random.randn(4, 3), np.ones(4)
+def output(Z):
+    return np.asarray(np.exp(Z))
+for _ in range(9):
+    P = output(X * gain @ W)
+    loss = -np.sum(Y * np.log(P))
+    g = -Y / P
+    dZ = g * P - (g * P).sum(axis=1, keepdims=True) * P
+    dgain = (dZ @ W.T * X).sum(axis=0)
+    W -= 0.01 * (X * gain).T @ dZ
+    gain -= 0.01 * dgain
+"""
+    assert not any(line.startswith("dZ") for line in new_lines(only_error(tmp_path, source)))
