@@ -101,7 +101,7 @@ def _with_learning(found: Examination, follows: bool, report: Report) -> Report:
 
     if report.errors:
         return flow_faults.with_label_cause(found.results, report)
-    if not follows:
+    if not follows or not any(r.seen and r.seen.trains_on_own_data for r in found.results):
         return flow_faults.with_flow_faults(found.results, report)
     from shapecheck.learning.check import with_learning
 

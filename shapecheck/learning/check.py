@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import time
 from dataclasses import replace
 from typing import NamedTuple
+
+import numpy as np
 
 from shapecheck.checks.session import Run
 from shapecheck.findings import Report
@@ -16,12 +19,15 @@ from shapecheck.learning.flow_faults import with_findings
 from shapecheck.learning.following import Plan, Trial, follow
 from shapecheck.learning.network import Network, own_training
 from shapecheck.learning.progress import FEWEST_STEPS, diagnosis_seconds
+from shapecheck.recording.replay import Replay
 from shapecheck.subjects.examination import Examination
 from shapecheck.subjects.results import Result
 from shapecheck.subjects.runs import Runner
 
 _SPARE_SECONDS = 0.6  # of a diagnosis: to start the child, to end an experiment, and for the words
 _BROKEN_SECONDS = 0.5  # after a NaN, for the program to get to any other training
+_LARGE_PASS = 2e9  # multiplications going forward; a step then takes a quarter of a second
+_NOT_FOLLOWED = "its steps are too large to follow here; `shapecheck run` shows whether it learns"
 
 
 class TrainingBudget(NamedTuple):
@@ -57,7 +63,10 @@ def examined(
         network = Network.on_real_labels(own)
     if network is None:
         return flow_faults.with_flow_faults(results, report)
-    trials, seconds = _followed(runner, network, budget) if budget.training else ([], 0.0)
+    is_followed = budget.training > 0
+    if budget.is_strict and _is_too_large(network):
+        is_followed, report = False, replace(report, found=(*report.found, _NOT_FOLLOWED))
+    trials, seconds = _followed(runner, network, budget) if is_followed else ([], 0.0)
     trial = next((each for each in trials if each.learns), trials[0] if trials else None)
     learns = trial.learns if trial else not budget.training
     fault = flow_faults.of_the_data(network, trial, learns=learns)
@@ -83,6 +92,19 @@ def examined(
     facts = (*report.found, _fact(trial))
     report = replace(report, found=facts, curves=wording.curves(trial), activity=layers)
     return with_findings(report, [fault, *findings])
+
+
+def _is_too_large(network: Network) -> bool:
+    """Return whether a check has time for few steps beyond the recorded ones, which look sound."""
+    reads = (read for layer in network.layers for read in layer.weights.reads)
+    work = sum(math.sqrt(math.prod(n.size for n in (r.node, *r.node.parents))) for r in reads)
+    if work < _LARGE_PASS or has_abnormal_value(network):
+        return False
+    last = network.judgement.training.steps[-1]
+    recorded = Replay(last.nodes)
+    ends = [p.after for p in last.parameters if p.after]
+    costs = [n for n in last.nodes if network.cost and n.site is network.cost.site]
+    return all(np.isfinite(recorded.array(node)).all() for node in (*ends, *costs))
 
 
 def _followed(

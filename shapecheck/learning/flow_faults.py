@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,13 +17,15 @@ from shapecheck.diagnosis.places import at_node
 from shapecheck.findings import Check, Finding, Report, Severity
 from shapecheck.learning import examples, prediction
 from shapecheck.learning.changes import number
-from shapecheck.learning.following import Trial
 from shapecheck.learning.network import Network, own_training
 from shapecheck.learning.progress import LEAST_STEPS
 from shapecheck.recording.nodes import Array, Node, ancestors, in_order
 from shapecheck.recording.replay import Replay, ReplayError
 from shapecheck.rules import RULES
 from shapecheck.subjects.results import Result
+
+if TYPE_CHECKING:
+    from shapecheck.learning.following import Trial
 
 CHECK = "learning"
 _DRAWS, _LARGE_WEIGHTS = 24, 5.0  # times their usual size

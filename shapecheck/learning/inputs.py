@@ -89,7 +89,8 @@ def rescaled_labels(network: Network, draft: Draft) -> Iterator[Change]:
 
 
 def _largest(replay: Replay, node: Node) -> float:
-    return float(np.abs(replay.array(node)).max(initial=0))
+    values = np.asarray(replay[node])  # which may be too large to copy
+    return max(float(values.max(initial=0)), -float(values.min(initial=0)))
 
 
 def _label_sources(labels: Node | None) -> set[Node]:

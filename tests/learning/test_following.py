@@ -78,3 +78,15 @@ def test_a_step_that_is_first_written_out_by_hand_is_passed_over(tmp_path):
     step = "".join(line[4:] for line in loop.splitlines(keepends=True))
     report = checked(tmp_path, f"{head}{step}{head}for step in range(200):\n{loop}")
     assert [finding.rule for finding in report.findings] == ["rate-too-low"], report
+
+
+def test_steps_that_take_too_long_are_not_followed(tmp_path):
+    text = """import numpy as np
+X, Y = np.random.rand(5000, 640) - 0.5, np.random.rand(5000, 640)
+W = np.random.rand(640, 640) * 0.1 - 0.05
+for step in range(500):
+    W -= 0.1 * (X.T @ (X @ W - Y)) / 5000
+"""
+    report = checked(tmp_path, text)
+    assert report.verdict == "pass", report
+    assert "too large to follow" in report.found[-1]
