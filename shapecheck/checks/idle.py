@@ -238,7 +238,7 @@ def first_round(step: Step) -> Step | None:
         for c in step.constants
         if (reads := tuple(read for read in c.reads if read.node.index < end))
     )
-    return Step(step.nodes, end, (), constants)
+    return Step(step.nodes, end, (), constants) if any(map(_is_drawn, constants)) else None
 
 
 def _is_moved_unseen(step: Step, weights: Parameter) -> bool:

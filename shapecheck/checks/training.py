@@ -60,7 +60,7 @@ def has_fitting_labels(training: Training) -> bool:
 def judge(training: Training, index: int, seed: int, point: Point | None = None) -> Judgement:
     """Return what one step shows at `point`, or else at a random one."""
     flow, rng = Flow(training.steps[index]), np.random.default_rng(seed)
-    if any(parameter.reads[0].node.size == 0 for parameter in flow.parameters):
+    if not all(p.reads[0].node.size and p.before.size for p in flow.parameters):
         return Judgement(training, flow, generic_point(flow, rng), doubt="no-examples")
     for shrink in _SHRINKS if point is None else _SHRINKS[:1]:
         result = Judgement(training, flow, point or generic_point(flow, rng, shrink))

@@ -110,6 +110,8 @@ class Usage:
         for part in walk(parent):
             if isinstance(part, ast.Constant) and isinstance(part.value, str):
                 self._note("choice", depth, part.value)
+            elif isinstance(part, ast.Constant) and part.value is None:
+                self._note("optional", depth)
 
     def _in_sequence(
         self, function: Function, node: ast.AST, parent: ast.Tuple | ast.List, depth: int

@@ -133,6 +133,42 @@ STYLES = {
         "self.x = x",
         "self.x = x if x.shape[1:] == (self.__size,) and x.ndim == 2 else exit(1)",
     ),
+    "told its input's shape by the network": changed(
+        SCALE,
+        CONSTRUCTOR,
+        "def __init__(self):\n        self.input_shape = None\n"
+        "    def initialize(self):\n        (size,) = self.input_shape\n",
+    ),
+    "two sizes that fail on one line": changed(
+        SCALE,
+        CONSTRUCTOR,
+        "def __init__(self, x_shape, y_shape):\n        size = len(np.ones((x_shape, y_shape)))\n",
+    ),
+    "an activation with a switch for its derivative": changed(
+        SQUARE,
+        "    def forward(self, x):",
+        "    def __init__(self, f):\n        self.f = f\n    def forward(self, x):",
+        "x * x",
+        "self.f(x * x)",
+        "* dout",
+        "* dout * self.f(self.x**2, derivative=True)",
+    ),
+    "weights that it draws unless it is given some": changed(
+        SCALE,
+        "size):\n        self.w, self.b = np.random.randn(size), np.zeros(size)",
+        "w, b):\n        self.w, self.b = w, b",
+        "self.x = x",
+        "if self.w is None and self.b is None:\n"
+        "            self.w, self.b = np.random.randn(2, x.shape[1])\n"
+        "        self.x, _ = x, self.w[x.shape[1] - 1] + self.b[x.shape[1] - 1]",
+    ),
+    "a short name, and a shape going back": """
+import numpy as np
+def flatten(x):
+    return (x * x).reshape(len(x), -1)
+def grad_flat(dout, x, original_shape):
+    return 2 * x * dout.reshape(original_shape)
+""",
     "an initialiser": changed(
         SCALE, "size):", "size, initializer):", "np.random.randn(size)", "initializer.draw((size,))"
     ),

@@ -109,6 +109,9 @@ class Builder:
 
     def _layer(self, kind: type) -> Any:
         layer = self._instance(kind, 0)
+        for name in _unset(layer):  # a network tells each layer the shape of its input
+            if shapes := offers.of_input_shape(name, self.pair, self.layout):
+                self._fill(layer, name, shapes)
         for method in self.pair.outline.methods[kind].values():
             is_setup = any(map(_SETTING_UP.fullmatch, words(method.name)))
             is_setup &= method.name != "__init__" and self.pair.forward.name not in method.called
@@ -117,15 +120,17 @@ class Builder:
                 is_all = self._choose(Slot("", "set-up"), either).what
                 if self._choose(Slot(method.title, ""), either).what != is_all:
                     self._run(getattr(layer, method.name), method, 0)
-        for name in [name for name, held in getattr(layer, "__dict__", {}).items() if held is None]:
+        for name in _unset(layer):
             if arrays := offers.of_attribute(name, self.pair, self.layout):
-                slot = Slot(kind.__name__, name)
-                offer = self._choose(slot, [Offer("value"), *arrays])
-                setattr(layer, name, self._made(slot, offer, self.pair.forward, 0))
+                self._fill(layer, name, [Offer("value"), *arrays])
             elif _OPTIMISER.search(name):
                 offer = self._choose(Slot("", "optimiser"), [Offer("value")])
                 setattr(layer, name, offer.what)
         return layer
+
+    def _fill(self, layer: object, name: str, offered: list[Offer]) -> None:
+        slot = Slot(type(layer).__name__, name)
+        setattr(layer, name, self._made(slot, self._choose(slot, offered), self.pair.forward, 0))
 
     def _instance(self, kind: type, depth: int) -> Any:
         return self._run(kind, self.pair.outline.constructor(kind), depth)
@@ -226,6 +231,10 @@ class Builder:
             layout = self.layout._replace(labels="classes") if offer != LABELS else self.layout
             return layouts.labels(layout, self.sizes, rng)
         return np.ones(shape_of(offer.what, self.sizes), dtype=int)  # a mask
+
+
+def _unset(layer: object) -> list[str]:
+    return [name for name, held in getattr(layer, "__dict__", {}).items() if held is None]
 
 
 def _keywords(function: Function) -> list[Parameter]:

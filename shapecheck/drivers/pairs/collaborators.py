@@ -13,12 +13,15 @@ SHAPE = re.compile("shape|dim")
 _SIZE = re.compile("size|units|neurons|channels|n_?out")
 
 
-def doubled(x: Any) -> Any:
-    """An activation whose derivative is the same, be it given the input or the output."""
-    return 2 * x
+def doubled(x: Any, *settings: Any, **named: Any) -> Any:
+    """An activation whose derivative is the same, be it given the input or the output.
+
+    A switch that is on, as in `f(x, derivative=True)`, asks for that derivative.
+    """
+    return derivative(x) if any(each is True for each in (*settings, *named.values())) else 2 * x
 
 
-def derivative(x: Any) -> Any:
+def derivative(x: Any, *settings: Any, **named: Any) -> Any:
     return 0 * x + 2
 
 

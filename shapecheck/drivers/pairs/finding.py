@@ -27,6 +27,7 @@ _BACKWARD = (
     r"back(w.rd)s?(prop\w*|pass)?|back(prop\w*|pass)?|bwd|bprop|bw|bp|bptt",
     r"grad|gradient|deriv\w*|prime|delta|diff|df|d",
 )
+_SHORTEST_STEM = 4
 _SETTING = re.compile(r"^(lr|alpha|wd|reg)$|rate|momentum|decay")
 _FILLER = re.compile(r"pass|prop\w*|feed|get|cal(c\w*)?|compute|do")
 _LOSS = re.compile(r"loss|cost|entropy|^mse|hinge|criterion|^n?ll|^b?ce$|error")
@@ -258,9 +259,18 @@ def _by_stem(outline: Outline, functions: list[Function]) -> Iterator[FunctionPa
         stem, scope = _stem(backward, _BACKWARD), backward.live.__globals__
         fitting = [f for f in functions if _rank(f, _FORWARD) == 0 and _stem(f, _FORWARD) == stem]
         fitting += [f for f in functions if _words(f) == stem]
+        if not fitting and len(longer := [f for f in functions if _spells_out(f, stem)]) == 1:
+            fitting = longer
         fitting.sort(key=lambda function: function.live.__globals__ is not scope)
         if fitting and fitting[0] is not backward and fitting[0].parameters:
             yield FunctionPair(outline, fitting[0], backward)
+
+
+def _spells_out(function: Function, stem: tuple[str, ...]) -> bool:
+    """Return whether it is called `max_pool` for "maxpool", or `convolve` for "conv"."""
+    spelt, short = _words(function), "".join(stem)
+    is_longer = len(spelt) == 1 and len(short) >= _SHORTEST_STEM and spelt[0].startswith(short)
+    return (is_longer or "".join(spelt) == short) and _rank(function, _BACKWARD) is None
 
 
 def _of_class(outline: Outline, methods: list[Function]) -> list[FunctionPair]:

@@ -39,7 +39,7 @@ class Offer(NamedTuple):
         return self.kind == "sizes" or isinstance(self.what, tuple)
 
 
-DEFAULT = Offer("default")
+DEFAULT, NONE = Offer("default"), Offer("value")
 INPUT, LABELS = Offer("made", "input"), Offer("made", "labels")
 TESTING = re.compile(r"test|eval|infer|predict|valid")
 _SIZE = r"(size|dim\w*|shape|n|num|number|count|len|length|channels?|ch|c|depth|features?|units?)"
@@ -62,8 +62,8 @@ _ROLES = {
     "examples": r"_batch_?(size)?_|^_m_$",
     "steps": r"_(seq\w*|time\w*|max_len\w*|block_size|context)_",
     "filters": r"_(n|num|nb|no|number|of)_(filters?|kernels?|f)_|_(filters|kernels)_$"
-    r"|_(filter|kernel)s?_(num|count|n)",
-    "window": r"_(kernel|filter|pool|window|field|ksize|fsize|kh|kw|fh|fw)_|^_[kf]_",
+    r"|_(filter|kern(el)?)s?(_n|_?num|_?count)",
+    "window": r"_(kern|kernel|filter|pool|window|field|ksize|fsize|kh|kw|fh|fw)_|^_[kf]_",
     "shape": r"_shape_|^_(x|in|input|img|image)_dims?_$",
     "side": r"_(height|width|rows|cols)_|_(img|image)_size_",
     "in": rf"_(in|ins|inputs?|inplanes|prev|x|vocab\w*|word|model|embeddings|features?)_"
@@ -108,9 +108,15 @@ def role_of(name: str, pair: FunctionPair) -> str | None:
     if name == "G":
         return "groups"
     beside = [spelling(p.name) for p in pair.constructor.parameters] if pair.constructor else []
+    has_window = any(role_in(_ROLES, each) == "window" for each in beside)
     if spelt in ("_size_", "_shape_") and "pool" in pair.words:
-        has_window = any(re.search(_ROLES["window"], each) for each in beside)
         return "shape" if has_window and spelt == "_shape_" else "window"
+    if (
+        spelt == "_size_"
+        and not has_window
+        and any(re.search(_ROLES["filters"], x) for x in beside)
+    ):
+        return "window"
     if re.fullmatch("_(in|out)(put)?_shape_", spelt) and {"_out_shape_", "_output_shape_"} & {
         *beside
     }:
@@ -197,6 +203,15 @@ def of_attribute(name: str, pair: FunctionPair, layout: InputLayout) -> list[Off
     return _arrays(name, layout, pair.words)[:10] if is_weight and is_read else []
 
 
+def of_input_shape(name: str, pair: FunctionPair, layout: InputLayout) -> list[Offer]:
+    """Return the sizes for an attribute that the layer reads, and that only its network sets."""
+    assert pair.owner is not None
+    methods = pair.outline.methods[pair.owner].values()
+    is_own = any(name in method.stores for method in methods if method.name != "__init__")
+    is_input = re.fullmatch(rf"_(in|inputs?)_{_SIZE}_", spelling(name))
+    return _by_role(role_of(name, pair), pair, layout) if is_input and not is_own else []
+
+
 def _is_array(name: str, usage: Usage | None, is_input: bool) -> bool:
     spelt = spelling(name)
     if usage and (usage.has("operand") or usage.has("array")):
@@ -251,6 +266,8 @@ def offers(
         found = [Offer("tokens", axes) for axes in ("m", "m T", "T", "")]
     elif _is_array(name, usage, is_input) and role not in ("mask", "drop", "rate", "groups"):
         found = arrays + named
+        if usage and usage.has("optional") and not is_input:
+            found.insert(1, NONE)  # the layer may then draw its own
     else:
         objects = _objects(pair, layout, name, usage)
         strings = _values(*strings_in(pair.functions)[:6])

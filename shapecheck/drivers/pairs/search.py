@@ -13,7 +13,7 @@ import numpy as np
 from shapecheck.drivers.crashes import sizes_in
 from shapecheck.drivers.pairs.building import Builder, BuildError, Choices, Slot, Space
 from shapecheck.drivers.pairs.layouts import InputLayout, layouts_for
-from shapecheck.drivers.pairs.offers import Offer
+from shapecheck.drivers.pairs.offers import NONE, Offer
 from shapecheck.gradients.pairs.binding import guesses
 from shapecheck.gradients.pairs.calls import Binding, PairCall, Passes, PassResults, RaisedError
 from shapecheck.gradients.pairs.upstream import sendings
@@ -138,8 +138,8 @@ class CallSearch:
     def _improved(self, best: CallTrial) -> CallTrial:
         while best.progress != (Stage.CLEAN, 0):
             tried = (
-                self._attempt(best.builder.layout, {**best.builder.choices, slot: offer})
-                for slot, offer in _changes(best, self._has_run)[:_PATIENCE]
+                self._attempt(best.builder.layout, {**best.builder.choices, **change})
+                for change in _changes(best, self._has_run)[:_PATIENCE]
                 if self._left > 0
             )
             better = next((trial for trial in tried if trial.progress > best.progress), None)
@@ -186,7 +186,7 @@ def _with_missing_key(trial: CallTrial) -> Choices:
     return {s: Offer("keys", (*o.what, key)) for s, o in dicts[:1] if key not in o.what}
 
 
-def _changes(trial: CallTrial, has_run: bool) -> list[tuple[Slot, Offer]]:
+def _changes(trial: CallTrial, has_run: bool) -> list[Choices]:
     """Return each choice that could be made otherwise, the most promising first.
 
     `has_run` says that the forward pass has accepted an input with no size of 1, in any layout.
@@ -202,10 +202,22 @@ def _changes(trial: CallTrial, has_run: bool) -> list[tuple[Slot, Offer]]:
                 has_run and is_size and offer == _ONE
             )
             if offer != builder.taken[slot] and not is_hiding and (error or offer.kind == "array"):
-                ranked.append(((place + 1) * (1 if slot.name in mentioned else 4), slot, offer))
+                cost = (place + 1) * (1 if slot.name in mentioned else 4)
+                ranked.append((cost, {slot: offer}))
+                alike = _alike(builder, slot, offer) if trial.stage < Stage.BACKWARD else []
+                if len(alike) > 1 and alike[0] == slot:
+                    ranked.append((cost + 1, dict.fromkeys(alike, offer)))
     if trial.stage < Stage.BACKWARD and isinstance(error, ValueError | AssertionError):
         numbers = set(sizes_in(error)) - set(builder.sizes.values())
         ranked += [
-            (12, Slot("", "n"), Offer("value", n)) for n in numbers if 1 < n <= _LARGEST_SIZE
+            (12, {Slot("", "n"): Offer("value", n)}) for n in numbers if 1 < n <= _LARGEST_SIZE
         ]
-    return [(slot, offer) for _, slot, offer in sorted(ranked, key=lambda each: each[0])]
+    return [change for _, change in sorted(ranked, key=lambda each: each[0])]
+
+
+def _alike(builder: Builder, slot: Slot, offer: Offer) -> list[Slot]:
+    """Return the parameters that may have to change together, as a height and a width do."""
+    beside = (s for s in builder.offered if s.function == slot.function != "")
+    if offer == NONE:
+        return [s for s in beside if builder.offered[s][1:2] == [NONE]]
+    return [s for s in beside if builder.offered[s] == builder.offered[slot]]

@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from shapecheck.gradients.nested import floats_in
 from shapecheck.gradients.pairs.calls import Binding, Given, PairCall, PassResults, Plan
 from shapecheck.gradients.pairs.results import of_parts
@@ -14,6 +16,7 @@ from shapecheck.gradients.signatures import parameters_of
 UPSTREAM = re.compile(
     r"grad|delta|err|upstream|diff|deriv|^d(?!ata|im|rop|ecay|ilat)|^(g|top)(_|$)"
 )
+_INPUT_SHAPE = re.compile(r"((x|in|orig|prev|old|im|a_prev)\w*)?shape$")
 _CACHE = re.compile(r"cach|ctx|context|memo|saved|state")
 LABELS_NAME = re.compile(r"^(y|t|ys|gt)$|target|label|true|truth|expected|actual")
 _OUTPUT = re.compile(r"out|pred|prob|^[ayp]$")
@@ -110,6 +113,12 @@ def _offers(
         if is_loss and place == position and is_alike and not is_same:
             cost = _NAMED + 0.05  # a loss's passes take the same, whatever they call it
         yield cost, Given("argument", argument)
+        if (
+            _INPUT_SHAPE.match(word)
+            and not is_same
+            and isinstance(call.arguments[argument], np.ndarray)
+        ):
+            yield _LIKELY + place / 10, Given("shape", argument)
         if is_loss and place == position and not is_same and name not in call.shown:
             yield _BLIND + 0.2, Given("softmax", argument)
     if position and not UPSTREAM.search(word):  # a gradient that is never read is a fault

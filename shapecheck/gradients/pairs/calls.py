@@ -29,7 +29,9 @@ _SHARED = re.compile(r"(?i)(w\w{0,3}|b\w?|\w*(weight|bias|gamma|beta|kernel|filt
 class Given(NamedTuple):
     """What one parameter of a backward pass is given."""
 
-    kind: Literal["upstream", "labels", "part", "result", "argument", "softmax", "kept", "value"]
+    kind: Literal[
+        "upstream", "labels", "part", "result", "argument", "shape", "softmax", "kept", "value"
+    ]
     key: Any = None  # the index of a part of the result, a name, or the value
 
 
@@ -260,6 +262,8 @@ class Passes:
             if kind == "softmax":
                 exps = np.exp(arguments[key]) if np.ndim(arguments[key]) else np.ones(1)
                 return exps / exps.sum(-1, keepdims=True)
+            if kind == "shape":
+                return np.shape(arguments[key])
             if kind == "result":
                 return result
             held: Any = {"part": outcome.parts, "kept": outcome.kept, "argument": arguments}[kind]
