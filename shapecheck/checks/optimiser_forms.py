@@ -12,7 +12,7 @@ from shapecheck.checks.faults import Fault
 from shapecheck.checks.formulas import Average, FormulaReader, Scaling, Term, UnknownFormulaError
 from shapecheck.checks.matching import Match
 from shapecheck.checks.roles import Parameter, Training
-from shapecheck.recording.nodes import CodePlace, Node
+from shapecheck.recording.nodes import CodePlace, Node, ancestors
 
 _EXACT = 1e-6  # constants are read, not measured; this allows for float32
 _ARRAYS = range(2, 13)  # that one optimiser may update in a step
@@ -46,10 +46,39 @@ def training_forms(training: Training, matches: list[Match]) -> dict[Parameter, 
         try:
             terms = [reader.term(p.after) for p in own if p.after]
         except UnknownFormulaError:
-            continue
-        if all(term.factors for term in terms):
+            terms = []
+        if terms and all(term.factors for term in terms):
             found[parameter] = _without_ours(form_of(terms))
+        totals = list(filter(None, map(_total_from_zero, own[1:3])))
+        if len(totals) == 2 and not (parameter in found and found[parameter].slips):
+            found[parameter] = OptimiserForm(None, (_slip("restarted", totals[-1]),))
     return found
+
+
+def _total_from_zero(parameter: Parameter) -> Node | None:
+    """Return the running total under a root in its update, if that has nothing of earlier steps."""
+    start, size = parameter.reads[-1].node.index, parameter.before.size
+    update = ancestors(parameter.updates, lambda node: node.index > start and node.size == size)
+    for root in (node for node in update if node.name == "sqrt"):
+        total = _unscaled(root.parents[0])
+        if total.name == "add" and total in update and size > 1 and _is_zero(total.args[0]):
+            return total
+    return None
+
+
+def _unscaled(node: Node) -> Node:
+    """Return a value as it is before plain factors and an epsilon."""
+    while node.name in ("mul", "truediv", "add") and len(node.parents) == 1:
+        if node.name == "add" and type(node.args[0]) is not Node:
+            break
+        node = node.parents[0]
+    return node
+
+
+def _is_zero(item: object) -> bool:
+    if isinstance(item, Node):
+        return _unscaled(item).name.startswith("zeros")
+    return isinstance(item, int | float) and item == 0
 
 
 def _without_ours(form: OptimiserForm) -> OptimiserForm:

@@ -30,6 +30,10 @@ _TEXTS = {
         "this running average starts from zero in every step",
         Clue("store its new value where the next step reads it"),
     ),
+    "restarted": (
+        "this running average starts from zero in every step",
+        Clue("make the optimiser and its averages once, before the training loop"),
+    ),
     "growing": (
         "this running average keeps more than all of its old value, so it grows without end",
         Clue("multiply the old value by a beta below 1, and do not store the corrected value"),

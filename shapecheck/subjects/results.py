@@ -12,7 +12,7 @@ from shapecheck.diagnosis import tables, wording
 from shapecheck.diagnosis.gradients import Cause
 from shapecheck.drivers import Crash
 from shapecheck.findings import Check, DriverKind, Finding, Stage, Status, SubjectKind
-from shapecheck.subjects.first_weights import as_asked_for
+from shapecheck.subjects.our_choices import as_asked_for
 from shapecheck.subjects.programs import Driver
 from shapecheck.subjects.runs import Observation
 

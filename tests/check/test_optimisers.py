@@ -335,3 +335,13 @@ for t in range(1, 200):
 """
     report = checked(source)
     assert report.verdict == "pass", report
+
+
+def test_averages_that_are_set_up_inside_the_loop_are_an_error_on_own_data(checked):
+    source = changed(
+        training(ADAM), "    t += 1", "    t += 1\n    v, s = [dict.fromkeys(p, 0) for _ in 'vs']"
+    )
+    (error,) = checked(source).errors
+    assert (error.rule, error.source.strip()[:6]) == ("wrong-optimiser", "s[k] =")
+    made_up = changed(source, "np.random.randn(5, 7)", "np.loadtxt('x.txt')[:5, :1] * np.arange(7)")
+    assert checked(made_up).verdict == "pass"

@@ -1,4 +1,4 @@
-"""Faults of first weights that the author may never ask for."""
+"""Faults that a choice of ours may have led to, and that the author may never meet."""
 
 from __future__ import annotations
 
@@ -11,7 +11,9 @@ from shapecheck.subjects.runs import Observation
 
 
 def as_asked_for(fault: Fault, seen: Observation) -> Fault:
-    """Return the fault, or a note if the code has another start and a choice of ours missed it."""
+    """Return the fault, or a note if it shows only under our own data, answers or call."""
+    if fault.slip == "restarted" and not seen.trains_on_own_data:  # an epoch may be one batch
+        return replace(fault, severity="note")
     site = fault.node.site if fault.node and fault.stage == "initialisation" else None
     if site is None or site.filename not in seen.execution.units:
         return fault
