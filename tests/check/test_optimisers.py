@@ -345,3 +345,25 @@ def test_averages_that_are_set_up_inside_the_loop_are_an_error_on_own_data(check
     assert (error.rule, error.source.strip()[:6]) == ("wrong-optimiser", "s[k] =")
     made_up = changed(source, "np.random.randn(5, 7)", "np.loadtxt('x.txt')[:5, :1] * np.arange(7)")
     assert checked(made_up).verdict == "pass"
+
+
+HOOKED = """
+import numpy as np
+class Adam:
+    def __init__(self):
+        self.t, self.m, self.v = 1, 0, 0
+    def update(self, w, dw):
+        self.m = 0.9 * self.m + (1 - 0.9) * dw
+        self.v = 0.999 * self.v + (1 - 0.999) * dw**2
+        m, v = self.m / (1 - 0.9**self.t), self.v / (1 - 0.999**self.t)
+        w -= 0.01 * m / (np.sqrt(v) + 1e-8)
+    def post_update(self):
+        self.t += 1
+"""
+
+
+def test_a_counter_that_a_hook_advances_is_checked_with_that_hook(checked):
+    report = checked(HOOKED)
+    assert (report.verdict, report.findings) == ("pass", ())
+    (error,) = checked(changed(HOOKED, "0.999**self.t", "0.9**self.t")).errors
+    assert "bias correction" in error.message

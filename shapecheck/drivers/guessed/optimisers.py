@@ -141,6 +141,7 @@ def _calls(outline: Outline, function: Function) -> Iterator[OptimiserCall]:
     methods = list(outline.methods[function.owner].values()) if function.owner else []
     setups = [f for f in methods if f.name != "__init__" and _SETTING_UP & set(words(f.name))]
     setups = [f for f in setups if f not in function.reach and not f.is_stub]
+    hooks = [f for f in methods if words(f.name)[:1] in (("pre",), ("post",)) and not f.required]
     constructor = outline.constructor(function.owner) if function.owner else None
     if looping := _with_own_loop(function):
         yield looping
@@ -156,7 +157,7 @@ def _calls(outline: Outline, function: Function) -> Iterator[OptimiserCall]:
                 given = ", ".join(map(writer.argument, setup.required))
                 writer.before.append(f"optimiser.{setup.name}({given})")
             callee = f"optimiser.{function.name}"
-        yield writer.call(callee)
+        yield writer.call(callee, [f for f in hooks if f not in function.reach])
 
 
 def _with_own_loop(function: Function) -> OptimiserCall | None:
@@ -281,7 +282,8 @@ class _Writer:
             return _PLAIN[role]
         return next((number for word, number in _NUMBERS.items() if word in name), "0.01")
 
-    def call(self, callee: str) -> OptimiserCall:
+    def call(self, callee: str, hooks: list[Function]) -> OptimiserCall:
+        """Return the driver. The `hooks` run before or after each step, and may count the steps."""
         function = self._function
         wanted = [
             p
@@ -301,6 +303,9 @@ class _Writer:
         # One that tells arrays apart by a key is meant for several.
         is_shared = "key" in given and not averages and not self._fields
         lines = [*self._each, *(["for key in (0, 1):", f"    {update}"] if is_shared else [update])]
+        for hook in hooks:
+            place = len(self._each) if words(hook.name)[0] == "pre" else len(lines)
+            lines.insert(place, f"optimiser.{hook.name}()")
         loop = [f"for t in range(1, {STEPS + 1}):", *(f"    {line}" for line in lines)]
         hands_on = len(targets) == 1 or set(averages) <= set(targets)
         is_adaptive = function.owner and _ADAPTIVE.search(function.owner.__name__)
