@@ -100,9 +100,8 @@ def update_faults(
 
     if broken := having(lambda p, r: not r.is_finite):
         yield Fault("nan-update", "update", broken[0].after, broken)
-    if still := having(
-        lambda p, r: r.is_finite and r.rate == 0 and p.after.shape == p.before.shape
-    ):
+    still = having(lambda p, r: r.is_finite and r.rate == 0 and p.after.shape == p.before.shape)
+    if still := tuple(p for p in still if not _is_masked(comparison, p)):
         yield Fault("no-update", "update", still[0].after, still)
     if stale := having(lambda p, r: abs(r.carried - 1) < 1e-5):
         yield Fault("stale-gradient", "backward", _accumulation(comparison, stale[-1]), stale)
@@ -129,6 +128,14 @@ def update_faults(
         yield Fault("extra-l2", "backward", node, tuple(added)[::-1], factor=share)
     elif growing := having(lambda p, r: r.decay > 0 and p.before not in penalised):
         yield Fault("wrong-update", "update", growing[0].after, growing)
+
+
+def _is_masked(comparison: Comparison, parameter: Parameter) -> bool:
+    """Return whether its update draws random numbers, which may leave it out of one step."""
+    gradient = next(match.claimed for match in comparison.matches if match.parameter is parameter)
+    start = gradient.index if gradient else math.inf
+    made = ancestors(parameter.updates, lambda node: node.index > start)
+    return any(node.name == "random" and node.index > start for node in made)
 
 
 def _added_weights(

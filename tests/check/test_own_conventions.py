@@ -72,3 +72,14 @@ def compare(path):
     found = rules(tmp_path, source)
     assert found
     assert audit(tmp_path, changed(source, "[False, True]", "[False]")).verdict != "fail"
+
+
+def test_a_random_mask_may_leave_weights_out_of_one_step(tmp_path):
+    source = """
+import numpy as np
+X, Y, W = np.random.randn(20, 4), np.random.randn(20, 1), np.random.randn(4, 1)
+for step in range(50):
+    dW = X.T @ (X @ W - Y) / 20
+    W -= 0.1 * dW * (np.random.rand(1) < min(step / 10, 0.5))
+"""
+    assert not audit(tmp_path, source).errors
