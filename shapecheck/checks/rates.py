@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import math
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from shapecheck.gradients.fitting import fit
 from shapecheck.gradients.ratios import factor_rule
 from shapecheck.recording.nodes import Node, ancestors
 
+_LARGEST_CONSTANT = 2  # of a formula
 _SAME = 2e-3  # two factors are one, allowing for an epsilon or for float32
 
 
@@ -34,7 +36,7 @@ def unequal_factors(
     matches = [match for match in matches if factors.get(match.parameter)]
     if not matches:
         return
-    usual = _usual(matches, factors, flow.step.gradients is not None).parameter
+    usual = _usual(plausible(matches, examples), factors, flow.step.gradients is not None).parameter
     wrong = []
     for parameter in (match.parameter for match in reversed(matches)):
         ratio = factors[parameter] / factors[usual]
@@ -43,6 +45,18 @@ def unequal_factors(
     if wrong:
         ratio = factors[wrong[0]] / factors[usual]
         yield Fault(factor_rule(ratio, examples), "backward", None, tuple(wrong), factor=ratio)
+
+
+def plausible(matches: list[Match], examples: set[int]) -> list[Match]:
+    """Return those that are not multiplied by m on their way, unless all are."""
+    counts = [m for m in examples if m > _LARGEST_CONSTANT]
+    large = {
+        match
+        for match in matches
+        for (_, early), (_, late) in pairwise(match.chain)
+        if any(is_same(abs(late / early), m) for m in counts)
+    }
+    return [match for match in matches if match not in large] or matches
 
 
 def _usual(matches: list[Match], factors: dict[Parameter, float], is_claim: bool) -> Match:

@@ -11,7 +11,7 @@ from shapecheck.checks.judgement import Judgement
 from shapecheck.checks.objectives import pair_groups
 from shapecheck.checks.optimiser_forms import training_forms
 from shapecheck.checks.points import is_weight
-from shapecheck.checks.rates import is_same
+from shapecheck.checks.rates import is_same, plausible
 from shapecheck.checks.roles import Parameter
 from shapecheck.diagnosis.plainness import (
     has_penalty,
@@ -273,10 +273,11 @@ def right_factors(judgement: Judgement) -> list[dict[int, float]]:
         found = {i: f for i, f in enumerate(factors(judgement)) if f and is_same(f, 1)}
         return [found] if found else []
     matches = judgement.comparison.matches
+    sound = plausible([match for match in matches if match.is_right], judgement.examples)
     moving = {
         i: f
         for i, f in enumerate(factors(judgement))
-        if f and f > 0 and matches[i].true.size > 1 and matches[i].is_right
+        if f and f > 0 and matches[i].true.size > 1 and matches[i] in sound
     }
     groups = {
         frozenset(i for i, other in moving.items() if is_same(factor, other))

@@ -222,7 +222,7 @@ def _add_crashes(runner: Runner, found: Authored, about: str | None) -> None:
         is_final = not is_whole or crash.frames[0].place.cell is None
         if is_network and is_first and is_final and crashes.is_proof(runner, seen, crash):
             _add_crash(runner, found, crash, [] if is_whole else trained)
-        elif is_network and trained and not is_whole and _ends(crash, trained[-1]):
+        elif crash.kind == "own" and trained and not is_whole and _ends(crash, trained[-1]):
             trained[-1].open_stages |= dict.fromkeys(STAGES[3:], _CUT_SHORT)
         elif not trained and (is_network or crash.kind != "own" or not found.stopped_by):
             found.stopped_by = crash if is_network or not found.stopped_by else found.stopped_by

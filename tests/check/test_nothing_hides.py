@@ -76,7 +76,18 @@ def scale_backward(dout, cache):
     x, gain = cache
     return dout * gain, np.sum(dout * x, axis=0) + 0.01 * gain
 """
+SHIFT = """import numpy as np
+
+def shift_forward(x, gamma, beta):
+    return x * gamma + beta, (x, gamma)
+
+def shift_backward(dout, cache):
+    x, gamma = cache
+    dgamma, dbeta = np.sum(dout * x, axis=0), np.sum(dout, axis=0)
+    return dout * gamma, dgamma, dbeta
+"""
 FAULTS = {
+    "a copy of another gradient": (SHIFT, "dout * x", "dout"),
     "a square of the upstream gradient": (SCALE, "dout * gain", "dout * (gain + dout)"),
     "a bias summed over its units": (LAYER, "axis=0", "axis=1"),
     "a product that needs one unit": (

@@ -447,3 +447,17 @@ for _ in range(9):
     gain -= 0.01 * dgain
 """
     assert not any(line.startswith("dZ") for line in new_lines(only_error(tmp_path, source)))
+
+
+def test_a_division_by_m_is_not_turned_into_a_product_to_suit_one(tmp_path):
+    source = """import numpy as np
+X, Y = np.random.randn(9, 3), np.random.randn(9, 2)
+W, b, m = np.random.randn(3, 2), np.zeros(2), len(X)
+for _ in range(9):
+    miss = X @ W + b - Y
+    dW = 1.0 * m * X.T.dot(miss)
+    db = (1.0 / m) * miss.sum(axis=0)
+    W -= 0.001 * dW
+    b -= 0.001 * db
+"""
+    assert new_lines(only_error(tmp_path, source)) == ["dW = 1.0 / m * X.T.dot(miss)"]

@@ -93,6 +93,14 @@ class ClaimMatcher:
             if right := self._right(source):
                 found[source] = right[0]
                 spare = [c for c in spare if all(c.path != each.claim.path for each in right)]
+        # A copy of another's gradient is still meant for the array that it is named after.
+        lacking = [source for source in self._true if source not in found]
+        spare += [
+            claim
+            for claim in self._claims
+            if claim.kind != "inner" and all(claim is not each for each in spare)
+            if any(is_named_after(claim, source) for source in lacking)
+        ]
         main = self._passes.main
         if main in found and main and self._is_displaced(found[main], spare):
             del found[main]

@@ -109,9 +109,13 @@ def variable(region: Region, node: Node) -> Changes:
     is_mistyped = lacks_attribute or (_is_undefined(region, node) and name != "np")
     base = COMMON - 0.7 if is_mistyped else COMMON + 0.2
     renewed = _renewed(region, node)
+    loops = (each for each in region.above(node) if isinstance(each, ast.For))
+    counters = {each for loop in loops for each in names_in(loop.target, ast.Store)}
     is_added = isinstance(up, ast.BinOp) and isinstance(up.op, ast.Add)
     for other, new in region.scope(node).items():
         fits = lacks_attribute or _fits(old, new) or unlikeness(name, other) < 0.3
+        if old.kind == "int" and name in counters and other not in counters | renewed:
+            continue  # a fixed number passes for a counter only where the loop is short
         if not is_added and new.kind == "float" and idioms.is_epsilon(region, node, other):
             continue
         if other not in (name, "self") and fits and not _loses_m(region, node, new):
