@@ -132,12 +132,27 @@ class VersionTracker:
         """Return the latest update behind a value that comes from one source alone."""
         version = max(self._version[parent.index] for parent in parents)
         version = version if node.name in KEEP_VERSION else -1
+        is_unread = version >= 0 and self.nodes[version] not in self._was_read
+        if (
+            is_unread
+            and node.name in _SUMS
+            and _continues_update(node)
+            and is_self_assignment(node)
+        ):
+            self._resume(source, version)
         if version >= 0 and source.is_updated and _continues_update(node):
             source.updates.append(node)
             return node.index
         if node.name == "assign" and source.reads and not source.is_updated:
             source.nudges += 1
         return version
+
+    def _resume(self, source: VersionedArray, since: int) -> None:
+        """Take back the steps since a sum such as `dW + 0.1 * W`, which is only now applied."""
+        if source.starts and source.starts[0] < since < source.starts[-1]:
+            source.starts[:] = [start for start in source.starts if start < since]
+            source.is_updated = True
+            self.lead = max(self.sources, key=lambda each: len(each.starts))
 
     def _is_replaced(self, version: Node) -> bool:
         """Return whether it comes from `W -= step`, and not from a sum such as `dW += 0.1 * W`."""

@@ -47,6 +47,16 @@ LOSSES = "import numpy as np\n" + "".join(
 )
 RIGHT = {
     "a cost in the middle of the update": MEASURING,
+    "a pass between a gradient with its decay and the update": changed(
+        MEASURING,
+        *("    for k in", "    gradients[0] += 0.1 * W[0]\n    hidden()\n    for k in"),
+        *(
+            "np.tanh(X @ W[0])",
+            "hidden()",
+            "for epoch",
+            "hidden = lambda: np.tanh(X @ W[0])\nfor epoch",
+        ),
+    ),
     "a lone ReLU whose derivative is a branch": LONE_RELU,
     "losses that all leave their sign to the update": changed(LOSSES, "/ y_true", "/ -y_true"),
 }
