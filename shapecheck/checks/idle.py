@@ -170,7 +170,7 @@ def _blind_shift(flow: Flow, constant: Parameter) -> Node | None:
 
 def _successor(step: Step, constant: Parameter) -> Node | None:
     """Return what the next step reads in a constant's place, if it is made from the gradients."""
-    read = constant.reads[0]
+    read = constant.reads[-1]  # a sequence or a loop over examples reads it several times
     place = read.node.parents.index(read.operand)
     later = (n for n in step.nodes[read.node.index + 1 :] if n.site is read.node.site)
     own = read.node.name, read.node.callers, read.node.shape

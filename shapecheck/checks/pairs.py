@@ -156,6 +156,9 @@ def _hides(passes: Passes, earlier: PairVerdict) -> bool:
         return len(_widths(passes)) < len(_widths(before.passes))
     if not found or not found.wrong or any(each.rule in _MISSHAPEN for each in found.wrong):
         return False
+    is_scaled = all(g.factor and not passes.is_weight(g.source) for g in found.gradients)
+    if is_scaled and not found.is_loss and len(found.wrong) < len(found.gradients):
+        return True  # one input's gradient is exact, and another's is off by a size
     if len(found.gradients) - len(found.wrong) < 2:  # too little to show that the call is proper
         shrunk = (g for g in found.wrong if g.source in passes.sources and np.prod(g.shape) > 1)
         return any(passes.sources[gradient.source].size == 1 for gradient in shrunk)

@@ -119,7 +119,7 @@ def update_faults(
         yield Fault("no-update", "update", still[0].after, still)
     if stale := having(lambda p, r: abs(r.carried - 1) < 1e-5):
         yield Fault("stale-gradient", "backward", _accumulation(comparison, stale[-1]), stale)
-    penalised = _penalised(flow, comparison)
+    penalised = penalised_by(flow, comparison)
     sizes = {m.parameter: np.linalg.norm(m.true) for m in comparison.matches}
 
     def is_decayed(parameter: Parameter, response: Response) -> bool:
@@ -163,7 +163,7 @@ def _added_weights(
         if match.is_one_number:
             continue
         gradient, factor = match.chain[-1]
-        for node in (n for n in flow.used if n.name == "add"):
+        for node in (n for n in flow.used if n.name in ("add", "sub") and n not in flow.updated):
             terms = [parent for parent in node.parents if parent in flow.alone]
             if gradient in node.parents and terms:
                 values = (comparison.replay.array(n) for n in (terms[0], match.parameter.before))
@@ -196,7 +196,7 @@ def _accumulation(comparison: Comparison, parameter: Parameter) -> Node:
     return next((node for node, _ in chain if node.name in ("add", "sub")), chain[0][0])
 
 
-def _penalised(flow: Flow, comparison: Comparison) -> set[Node]:
+def penalised_by(flow: Flow, comparison: Comparison) -> set[Node]:
     """Return the parameters that the code's own cost adds a penalty on."""
     totals = [
         node

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from shapecheck.checks.judgement import Judgement
 from shapecheck.checks.points import is_weight
-from shapecheck.checks.rates import is_same
+from shapecheck.checks.rates import is_same, penalised_by
 from shapecheck.diagnosis.plainness import has_penalty
 from shapecheck.gradients.fitting import fit_with_decay
 
@@ -22,6 +22,16 @@ def misfits_penalty(judgement: Judgement) -> bool:
     matches = judgement.comparison.matches
     errors = [each.error for each in matches if not each.is_one_number and not each.is_idle]
     return max(errors, default=0) > max(_ROUNDING, _SPREAD * min(errors, default=0))
+
+
+def lacks_penalty(judgement: Judgement) -> bool:
+    """Return whether a gradient has an L2 term of which the cost has no trace.
+
+    An edit of the backward pass could only do away with it, where the cost may have lost it.
+    """
+    assert judgement.comparison is not None
+    extra = (p for fault in judgement.errors if fault.rule == "extra-l2" for p in fault.parameters)
+    return not {p.before for p in extra} <= penalised_by(judgement.flow, judgement.comparison)
 
 
 def decays(judgement: Judgement) -> list[float]:

@@ -30,7 +30,7 @@ from shapecheck.repair.distances import EditedReplay, TrueGradients
 from shapecheck.repair.draft import key_of
 from shapecheck.repair.edits import arithmetic, names, statements, terms
 from shapecheck.repair.outcomes import DraftRun
-from shapecheck.repair.penalties import decays, misfits_penalty
+from shapecheck.repair.penalties import decays, lacks_penalty, misfits_penalty
 
 _SHAPING = ("outer-broadcast", "unused-parameter")  # they are fixed in the forward pass
 # Slips that no formula holds.
@@ -215,6 +215,8 @@ def _changes_right_values(old: Judgement, new: Judgement) -> bool:
         if any(fault.stage == "cost" for fault in old.errors) and new.has_cost and not new.loss:
             return True
         return is_dense(old) and not is_forward_blamed(old, new)
+    if lacks_penalty(old) and not lacks_penalty(new):
+        return True
     anchors = right_factors(old)
     now = factors(new)
     return bool(anchors) and not any(

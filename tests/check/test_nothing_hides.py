@@ -86,7 +86,35 @@ def shift_backward(dout, cache):
     dgamma, dbeta = np.sum(dout * x, axis=0), np.sum(dout, axis=0)
     return dout * gamma, dgamma, dbeta
 """
+ATTENTION = """import numpy as np
+
+class Attention:
+    def forward(self, Q, K, V):
+        self.Q, self.K, self.V = Q, K, V
+        self.A = np.tanh(Q @ K.swapaxes(-1, -2) / np.sqrt(K.shape[-1]))
+        return self.A @ V
+
+    def backward(self, dout):
+        dS = dout @ self.V.swapaxes(-1, -2) * (1 - self.A**2) / np.sqrt(self.K.shape[-1])
+        return dS @ self.K, dS.swapaxes(-1, -2) @ self.Q, self.A.swapaxes(-1, -2) @ dout
+"""
+RECURRENT = """import numpy as np
+X, Y = np.random.randn(3, 5, 2), np.random.randn(5, 4)
+U, W = np.random.randn(2, 4), np.random.randn(4, 4) / 3
+for step in range(9):
+    H = [np.zeros((5, 4))]
+    for x in X:
+        H.append(np.tanh(x @ U + H[-1] @ W))
+    dH, dU, dW = H[-1] - Y, 0, 0
+    for t in (2, 1, 0):
+        dZ = dH * (1 - H[t + 1] ** 2)
+        dU, dW, dH = dU + X[t].T @ dZ, dW + H[t].T @ dZ, dZ @ W.T
+    U -= 0.01 * dU
+    W -= 0.01 * dW
+"""
 FAULTS = {
+    "a scale that needs one feature": (ATTENTION, " / np.sqrt(self.K.shape[-1])", ""),
+    "weights replaced after a sequence": (RECURRENT, "U -=", "U ="),
     "a copy of another gradient": (SHIFT, "dout * x", "dout"),
     "a square of the upstream gradient": (SCALE, "dout * gain", "dout * (gain + dout)"),
     "a bias summed over its units": (LAYER, "axis=0", "axis=1"),

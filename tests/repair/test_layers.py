@@ -136,3 +136,25 @@ class SoftmaxLoss:
 """
     [finding] = checked_live(tmp_path, source).errors
     assert new_lines(finding) in ([], ["self.dinputs[range(len(y)), y] -= 1"])
+
+
+def test_a_crash_is_not_cured_by_summing_a_parameter_away(tmp_path):
+    source = """import numpy as np
+
+class Dense:
+    def __init__(self, input_size, output_size):
+        self.W = np.random.randn(input_size, output_size)
+        self.B = np.random.randn(1, output_size)
+
+    def forward(self, x):
+        self.x = x
+        return np.dot(x, self.W) + self.B
+
+    def backward(self, dout, learning_rate):
+        dx = np.dot(dout, self.W.T)
+        self.W -= learning_rate * np.dot(self.x.T, dout)
+        self.B -= learning_rate * dx
+        return dx
+"""
+    [finding] = checked_live(tmp_path, source).errors
+    assert finding.function == "Dense.backward"

@@ -57,3 +57,9 @@ def test_the_term_is_kept(tmp_path, correct, right, wrong):
     [finding] = check(saved(tmp_path, changed(correct, right, wrong))).errors
     due = [line.strip() for line in correct.split("\n") if right in line]
     assert new_lines(finding) in (due, ["dW1 = 1 * X.T.dot(low) / m + reg * W1"])
+
+
+def test_a_term_that_the_cost_lacks_is_not_shrunk(tmp_path):
+    source = changed(PENALISED, " + 0.5 * reg * np.sum(W2**2)", "", "5e-6", "1e-5")
+    [finding] = check(saved(tmp_path, source)).errors
+    assert not any(line.startswith("dW2") for line in new_lines(finding))

@@ -132,7 +132,9 @@ class CallSearch:
         if self.furthest is None or found.progress > self.furthest.progress:
             self.furthest = found
         sizes = (offer for slot, offer in found.builder.choices.items() if not slot.function)
-        self._has_run |= found.stage >= Stage.BACKWARD and _ONE not in sizes
+        # A loss or an activation has no width of its own, and may be written for one output.
+        has_width = any(offer.kind == "size" for offer in found.builder.taken.values())
+        self._has_run |= found.stage >= Stage.BACKWARD and has_width and _ONE not in sizes
         return found
 
     def _improved(self, best: CallTrial) -> CallTrial:

@@ -3,6 +3,7 @@
 import ast
 from itertools import product as every
 
+from shapecheck.drivers.names import CREATORS
 from shapecheck.repair.draft import Splice
 from shapecheck.repair.edits import idioms
 from shapecheck.repair.edits.idioms import flipped, is_array, operation, product
@@ -161,6 +162,8 @@ def stray_sum(region: Region, node: Node) -> Changes:
 def missing_sum(region: Region, node: Node) -> Changes:
     if not isinstance(node, ast.expr) or not is_array(region, node):
         return
+    if any(isinstance(n, ast.Call) and called_name(n) in CREATORS for n in ast.walk(node)):
+        return  # a parameter's first values are no shares
     up = region.parents[node]
     is_scaled = isinstance(up, ast.BinOp) and isinstance(up.op, ast.Mult | ast.Div)
     if is_scaled or idioms.is_whole_formula(region, node):
