@@ -121,6 +121,7 @@ FAULTS = {
     "a product that needs one unit": (
         LAYER, "np.dot(dvalues, self.weights.T)", "dvalues * self.weights.T",
     ),
+    "a step summed over all units": (STEPPING, "rate * dout", "rate * np.sum(dout)"),
     "an update that needs one input": (STEPPING, "rate * dW", "rate * dx"),
     "one rate not divided by m": (ONE_BY_ONE, "(eta / len(batch)) * db", "eta * db"),
     "weights replaced after a prediction": (PREDICTED_FIRST, "self.W -=", "self.W ="),

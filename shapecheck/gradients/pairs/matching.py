@@ -13,6 +13,7 @@ from shapecheck.gradients.nested import Array
 from shapecheck.gradients.pairs.calls import Claim
 from shapecheck.gradients.pairs.derivatives import Derivatives, Differences
 
+_LEVEL = 1e-6  # the spread of entries that are one number, after rounding
 _TOLERANCE = 3e-3  # an epsilon, or a constant with three digits, is off by less
 _BARS = 5
 _KINDS = ("returned", "stored", "applied", "inner")  # by how plainly each is offered as a gradient
@@ -125,7 +126,12 @@ class ClaimMatcher:
 
     def _right(self, source: str) -> list[Gradient]:
         claims = [claim for claim in self._claims if self._may_be_of(claim, source)]
-        is_applied = any(c.kind == "applied" and not self._is_its_decay(c, source) for c in claims)
+        steps = (c for c in claims if c.kind == "applied" and not self._is_its_decay(c, source))
+        # A right gradient excuses a step that an optimiser has shaped, but not one of one number.
+        is_applied = any(
+            step.value.size < 3 or np.ptp(step.value) > _LEVEL * abs(step.value).max()
+            for step in steps
+        )
         found = [self._compared(source, c) for c in claims if c.kind != "inner" or is_applied]
         found = [each for each in found if each.factor is not None]
         if self._passes.sources[source].size == 1:  # one number is a multiple of any other

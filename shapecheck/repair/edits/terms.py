@@ -126,7 +126,11 @@ def unread_value(region: Region, node: Node) -> Changes:
                 is_size = value.kind == "int" and region.value(node).kind == "array"
                 for sign in "/" if is_size and value.number else "*+/-":
                     text = region.text(node, PRODUCT if sign in "*/" else SUM)
-                    yield PLAUSIBLE + 0.3, region.put(node, f"{text} {sign} {name}")
+                    new = region.value_at(node, f"{text} {sign} {name}")
+                    if (
+                        new.kind != "int" or (new.number or 0) > 0
+                    ):  # reshape takes any negative size
+                        yield PLAUSIBLE + 0.3, region.put(node, f"{text} {sign} {name}")
 
 
 @edit("ignored-rate", "the learning rate scales every step, so that none overshoots")
@@ -264,6 +268,8 @@ def other_class(region: Region, node: Node) -> Changes:
     found = found or idioms.product(region, node, of_matrices=True)
     if not found or region.text(region.statement(node)).count("log(") > 1:
         return
+    if isinstance(up := region.parents[node], ast.BinOp) and binding(up) == SUM:
+        return  # the other term is there, and has lost its log
     texts = []
     for side in found[:2]:
         inner = idioms.untransposed(region, side) or side
