@@ -57,7 +57,7 @@ def examined(program: Program, steps: Steps, seed: int) -> tuple[Examination, Re
     deadline = time.process_time() + _ENTRIES_SECONDS
     for entry in program.project.entries[:_MOST_ENTRIES]:
         found = examine(program, steps, seed, entry)
-        if tried and _passes_without(found, tried[0][0]):
+        if tried and (_passes_without(found, tried[0][0]) or _fails_alone(found, tried[0][0])):
             continue
         tried.append((found, report_of(found, program.project.name)))
         if tried[-1][1].verdict != "unchecked":
@@ -77,6 +77,16 @@ def _passes_without(script: Examination, module: Examination) -> bool:
     ran = {node.site.function for r in passed if r.judgement for node in r.judgement.flow.used}
     names = {name.partition(".")[0] for name in (*ran, *(r.name for r in passed)) if name}
     return layers.isdisjoint(names)
+
+
+def _fails_alone(script: Examination, module: Examination) -> bool:
+    """Return whether a script that imports a module only crashes, and outside of that module."""
+    project = script.runner.program.project
+    failing = [result for result in script.results if result.errors]
+    if not failing or module.entry not in project.reached_from(script.entry):
+        return False
+    own = set(project.reached_from(module.entry))
+    return all(r.crash and own.isdisjoint(f.place.file for f in r.crash.frames) for r in failing)
 
 
 def _progress(found: Examination, report: Report) -> tuple[int, bool]:

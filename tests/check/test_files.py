@@ -10,6 +10,8 @@ import pytest
 from support.learners import audit
 from support.sources import write
 
+from shapecheck import check
+
 FILES = Path(__file__).parent / "files"
 RIGHT = [
     "assembled_in_sibling/network",
@@ -98,3 +100,18 @@ def test_a_missing_package_is_named(tmp_path):
     report = audit(tmp_path, source)
     assert report.verdict == "unchecked"
     assert "needs sciencepy" in report.subjects[0].reason
+
+
+def test_a_script_that_crashes_on_its_own_does_not_fail_the_module_that_it_imports(tmp_path):
+    search = """import numpy as np
+import rule
+
+def fit(X, Y):
+    return np.dot(X, np.random.randn(3, 2)) - Y
+
+fit(np.ones((4, 3)))
+"""
+    (tmp_path / "search.py").write_text(search, encoding="utf-8")
+    module = tmp_path / "rule.py"
+    module.write_text("class Rule:\n    rate = 0.1\n", encoding="utf-8")
+    assert check(module).verdict == "unchecked"
