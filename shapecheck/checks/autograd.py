@@ -107,6 +107,8 @@ def _trial(
         raise _RefusedError  # it draws random numbers
     upstream = rng.uniform(0.5, 2, value.shape)
     true = [_true(engine, case, operands, index, upstream) for index in range(len(operands))]
+    if not case.definition and not true[0].any():
+        raise _RefusedError  # it has no derivative to give, as an argmax has none
     for uses in (1, 2):
         leaves = [engine.leaf(operand) for operand in operands]
         try:
@@ -114,11 +116,14 @@ def _trial(
             out = out if uses == 1 else out + case.expression(*leaves)
             with _lines(files, trial.backward):
                 engine.run_backward(out, upstream)
-            claimed = [engine.gradient(leaf) for leaf in leaves]
         except Exception as error:  # the learner's code
             trial.problem, trial.error = "raised", error
             return trial
-        if not case.definition and not (claimed[0].any() and true[0].any()):
+        try:
+            claimed = [engine.gradient(leaf) for leaf in leaves]
+        except Exception:  # it keeps this gradient in a form that we cannot read
+            raise _RefusedError from None
+        if not case.definition and not claimed[0].any():
             raise _RefusedError  # it may be meant to cut the graph, or to pass a step by
         if case.expression is operator.pow and not claimed[1].any():
             claimed.pop()  # many engines take an exponent for a constant

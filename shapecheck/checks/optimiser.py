@@ -117,7 +117,8 @@ def _adapts(parameter: Parameter, probe: Array) -> bool:
         seen.add(node)
         if node.name in ("sqrt", "norm", "sign") or (node.name == "pow" and _is_root(node)):
             return True
-        if node.name in ("add", "sub", "mul", "truediv", "neg") and node.size in (1, probe.size):
+        is_arithmetic = node.name in ("add", "sub", "mul", "truediv", "neg", "getitem")
+        if is_arithmetic and node.size in (1, probe.size):
             waiting += node.parents
     return False
 

@@ -67,7 +67,7 @@ def searched(space: Space) -> PairVerdict:
         judgement = judge(trial.call, space.seed)
         verdict = PairVerdict(pair, trial.text, judgement, builder=trial.builder)
         if verdict.is_right:
-            if any(_hides(judgement.passes, other) for other in judged):
+            if any(_hides(judgement.passes, v) or _relabels(verdict, v) for v in judged):
                 continue
             if _has_one_window(verdict):
                 narrow = narrow or verdict
@@ -83,7 +83,13 @@ def searched(space: Space) -> PairVerdict:
             search.hurry()
     error = search.furthest.error if search.furthest else None
     is_refuted = any(v.wrong and not _has_one_window(v) for v in judged)
-    blamed = {gradient.source for verdict in judged for gradient in verdict.wrong}
+    blamed = {
+        g.source
+        for v in judged
+        if v.judgement
+        for g in v.wrong
+        if v.judgement.passes.is_weight(g.source)
+    }
     if partly and partly.comparison and not blamed.isdisjoint(partly.comparison.without):
         partly = None  # it is silent on the very gradient that another call shows to be wrong
     fallback = partly or (None if is_refuted else narrow)
@@ -167,6 +173,13 @@ def _hides(passes: Passes, earlier: PairVerdict) -> bool:
         for path, array in passes.sources.items()
         if passes.is_weight(path) or (earlier.pair.forward.loops and array.squeeze().ndim < 2)
     )
+
+
+def _relabels(right: PairVerdict, earlier: PairVerdict) -> bool:
+    """Return whether a wrong gradient of the input passes here as a bias's, for one example."""
+    found = right.comparison
+    wrong = {g.claim.path for g in earlier.wrong if found and g.source in found.without}
+    return found is not None and any(g.claim.path in wrong for g in found.gradients)
 
 
 def _widths(passes: Passes) -> set[int]:

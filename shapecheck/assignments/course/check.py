@@ -18,7 +18,7 @@ from shapecheck.assignments.course.layout import CourseCode
 from shapecheck.assignments.course.names import ANY_DESIGN, Design
 from shapecheck.assignments.course.network import CourseNetwork
 from shapecheck.assignments.course.results import result_of
-from shapecheck.assignments.course.skeleton import find_skeleton
+from shapecheck.assignments.course.skeleton import SIGNATURES, find_skeleton
 from shapecheck.assignments.functions import DeclaredFunction, LoadedCode
 from shapecheck.assignments.verdicts import Verdict
 from shapecheck.drivers import Execution
@@ -136,9 +136,13 @@ def _is_skeleton(code: LoadedCode, functions: Mapping[str, DeclaredFunction]) ->
     """Whether the network is built from functions for one layer, or has only our names."""
     unreadable = {name for piece in code.broken for name in piece.names}
     exact = {name for name in names.GRADED if name in code.functions or name in unreadable}
-    if exact & {*_LAYERS, *_PASSES} or sum(name in functions for name in _LAYERS) > 1:
+    # A linear step with no room for a bias only shares the name, and so does its way back.
+    linear = functions.get(names.LINEAR)
+    is_other = linear is not None and len(linear.parameters) < len(SIGNATURES[names.LINEAR][0])
+    layers = (names.LAYER, names.LAYER_BACK) if is_other else _LAYERS
+    if exact & {*layers, *_PASSES} or sum(name in functions for name in layers) > 1:
         return True
-    return bool(exact) and code.functions.keys() <= names.STAGES.keys()
+    return bool(exact) and not is_other and code.functions.keys() <= names.STAGES.keys()
 
 
 def _has_own_passes(

@@ -110,6 +110,7 @@ def candidates(outline: Outline, already_run: Set[Location]) -> Iterator[Candida
         if (
             _NAMED.search(function.title)
             and not multiplies
+            and not _only_averages(function)
             and any(map(_takes_gradients, _own(function)))
         ):
             found.setdefault(name, []).extend(_calls(outline, function))
@@ -124,6 +125,13 @@ def _own(function: Function) -> list[Function]:
 
 def _role(name: str) -> str | None:
     return role_in(_ROLES, name)
+
+
+def _only_averages(function: Function) -> bool:
+    """Return whether it is one part of an optimiser: a running average, with no step to make."""
+    names = [parameter.name for parameter in function.parameters]
+    has_rate = any({"lr", "eta", "alpha", "rate", "step"}.intersection(words(n)) for n in names)
+    return not has_rate and set(map(_role, names)) == {"average", "gradient", "number"}
 
 
 def _is_given_both(function: Function) -> bool:

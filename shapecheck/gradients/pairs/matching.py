@@ -134,12 +134,19 @@ class ClaimMatcher:
         )
         found = [self._compared(source, c) for c in claims if c.kind != "inner" or is_applied]
         found = [each for each in found if each.factor is not None]
+        if any(c.kind == "stored" and is_named_after(c, source) for c in claims):
+            # The update will read its own, so one that is stored under another's name is no use.
+            found = [each for each in found if not self._is_anothers(each.claim, source)]
         if self._passes.sources[source].size == 1:  # one number is a multiple of any other
             named = [each for each in found if is_named_after(each.claim, source)]
             found = named or sorted(found, key=lambda each: abs((each.factor or 0) - 1))[:1]
         # Whatever is stored beside an update may be the optimiser's, with a factor of its own.
         first = "applied" if is_applied else "returned"
         return sorted(found, key=lambda each: (each.claim.kind != first, *_rank(each)))
+
+    def _is_anothers(self, claim: Claim, source: str) -> bool:
+        owners = {each for each in self._true if is_named_after(claim, each)}
+        return claim.kind == "stored" and bool(owners) and source not in owners
 
     def _is_displaced(self, right: Gradient, spare: list[Claim]) -> bool:
         """Return whether the input's gradient was worked out, and something else was returned."""
