@@ -202,7 +202,13 @@ def _distance(comparison: Comparison) -> tuple[bool, int, float]:
 
 
 def _is_other_method(flow: Flow, comparison: Comparison) -> bool:
-    """Return whether the step solves a system as Newton's does, or aims at its own prediction."""
+    """Return whether the step solves a system as Newton's does, or aims at its own prediction.
+
+    Or it moves single numbers by a sign, which is a multiple of any gradient.
+    """
+    claims = [match.claimed if match.true.size == 1 else None for match in comparison.matches]
+    if all(node and "sign" in {n.name for n in (node, *node.parents)} for node in claims):
+        return True
     if not comparison.wrong:
         return False
     behind = ancestors(comparison.objective.nodes, flow.is_live)

@@ -40,7 +40,7 @@ DOUBTS: dict[Doubt, str] = {
     "tied": "some windows of its pooling have several largest values, where it has no derivative",
     "in-turns": "its parts are trained in turns, and only the first was checked",
     "other-method": "it does not follow its cost's plain gradient, as it may mean to: it weighs "
-    "the examples, solves a system, or aims at a prediction of its own",
+    "the examples, solves a system, moves by signs alone, or aims at a prediction of its own",
     "no-examples": "its first batch holds no examples",
     "odd-labels": "the labels that we made up do not fit its output",
     "truncated": "it carries the error back through only some time steps, as it may mean to",

@@ -17,6 +17,7 @@ from shapecheck.drivers.pairs.building import Space
 from shapecheck.findings import Finding
 from shapecheck.gradients.pairs.calls import Claim
 from shapecheck.gradients.pairs.judging import PairJudgement
+from shapecheck.gradients.pairs.matching import Gradient
 from shapecheck.repair.budget import Budget
 from shapecheck.repair.candidates import Edit, SuspectStatement, may_rival, suspects_in
 from shapecheck.repair.draft import Draft, spliced
@@ -49,6 +50,8 @@ def fixed_pair(
     verdict = result.pair or next(filter(None, layers), None)
     if not verdict or not (failing := _failing(verdict)):
         return None
+    if not verdict.is_authors and _may_be_shrunk(failing.wrong):
+        return None
     with verdict.pair.outline.execution.active(), preserved_generators():
         space = Space(verdict.pair, runner.seed)
         trials, share = PairTrials(space, failing, runner.steps), budget.share(_SHARE)
@@ -72,6 +75,11 @@ def _failing(verdict: PairVerdict) -> PairJudgement | None:
     varied = [] if verdict.forward else [judgement for _, judgement in verdict.varied]
     calls = varied if verdict.is_right else [verdict.judgement]
     return next((each for each in calls if each and (each.wrong or each.guess)), None)
+
+
+def _may_be_shrunk(wrong: list[Gradient]) -> bool:
+    """Return whether we may have made an array one number, to fit another's wrong sum."""
+    return len(wrong) > 1 and any(math.prod(gradient.shape) == 1 for gradient in wrong)
 
 
 def _cost(edit: Edit) -> float:

@@ -60,7 +60,7 @@ def is_invalid(before: DraftRun, after: DraftRun) -> bool:
         return old is not None and _loses_parameters(old, new)
     if (old.has_cost and not new.has_cost) or (has_penalty(old) and not has_penalty(new)):
         return True
-    if _hides_slip(old, new, edit) or _refits_network(old, new):
+    if _hides_slip(old, new, edit) or _refits_network(old, new) or _shifts_labels(old, new, edit):
         return True
     return new.comparison is None or _loses_parameters(old, new) or _changes_right_values(old, new)
 
@@ -71,6 +71,17 @@ def _refits_network(old: Judgement, new: Judgement) -> bool:
     is_mismatch = any(fault.rule == "cost-mismatch" for fault in old.errors)
     is_gone = len(before) == len(after) and after.count("linear") > before.count("linear")
     return is_gone or (is_mismatch and before != after)
+
+
+def _shifts_labels(old: Judgement, new: Judgement, edit: Edit) -> bool:
+    """Return whether an offset makes the cost compare the same output with another's label."""
+    first = edit.splices[0]
+    is_offset = edit.kinds[0].rule == "off-by-one" and len(first.text) > first.end - first.start
+    if not (is_offset and edit.suspect.is_forward and old.comparison and new.comparison):
+        return False
+    outputs = zip(old.layers[-1:], new.layers[-1:], strict=False)
+    before, after = old.comparison.replay, new.comparison.replay
+    return is_dense(old) and any(_is_close(before.array(a.Z), after.array(b.Z)) for a, b in outputs)
 
 
 def _hides_slip(old: Judgement, new: Judgement, edit: Edit) -> bool:

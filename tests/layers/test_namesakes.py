@@ -51,7 +51,7 @@ def adam_second_moment(v, grad, beta2):
     assert audit(tmp_path, NORM + source).verdict == "pass"
 
 
-def test_steps_by_the_sign_alone_need_not_be_in_proportion(tmp_path):
+def test_single_numbers_that_move_by_a_sign_neither_fail_nor_pass(tmp_path):
     source = """import numpy as np
 x, y = np.random.randn(9), np.random.randn(9)
 W, sizes = [0.5, -0.3], [0.01, 0.02]
@@ -61,7 +61,7 @@ for _ in range(9):
     for i in range(2):
         W[i] -= signs[i] * sizes[i]
 """
-    assert audit(tmp_path, source).verdict != "fail"
+    assert audit(tmp_path, source).verdict == "unchecked"
 
 
 def test_an_engine_need_not_differentiate_an_argmax(tmp_path):

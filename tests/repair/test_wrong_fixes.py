@@ -461,3 +461,20 @@ for _ in range(9):
     b -= 0.001 * db
 """
     assert new_lines(only_error(tmp_path, source)) == ["dW = 1.0 / m * X.T.dot(miss)"]
+
+
+def test_the_cost_is_not_given_the_wrong_label_that_the_gradient_has(tmp_path):
+    source = """import numpy as np
+X, Y = np.random.randn(5, 1, 4), np.random.randn(5, 1, 3)
+W = np.random.randn(4, 3)
+def miss(label, out):
+    return out - label
+for epoch in range(9):
+    total = 0
+    for j in range(5):
+        out = X[j] @ W
+        total += np.sum((Y[j] - out) ** 2)
+        error = miss(Y[j - 1], out)
+        W -= 0.01 * X[j].T @ error
+"""
+    assert new_lines(only_error(tmp_path, source)) == ["error = miss(Y[j], out)"]

@@ -164,6 +164,8 @@ def missing_sum(region: Region, node: Node) -> Changes:
         return
     if any(isinstance(n, ast.Call) and called_name(n) in CREATORS for n in ast.walk(node)):
         return  # a parameter's first values are no shares
+    if isinstance(node, ast.Call) and node.args and "axis=" in region.text(node):
+        return  # a second sum would only hide that the first has the wrong axis
     up = region.parents[node]
     is_scaled = isinstance(up, ast.BinOp) and isinstance(up.op, ast.Mult | ast.Div)
     if is_scaled or idioms.is_whole_formula(region, node):

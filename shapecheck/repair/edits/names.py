@@ -77,6 +77,12 @@ def _loses_m(region: Region, node: ast.expr, new: SeenValue) -> bool:
     return (is_measured and had and not has) or (old.number in region.examples and new.number == 1)
 
 
+def _loses_array(region: Region, entry: ast.Subscript, holder: str) -> bool:
+    """Return whether another list has a mere count where this one has an array."""
+    new = region.value_at(entry, f"{holder}[{region.text(entry.slice)}]")
+    return region.value(entry).kind == "array" and new.kind == "int"
+
+
 def _renewed(region: Region, node: Node) -> set[str]:
     """The names that the innermost loop assigns. Any other is the same in every round."""
     return _stored(loop) if (loop := region.loop(node)) else set()
@@ -116,6 +122,8 @@ def variable(region: Region, node: Node) -> Changes:
         fits = lacks_attribute or _fits(old, new) or unlikeness(name, other) < 0.3
         if old.kind == "int" and name in counters and other not in counters | renewed:
             continue  # a fixed number passes for a counter only where the loop is short
+        if isinstance(up, ast.Subscript) and up.value is node and _loses_array(region, up, other):
+            continue
         if not is_added and new.kind == "float" and idioms.is_epsilon(region, node, other):
             continue
         if other not in (name, "self") and fits and not _loses_m(region, node, new):
