@@ -2,6 +2,7 @@
 
 import pytest
 from support.learners import audit, changed
+from support.styles import STEPPING
 
 LAYER = """import numpy as np
 
@@ -18,24 +19,6 @@ class Dense:
         self.dweights = np.dot(self.inputs.T, dvalues)
         self.dbiases = np.sum(dvalues, axis=0, keepdims=True)
         self.dinputs = np.dot(dvalues, self.weights.T)
-"""
-STEPPING = """import numpy as np
-
-class Dense:
-    def __init__(self, input_size, output_size):
-        self.W = np.random.randn(input_size, output_size)
-        self.b = np.random.randn(1, output_size)
-
-    def forward(self, x):
-        self.x = x
-        return np.dot(x, self.W) + self.b
-
-    def backward(self, dout, learning_rate):
-        dx = np.dot(dout, self.W.T)
-        dW = np.dot(self.x.T, dout)
-        self.W -= learning_rate * dW
-        self.b -= learning_rate * dout
-        return dx
 """
 ONE_BY_ONE = """import numpy as np
 

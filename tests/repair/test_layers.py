@@ -6,6 +6,7 @@ import pytest
 from support.learners import changed
 from support.projects import EXAMPLES
 from support.repairs import checked_live, new_lines
+from support.styles import STEPPING
 
 LIBRARY = (EXAMPLES / "layers.py").read_text(encoding="utf-8")
 RELU = """import numpy as np
@@ -139,22 +140,6 @@ class SoftmaxLoss:
 
 
 def test_a_crash_is_not_cured_by_summing_a_parameter_away(tmp_path):
-    source = """import numpy as np
-
-class Dense:
-    def __init__(self, input_size, output_size):
-        self.W = np.random.randn(input_size, output_size)
-        self.B = np.random.randn(1, output_size)
-
-    def forward(self, x):
-        self.x = x
-        return np.dot(x, self.W) + self.B
-
-    def backward(self, dout, learning_rate):
-        dx = np.dot(dout, self.W.T)
-        self.W -= learning_rate * np.dot(self.x.T, dout)
-        self.B -= learning_rate * dx
-        return dx
-"""
+    source = changed(STEPPING, "rate * dout", "rate * dx")
     [finding] = checked_live(tmp_path, source).errors
     assert finding.function == "Dense.backward"

@@ -140,3 +140,23 @@ def backward(Y_hat, Y, memory, params):
 def describe():
     print(PLAN)
 """
+
+# A layer for one example, which updates itself.
+STEPPING = """import numpy as np
+
+class Dense:
+    def __init__(self, input_size, output_size):
+        self.W = np.random.randn(input_size, output_size)
+        self.b = np.random.randn(1, output_size)
+
+    def forward(self, x):
+        self.x = x
+        return np.dot(x, self.W) + self.b
+
+    def backward(self, dout, learning_rate):
+        dx = np.dot(dout, self.W.T)
+        dW = np.dot(self.x.T, dout)
+        self.W -= learning_rate * dW
+        self.b -= learning_rate * dout
+        return dx
+"""
