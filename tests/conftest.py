@@ -1,11 +1,13 @@
 """What all tests share."""
 
+import compileall
 import gc
 import pkgutil
 from importlib import import_module
 
 import pytest
 
+import dnn_reference
 import shapecheck
 from shapecheck.engine import JOB
 from shapecheck.isolation import runner
@@ -13,6 +15,13 @@ from shapecheck.isolation import runner
 collect_ignore = ["support"]  # they are no tests, and one changes the process that imports it
 
 _ON_DEMAND = ("annotate", "diagnosis", "drivers", "learning", "repair", "subjects", "tracing")
+
+
+def pytest_configure(config):
+    """Compile as an install does. Under PYTHONDONTWRITEBYTECODE, each command would do it again."""
+    if not hasattr(config, "workerinput"):
+        for folder in (*shapecheck.__path__, *dnn_reference.__path__):
+            compileall.compile_dir(folder, quiet=2, workers=0)
 
 
 @pytest.fixture(scope="session", autouse=True)
