@@ -83,17 +83,18 @@ def searched(space: Space) -> PairVerdict:
             search.hurry()
     error = search.furthest.error if search.furthest else None
     is_refuted = any(v.wrong and not _has_one_window(v) for v in judged)
-    blamed = {
-        g.source
-        for v in judged
-        if v.judgement
-        for g in v.wrong
-        if v.judgement.passes.is_weight(g.source)
-    }
-    if partly and partly.comparison and not blamed.isdisjoint(partly.comparison.without):
-        partly = None  # it is silent on the very gradient that another call shows to be wrong
+    if partly and any(_is_silent_on(partly, verdict) for verdict in judged):
+        partly = None
     fallback = partly or (None if is_refuted else narrow)
     return fallback or min(judged, key=_doubt, default=PairVerdict(pair, error=error))
+
+
+def _is_silent_on(right: PairVerdict, other: PairVerdict) -> bool:
+    """Return whether it has no gradient for weights whose gradient another call shows wrong."""
+    if right.comparison is None or other.judgement is None:
+        return False
+    weights = (g.source for g in other.wrong if other.judgement.passes.is_weight(g.source))
+    return any(source in right.comparison.without for source in weights)
 
 
 def _has_one_window(verdict: PairVerdict) -> bool:

@@ -2,24 +2,9 @@
 
 import pytest
 from support.learners import audit, changed
-from support.styles import STEPPING
+from support.styles import STEPPING, STORING_LAYERS
 
-LAYER = """import numpy as np
-
-class Dense:
-    def __init__(self, n_inputs, n_units):
-        self.weights = np.random.randn(n_inputs, n_units)
-        self.biases = np.zeros((1, n_units))
-
-    def forward(self, inputs):
-        self.inputs = inputs
-        self.output = np.dot(inputs, self.weights) + self.biases
-
-    def backward(self, dvalues):
-        self.dweights = np.dot(self.inputs.T, dvalues)
-        self.dbiases = np.sum(dvalues, axis=0, keepdims=True)
-        self.dinputs = np.dot(dvalues, self.weights.T)
-"""
+LAYER = STORING_LAYERS.partition("class Activation_ReLU")[0]
 ONE_BY_ONE = """import numpy as np
 
 class Network:
@@ -123,7 +108,7 @@ def test_a_single_output_is_not_taken_for_the_cost(tmp_path):
 
 def test_a_size_of_1_stays_where_the_layer_runs_with_no_other(tmp_path):
     source = changed(
-        LAYER, "self, n_inputs, n_units):", "self, number, n_inputs, n_units):",
+        LAYER, "self, n_inputs, n_neurons):", "self, number, n_inputs, n_neurons):",
         "self.weights = np", "if number == 1: self.weights = np",
         "np.sum(dvalues, axis=0, keepdims=True)", "dvalues.reshape(1, -1)",
         "self.biases\n", "self.biases\n        return self.output\n",

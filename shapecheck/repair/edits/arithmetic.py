@@ -119,8 +119,11 @@ def _is_count(region: Region, node: ast.expr) -> bool:
 
 
 def _factors(node: Node) -> list[Node]:
-    is_product = isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult)
-    return [node, node.right] if isinstance(node, ast.BinOp) and is_product else [node]
+    """Return the node, and what it scales if it is a product such as `2 * total`."""
+    match node:
+        case ast.BinOp(_, ast.Mult(), right):
+            return [node, right]
+    return [node]
 
 
 def _is_total(region: Region, node: Node) -> bool:

@@ -120,13 +120,15 @@ def variable(region: Region, node: Node) -> Changes:
     is_added = isinstance(up, ast.BinOp) and isinstance(up.op, ast.Add)
     for other, new in region.scope(node).items():
         fits = lacks_attribute or _fits(old, new) or unlikeness(name, other) < 0.3
+        if other in (name, "self") or not fits:
+            continue
         if old.kind == "int" and name in counters and other not in counters | renewed:
             continue  # a fixed number passes for a counter only where the loop is short
         if isinstance(up, ast.Subscript) and up.value is node and _loses_array(region, up, other):
             continue
         if not is_added and new.kind == "float" and idioms.is_epsilon(region, node, other):
             continue
-        if other not in (name, "self") and fits and not _loses_m(region, node, new):
+        if not _loses_m(region, node, new):
             cost = base + 1.2 * unlikeness(name, other) + 0.2 * (old[:2] != new[:2])
             cost -= 0.3 * (is_mistyped and other in region.unread)
             cost -= 0.6 * (other in renewed and name not in renewed)

@@ -125,12 +125,11 @@ def unread_value(region: Region, node: Node) -> Changes:
             if name in region.unread and value.kind in kinds:
                 is_size = value.kind == "int" and region.value(node).kind == "array"
                 for sign in "/" if is_size and value.number else "*+/-":
-                    text = region.text(node, PRODUCT if sign in "*/" else SUM)
-                    new = region.value_at(node, f"{text} {sign} {name}")
-                    if (
-                        new.kind != "int" or (new.number or 0) > 0
-                    ):  # reshape takes any negative size
-                        yield PLAUSIBLE + 0.3, region.put(node, f"{text} {sign} {name}")
+                    text = f"{region.text(node, PRODUCT if sign in '*/' else SUM)} {sign} {name}"
+                    new = region.value_at(node, text)
+                    # A reshape would take any negative size.
+                    if new.kind != "int" or (new.number or 0) > 0:
+                        yield PLAUSIBLE + 0.3, region.put(node, text)
 
 
 @edit("ignored-rate", "the learning rate scales every step, so that none overshoots")
